@@ -1,0 +1,1 @@
+//! The datagen, print and blackhole connectors.

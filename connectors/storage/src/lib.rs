@@ -1,0 +1,1 @@
+//! Local folders, OSS, OSS-HDFS and S3 behind one interface.

@@ -1,0 +1,1 @@
+//! Schedules jobs and leads their checkpoints.

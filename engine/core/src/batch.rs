@@ -1,0 +1,160 @@
+//! The unit of data: some thousands of changed rows, by column.
+
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt8Array, UInt32Array};
+use arrow_array::cast::AsArray;
+use arrow_schema::Schema;
+use arrow_select::filter::FilterBuilder;
+use arrow_select::take::take;
+
+use crate::{Error, Result, TypeKind};
+
+/// The rows in a full batch: enough to spread the cost of a call, few enough to stay in cache.
+pub const BATCH_ROWS: usize = 4096;
+
+/// What a row does to its table. The numbers are Flink's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum RowKind {
+    Insert = 0,
+    UpdateBefore = 1,
+    UpdateAfter = 2,
+    Delete = 3,
+}
+
+impl RowKind {
+    const ALL: [Self; 4] = [Self::Insert, Self::UpdateBefore, Self::UpdateAfter, Self::Delete];
+
+    pub fn is_retraction(self) -> bool {
+        matches!(self, Self::UpdateBefore | Self::Delete)
+    }
+
+    pub fn symbol(self) -> &'static str {
+        ["+I", "-U", "+U", "-D"][self as usize]
+    }
+}
+
+/// The kinds of row that a stream may hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Changelog {
+    InsertOnly,
+    /// Any kind. An update or delete takes back the whole earlier row.
+    Retract,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Batch {
+    columns: Vec<ArrayRef>,
+    /// Absent when every row is an insert.
+    kinds: Option<UInt8Array>,
+    /// Kept apart, since `COUNT(*)` reads batches with no column.
+    rows: usize,
+}
+
+impl Batch {
+    /// A batch of inserts.
+    pub fn new(columns: Vec<ArrayRef>, rows: usize) -> Self {
+        assert!(columns.iter().all(|column| column.len() == rows), "a batch's columns differ in length");
+        Self { columns, kinds: None, rows }
+    }
+
+    #[must_use]
+    pub fn with_kinds(mut self, kinds: impl IntoIterator<Item = RowKind>) -> Self {
+        let kinds = UInt8Array::from_iter_values(kinds.into_iter().map(|kind| kind as u8));
+        assert_eq!(kinds.len(), self.rows, "a batch needs one kind for each row");
+        self.kinds = Some(kinds);
+        self
+    }
+
+    /// The same changes, told by other columns.
+    #[must_use]
+    pub fn with_columns(&self, columns: Vec<ArrayRef>) -> Self {
+        Self { kinds: self.kinds.clone(), ..Self::new(columns, self.rows) }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows == 0
+    }
+
+    pub fn columns(&self) -> &[ArrayRef] {
+        &self.columns
+    }
+
+    pub fn column(&self, index: usize) -> &ArrayRef {
+        &self.columns[index]
+    }
+
+    /// Whether rows other than inserts may be present.
+    pub fn has_kinds(&self) -> bool {
+        self.kinds.is_some()
+    }
+
+    #[inline]
+    pub fn kind(&self, row: usize) -> RowKind {
+        self.kinds.as_ref().map_or(RowKind::Insert, |kinds| RowKind::ALL[usize::from(kinds.value(row) & 3)])
+    }
+
+    pub fn kinds(&self) -> impl Iterator<Item = RowKind> {
+        (0..self.rows).map(|row| self.kind(row))
+    }
+
+    /// The memory that the batch keeps alive.
+    pub fn memory_bytes(&self) -> usize {
+        self.columns.iter().map(|column| column.get_buffer_memory_size()).sum::<usize>() + self.rows
+    }
+
+    #[must_use]
+    pub fn project(&self, columns: &[usize]) -> Self {
+        self.with_columns(columns.iter().map(|&index| self.columns[index].clone()).collect())
+    }
+
+    #[must_use]
+    pub fn slice(&self, offset: usize, rows: usize) -> Self {
+        Self {
+            columns: self.columns.iter().map(|column| column.slice(offset, rows)).collect(),
+            kinds: self.kinds.as_ref().map(|kinds| kinds.slice(offset, rows)),
+            rows,
+        }
+    }
+
+    /// The rows for which `keep` is true; NULL counts as false.
+    pub fn filter(&self, keep: &BooleanArray) -> Result<Self> {
+        let predicate = FilterBuilder::new(keep).optimize().build();
+        self.select(predicate.count(), |column| Ok(predicate.filter(column)?))
+    }
+
+    pub fn take(&self, rows: &UInt32Array) -> Result<Self> {
+        self.select(rows.len(), |column| Ok(take(column, rows, None)?))
+    }
+
+    fn select(&self, rows: usize, pick: impl Fn(&dyn Array) -> Result<ArrayRef>) -> Result<Self> {
+        let kinds = self.kinds.as_ref().map(|kinds| pick(kinds)).transpose()?;
+        Ok(Self {
+            columns: self.columns.iter().map(|column| pick(column)).collect::<Result<_>>()?,
+            kinds: kinds.map(|kinds| kinds.as_primitive().clone()),
+            rows,
+        })
+    }
+
+    /// The batch as Arrow's kernels and IPC take it. Row kinds, which no SQL type can be mistaken for, come last.
+    pub fn into_arrow(self) -> Result<RecordBatch> {
+        let mut columns = self.columns;
+        columns.extend(self.kinds.map(|kinds| Arc::new(kinds) as ArrayRef));
+        let schema = Schema::new(TypeKind::row_fields(columns.iter().map(|column| column.data_type().clone())));
+        let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
+        RecordBatch::try_new_with_options(Arc::new(schema), columns, &options).map_err(Error::from)
+    }
+
+    /// The reverse of [`Self::into_arrow`].
+    pub fn from_arrow(batch: RecordBatch) -> Self {
+        let (_, mut columns, rows) = batch.into_parts();
+        let kinds = columns.last().and_then(|last| last.as_primitive_opt().cloned());
+        columns.truncate(columns.len() - usize::from(kinds.is_some()));
+        Self { columns, kinds, rows }
+    }
+}

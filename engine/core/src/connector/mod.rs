@@ -1,0 +1,14 @@
+//! Where the engine meets the outside world.
+//!
+//! A [`Connector`] turns a `CREATE TABLE` into a [`Table`], which the planner asks for a [`Source`] or a
+//! [`Sink`]. All of that happens on every node that plans the job, so none of it may do I/O.
+
+mod sink;
+mod source;
+mod table;
+
+pub use sink::{Barrier, Guarantee, Occasion, Sink, SinkWriter};
+pub use source::{Chunk, ChunkStream, Source, Split};
+pub use table::{
+    Connector, Connectors, MetadataColumn, PartitionFilter, Scan, ScanColumn, Table, TableDefinition, Write,
+};

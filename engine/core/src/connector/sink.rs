@@ -1,0 +1,95 @@
+//! Writing a table, with a two-phase commit.
+//!
+//! ```text
+//! each subtask   write .. write, prepare -> bytes      commit(bytes)
+//! coordinator                  stores the checkpoint ->              -> publish(everyone's bytes)
+//! ```
+//!
+//! The prepared bytes are plain data in the checkpoint. After a crash the coordinator calls `commit` on each of
+//! them, then `publish`, then `sweep`, and only then starts new writers. So a writer always starts from nothing,
+//! and `commit` and `publish` must be safe to repeat, from any process.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+
+use crate::{Attempt, Batch, CheckpointId, Result, Subtask, Watermark};
+
+/// The cut in the stream that makes a checkpoint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Barrier {
+    pub checkpoint: CheckpointId,
+    /// All input has ended, and this checkpoint finishes the statement.
+    pub is_last: bool,
+}
+
+/// What a reader of the table may see after a failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Guarantee {
+    ExactlyOnce,
+    AtLeastOnce,
+    /// The rows are kept nowhere.
+    None,
+}
+
+/// Why prepared output is being committed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    /// Its checkpoint has completed. Output that the writer had left open stays hidden.
+    Checkpoint,
+    /// Its writer is gone and the job goes on from here, so the checkpointed part of open output is committed too.
+    Restore,
+}
+
+#[async_trait]
+pub trait Sink: Send + Sync {
+    /// One line for `explain` that says what is written, with no secret. It is part of the job's identity.
+    fn describe(&self) -> String;
+
+    fn guarantee(&self) -> Guarantee;
+
+    /// The number of subtasks, if not the input's.
+    fn parallelism(&self) -> Option<usize> {
+        None
+    }
+
+    /// Columns whose equal values must reach the same subtask.
+    fn shuffle_by(&self) -> Vec<usize> {
+        Vec::new()
+    }
+
+    /// Whether [`SinkWriter::prepare`] has a use for the watermark. The planner computes none that nobody needs.
+    fn needs_watermarks(&self) -> bool {
+        false
+    }
+
+    async fn writer(&self, attempt: Attempt, subtask: Subtask) -> Result<Box<dyn SinkWriter>>;
+
+    /// Makes one subtask's prepared output visible. Calls for a subtask come in the order of its checkpoints,
+    /// while its writer goes on. An outcome that cannot be established is an error.
+    async fn commit(&self, _prepared: &Bytes, _occasion: Occasion) -> Result<()> {
+        Ok(())
+    }
+
+    /// Does what must wait until every subtask has committed, such as marking a partition complete.
+    /// `prepared` has a list for each subtask, oldest first. `memo` is what the call before returned, or empty.
+    async fn publish(&self, _memo: Bytes, _prepared: &[Vec<Bytes>], _occasion: Occasion) -> Result<Bytes> {
+        Ok(Bytes::new())
+    }
+
+    /// Removes the hidden output that this sink's attempts before `next` left behind, but for what `keep` names.
+    /// It touches nothing of another run.
+    async fn sweep(&self, _next: Attempt, _keep: &[Bytes]) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// One subtask's writer. It may be dropped at any await, and must then leave checkpointed output alone.
+#[async_trait]
+pub trait SinkWriter: Send {
+    /// Taking long here is how a sink backpressures the job.
+    async fn write(&mut self, batch: Batch) -> Result<()>;
+
+    /// Makes every row so far durable, and says how to commit it. The bytes are in the connector's own
+    /// versioned form and hold no secret. They may be empty.
+    async fn prepare(&mut self, barrier: Barrier, watermark: Watermark) -> Result<Bytes>;
+}

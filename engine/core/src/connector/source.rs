@@ -1,0 +1,67 @@
+//! Reading a table, in splits that can each be resumed.
+//!
+//! A connector only finds splits and reads one. Dealing them out, overlapping their reads, keeping a
+//! watermark for each and storing their positions are the worker's job, done once for every source.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::stream::BoxStream;
+
+use crate::{Batch, Result};
+
+/// A part of a table whose rows come in order: a file, a range of one, a partition.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Split {
+    /// Unique in the table and fit to show. A watched source gives the same id each time that it finds a split.
+    pub id: String,
+    /// What to read and where to go on from, in the connector's own versioned form. It is stored in
+    /// checkpoints, so it holds no secret.
+    pub position: Bytes,
+    /// Roughly how many bytes there are, for sharing out the work. `None` marks a split that cannot wait its
+    /// turn, because it may never end or because its pace is set: it is opened at once.
+    pub size: Option<u64>,
+}
+
+/// Some rows of a split, and the position just after them.
+#[derive(Debug)]
+pub struct Chunk {
+    pub batch: Batch,
+    pub position: Bytes,
+}
+
+/// Polled by the task that runs the source's chain, so decoding in it needs no other thread. It may go
+/// unpolled for as long as the job is backpressured.
+pub type ChunkStream = BoxStream<'static, Result<Chunk>>;
+
+#[async_trait]
+pub trait Source: Send + Sync {
+    /// One line for `explain` that says what is read, with no secret. It is part of the job's identity.
+    fn describe(&self) -> String;
+
+    /// Whether reading will end.
+    fn is_bounded(&self) -> bool;
+
+    /// Whether one reader must take all splits, one after another in the order given.
+    fn is_ordered(&self) -> bool {
+        false
+    }
+
+    /// How often to call [`Self::splits`] again for new ones, if ever.
+    fn watch_interval(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Finds the splits, each at its start. Called once when a run starts, for `readers` readers.
+    async fn splits(&self, readers: usize) -> Result<Vec<Split>>;
+
+    /// Reads a split from its position. The stream does no work until it is polled.
+    fn read(&self, split: &Split) -> ChunkStream;
+
+    /// The next few rows of a split, by a small read, so that it can hold event time back while it waits its
+    /// turn. With `None` it holds time at the start.
+    async fn peek(&self, _split: &Split) -> Result<Option<Batch>> {
+        Ok(None)
+    }
+}

@@ -1,0 +1,114 @@
+//! What the planner asks of a connector.
+
+use std::sync::Arc;
+
+use arrow_array::BooleanArray;
+
+use super::{Sink, Source};
+use crate::{Batch, Changelog, Error, Field, Options, Result, Settings, Type, did_you_mean};
+
+/// The connectors built into this binary.
+#[derive(Clone, Default)]
+pub struct Connectors(Vec<Arc<dyn Connector>>);
+
+impl Connectors {
+    #[must_use]
+    pub fn with(mut self, connector: impl Connector + 'static) -> Self {
+        self.0.push(Arc::new(connector));
+        self
+    }
+
+    /// Hands a table to the connector that its options name, and refuses any option left unread.
+    pub fn table(&self, definition: &TableDefinition, options: &Options) -> Result<Box<dyn Table>> {
+        let name: String = options.require("connector")?;
+        let names = || self.0.iter().map(|connector| connector.name());
+        let connector = self.0.iter().find(|connector| connector.name() == name).ok_or_else(|| {
+            let all = format!("the connectors are {}", names().collect::<Vec<_>>().join(", "));
+            let error = Error::user(format!("there is no connector '{name}'"));
+            options.blame("connector", error.with_hint(did_you_mean(&name, names()).unwrap_or(all)))
+        })?;
+        let table = connector.table(definition, options)?;
+        options.reject_unknown()?;
+        Ok(table)
+    }
+}
+
+pub trait Connector: Send + Sync {
+    /// The value of the `connector` option.
+    fn name(&self) -> &'static str;
+
+    /// Reads every option that the table may have, whether for reading or for writing.
+    fn table(&self, definition: &TableDefinition, options: &Options) -> Result<Box<dyn Table>>;
+}
+
+/// A table as its connector sees it. Computed columns and watermarks are the planner's business.
+#[derive(Clone)]
+pub struct TableDefinition {
+    pub name: String,
+    /// The physical columns.
+    pub columns: Vec<Field>,
+    /// Positions in `columns`; empty if there is no key.
+    pub primary_key: Vec<usize>,
+    /// Positions in `columns`, in the order of `PARTITIONED BY`.
+    pub partition_by: Vec<usize>,
+    pub settings: Settings,
+}
+
+pub trait Table {
+    /// What `METADATA` columns can read.
+    fn metadata(&self) -> Vec<MetadataColumn> {
+        Vec::new()
+    }
+
+    /// The kinds of row that a source of this table gives.
+    fn changelog(&self) -> Changelog {
+        Changelog::InsertOnly
+    }
+
+    fn source(&self, scan: Scan) -> Result<Arc<dyn Source>>;
+
+    /// Refuses, with the remedy, a `write` whose changes the table cannot take.
+    fn sink(&self, write: Write) -> Result<Arc<dyn Sink>>;
+}
+
+#[derive(Clone, Debug)]
+pub struct MetadataColumn {
+    pub key: &'static str,
+    /// The type that the source gives. The planner casts it to the declared one.
+    pub ty: Type,
+}
+
+/// What a query reads from a table.
+#[derive(Clone, Default)]
+pub struct Scan {
+    /// The columns of the batches to give, in order. There may be none.
+    pub columns: Vec<ScanColumn>,
+    /// Lets the source skip partitions. The planner filters the rows again, so it is free not to.
+    pub partition_filter: Option<PartitionFilter>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ScanColumn {
+    /// A position in [`TableDefinition::columns`].
+    Physical(usize),
+    /// The key of a [`MetadataColumn`].
+    Metadata(&'static str),
+}
+
+/// Given the partition columns of some partitions, in the order of `PARTITIONED BY`, says which may hold wanted rows.
+pub type PartitionFilter = Arc<dyn Fn(&Batch) -> Result<BooleanArray> + Send + Sync>;
+
+/// What a statement writes to a table: batches of all its physical columns, already cast and checked.
+#[derive(Clone, Debug)]
+pub struct Write {
+    /// Tells this sink from the job's others: the statement's position in the script, and the sink's in the statement.
+    pub ordinal: (usize, usize),
+    pub changelog: Changelog,
+    /// Whether the input will end.
+    pub bounded: bool,
+    /// `INSERT OVERWRITE`.
+    pub overwrite: bool,
+    /// From `PARTITION (dt = '2025-03-10')`: positions in the table's columns, and their values as text. The
+    /// batches hold these columns too.
+    pub static_partition: Vec<(usize, String)>,
+}

@@ -1,0 +1,123 @@
+//! The one error type: whose fault it is, what happened and what to do.
+
+use std::fmt;
+use std::ops::Range;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Whose fault an error is, which decides whether the job is tried again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blame {
+    /// It will recur until someone changes the job, its data or its keys.
+    User,
+    /// It may pass: the network, throttling, a lost worker.
+    Transient,
+    /// A broken invariant in Freshet.
+    Internal,
+}
+
+/// Boxed, so that a `Result` in a hot loop stays small.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    blame: Blame,
+    message: String,
+    hint: Option<String>,
+    span: Option<Range<usize>>,
+}
+
+impl Error {
+    pub fn new(blame: Blame, message: impl Into<String>) -> Self {
+        Self(Box::new(Details { blame, message: message.into(), hint: None, span: None }))
+    }
+
+    pub fn user(message: impl Into<String>) -> Self {
+        Self::new(Blame::User, message)
+    }
+
+    pub fn transient(message: impl Into<String>) -> Self {
+        Self::new(Blame::Transient, message)
+    }
+
+    pub fn internal(message: impl Into<String>) -> Self {
+        Self::new(Blame::Internal, message).with_hint("this is a bug in Freshet; please report it")
+    }
+
+    /// Says what to do about it. `None` leaves an earlier hint in place.
+    #[must_use]
+    pub fn with_hint<'a>(mut self, hint: impl Into<Hint<'a>>) -> Self {
+        if let Hint(Some(hint)) = hint.into() {
+            self.0.hint = Some(hint.into_owned());
+        }
+        self
+    }
+
+    /// Puts the place in front of the message: `table orders: ...`.
+    #[must_use]
+    pub fn within(mut self, place: impl fmt::Display) -> Self {
+        self.0.message = format!("{place}: {}", self.0.message);
+        self
+    }
+
+    /// Marks the bytes of the script at fault. The innermost mark is the most exact, so it stays.
+    #[must_use]
+    pub fn at(mut self, span: Range<usize>) -> Self {
+        self.0.span.get_or_insert(span);
+        self
+    }
+
+    pub fn blame(&self) -> Blame {
+        self.0.blame
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    pub fn hint(&self) -> Option<&str> {
+        self.0.hint.as_deref()
+    }
+
+    pub fn span(&self) -> Option<Range<usize>> {
+        self.0.span.clone()
+    }
+}
+
+/// Text for [`Error::with_hint`], or none.
+pub struct Hint<'a>(Option<std::borrow::Cow<'a, str>>);
+
+impl<'a> From<&'a str> for Hint<'a> {
+    fn from(text: &'a str) -> Self {
+        Self(Some(text.into()))
+    }
+}
+
+impl From<String> for Hint<'_> {
+    fn from(text: String) -> Self {
+        Self(Some(text.into()))
+    }
+}
+
+impl From<Option<String>> for Hint<'_> {
+    fn from(text: Option<String>) -> Self {
+        Self(text.map(Into::into))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.message())?;
+        self.hint().map_or(Ok(()), |hint| write!(f, "\n  hint: {hint}"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// The planner has checked every type, so a kernel that refuses its input shows a bug.
+impl From<arrow_schema::ArrowError> for Error {
+    fn from(error: arrow_schema::ArrowError) -> Self {
+        Self::internal(error.to_string())
+    }
+}

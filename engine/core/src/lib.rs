@@ -1,0 +1,26 @@
+//! Freshet's vocabulary, shared by every other crate.
+//!
+//! Data moves as a [`Batch`] of columns whose meaning is given by a [`Type`]. Jobs are tuned by
+//! [`Settings`] and tables by [`Options`]. The engine meets the outside world only through the traits in
+//! [`connector`].
+
+mod batch;
+pub mod connector;
+mod error;
+mod ids;
+mod options;
+mod secret;
+pub mod settings;
+mod suggest;
+mod types;
+mod watermark;
+
+pub use batch::{BATCH_ROWS, Batch, Changelog, RowKind};
+pub use error::{Blame, Error, Result};
+pub use ids::{Attempt, CheckpointId, RunId, Subtask};
+pub use options::{ByteSize, FromOption, Options, choose};
+pub use secret::Secret;
+pub use settings::Settings;
+pub use suggest::{did_you_mean, nearest};
+pub use types::{Field, MAX_LENGTH, Type, TypeKind, ticks_per_second};
+pub use watermark::Watermark;

@@ -1,0 +1,116 @@
+//! A job's settings, under Flink's keys. [`table`] declares each of them once.
+
+mod table;
+
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+
+pub use table::*;
+
+use crate::{Error, FromOption, Result, did_you_mean};
+
+/// A declared setting whose value is a `T`.
+pub struct Setting<T> {
+    pub declaration: Declaration,
+    value: PhantomData<fn() -> T>,
+}
+
+/// What the docs and the check of `SET` need to know of a setting.
+pub struct Declaration {
+    /// A `*` stands for a name of the user's choice, such as a bucket's.
+    pub key: &'static str,
+    pub aliases: &'static [&'static str],
+    pub default: &'static str,
+    pub doc: &'static str,
+    check: fn(&str) -> Result<()>,
+}
+
+/// The values given so far, each checked and stored under its declared key.
+#[derive(Clone, Default)]
+pub struct Settings {
+    given: BTreeMap<String, String>,
+}
+
+impl Settings {
+    /// Sets a value. A Flink key that means nothing here gives a notice to show the user.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<Option<String>> {
+        let Some((declaration, declared_key)) = resolve(key)? else {
+            return Ok(Some(format!("'{key}' is not needed by Freshet, and has no effect")));
+        };
+        (declaration.check)(value).map_err(|error| error.within(format_args!("setting '{key}'")))?;
+        self.given.insert(declared_key, value.to_owned());
+        Ok(None)
+    }
+
+    pub fn reset(&mut self, key: &str) -> Result<()> {
+        if let Some((_, declared_key)) = resolve(key)? {
+            self.given.remove(&declared_key);
+        }
+        Ok(())
+    }
+
+    pub fn get<T: FromOption>(&self, setting: &Setting<T>) -> T {
+        self.get_for(setting, "*")
+    }
+
+    /// The value of a setting whose key has a `*`, with `name` in its place.
+    pub fn get_for<T: FromOption>(&self, setting: &Setting<T>, name: &str) -> T {
+        let Declaration { key, default, .. } = setting.declaration;
+        let text = self.given.get(&key.replace('*', name)).map_or(default, String::as_str);
+        T::from_option(text).expect("values are checked when they are set")
+    }
+
+    pub fn is_set<T>(&self, setting: &Setting<T>) -> bool {
+        self.given.contains_key(setting.declaration.key)
+    }
+
+    /// Every key and value given, secrets included.
+    pub fn expose(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.given.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+}
+
+/// The declaration that `key` names and the key to store it under, or `None` for a key that has no effect.
+fn resolve(key: &str) -> Result<Option<(&'static Declaration, String)>> {
+    let spellings = || ALL.iter().flat_map(|each| each.aliases.iter().chain([&each.key]).map(move |s| (*each, *s)));
+    let declared = spellings().find_map(|(each, spelling)| Some((each, wildcard(spelling, key)?)));
+    if let Some((declaration, name)) = declared {
+        return Ok(Some((declaration, declaration.key.replace('*', name))));
+    }
+    if WITHOUT_EFFECT.iter().any(|pattern| wildcard(pattern, key).is_some()) {
+        return Ok(None);
+    }
+    let hint = did_you_mean(key, spellings().map(|(_, spelling)| spelling));
+    Err(Error::user(format!("unknown setting '{key}'")).with_hint("docs/settings.md lists them all").with_hint(hint))
+}
+
+/// What the pattern's `*` stands for in `key`, if they match.
+fn wildcard<'a>(pattern: &str, key: &'a str) -> Option<&'a str> {
+    match pattern.split_once('*') {
+        Some((before, after)) => key.strip_prefix(before)?.strip_suffix(after),
+        None => (pattern == key).then_some(""),
+    }
+}
+
+/// Declares settings: `NAME: Type = "key" | "alias", default "text";` under a doc comment.
+macro_rules! settings {
+    ($($(#[doc = $doc:literal])+ $name:ident: $ty:ty = $key:literal $(| $alias:literal)*, default $default:literal;)*) => {
+        $(
+            $(#[doc = $doc])+
+            pub static $name: Setting<$ty> = Setting {
+                declaration: Declaration {
+                    key: $key,
+                    aliases: &[$($alias),*],
+                    default: $default,
+                    doc: concat!($($doc),+),
+                    check: |text| <$ty>::from_option(text).map(drop),
+                },
+                value: std::marker::PhantomData,
+            };
+        )*
+
+        /// Every setting, in the order of the docs.
+        pub static ALL: &[&Declaration] = &[$(&$name.declaration),*];
+    };
+}
+use settings;

@@ -1,0 +1,1 @@
+//! Flink's expressions, typed and evaluated by column.

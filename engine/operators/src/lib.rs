@@ -1,0 +1,1 @@
+//! Streaming operators, as synchronous state machines.

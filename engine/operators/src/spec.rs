@@ -1,0 +1,50 @@
+//! What the planner asks for. Each spec builds one operator for each subtask.
+
+use freshet_core::{Changelog, Type};
+use freshet_functions::Expr;
+
+#[derive(Clone)]
+pub enum OperatorSpec {
+    Calc(CalcSpec),
+    Aggregate(AggregateSpec),
+}
+
+/// Keeps the rows that pass `filter`, then computes `projections` from them.
+#[derive(Clone)]
+pub struct CalcSpec {
+    pub filter: Option<Expr>,
+    pub projections: Vec<Expr>,
+}
+
+/// Groups rows by `keys`. The result has the keys, then one column for each call.
+#[derive(Clone)]
+pub struct AggregateSpec {
+    pub input: Vec<Type>,
+    pub changelog: Changelog,
+    /// Positions in `input`.
+    pub keys: Vec<usize>,
+    pub calls: Vec<AggregateCall>,
+    /// The position in `keys` of a window's last instant, in milliseconds. Each group is then given once, as an
+    /// insert, when the watermark gets there. Without it, groups are updated as rows arrive.
+    pub window_time: Option<usize>,
+    pub phase: Phase,
+}
+
+/// An aggregate may be cut in two round its exchange. Both halves have the same spec but for this.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Whole,
+    /// Before the exchange: gives the keys, then partial results that only `Final` understands. Keeps no state.
+    Partial,
+    Final,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AggregateCall {
+    pub function: AggregateFunction,
+    /// Positions in the input. `COUNT(*)` has none.
+    pub arguments: Vec<usize>,
+    pub distinct: bool,
+    /// The position of a boolean column, for `FILTER (WHERE ...)`.
+    pub filter: Option<usize>,
+}

@@ -1,0 +1,1 @@
+//! Turns Flink SQL scripts into dataflows.

@@ -1,0 +1,1 @@
+//! Keyed state and its checkpoint files.

@@ -1,0 +1,1 @@
+//! Freshet's gRPC services and messages.
