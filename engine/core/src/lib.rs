@@ -11,7 +11,9 @@ mod ids;
 mod options;
 mod secret;
 pub mod settings;
+pub mod stored;
 mod suggest;
+pub mod text;
 mod types;
 mod watermark;
 
