@@ -1,1 +1,16 @@
-//! Local folders, OSS, OSS-HDFS and S3 behind one interface.
+//! Local folders, OSS, OSS-HDFS and S3 behind one interface, the [`Store`].
+//!
+//! There are two kinds of backend. `folders` have real directories and rename (local disk, OSS-HDFS). A `bucket`
+//! has neither, but has multipart uploads (OSS, S3). A [`StagedFile`] hides the difference: it is unseen while it
+//! is written, and any process can later [commit](Store::commit) the [`Prepared`] that describes it.
+
+mod backend;
+mod folders;
+mod location;
+mod spool;
+mod staged;
+mod store;
+
+pub use backend::FileInfo;
+pub use staged::{Prepared, StagedFile};
+pub use store::Store;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 
 use super::{Declaration, Setting, settings};
-use crate::{FromOption, Result, choose};
+use crate::{FromOption, Result, Secret, choose};
 
 settings! {
     /// The job's name. By default, that of its file.
@@ -25,6 +25,91 @@ settings! {
     LEGACY_CAST: Switch = "table.exec.legacy-cast-behaviour", default "DISABLED";
     /// What becomes of a row with NULL in a sink's `NOT NULL` column: `ERROR` or `DROP`.
     NOT_NULL_ENFORCER: NotNullEnforcer = "table.exec.sink.not-null-enforcer", default "ERROR";
+
+    /// The OSS endpoint, such as `oss-cn-hangzhou.aliyuncs.com`. HTTPS is used unless it begins with `http://`.
+    OSS_ENDPOINT: Option<String> = "fs.oss.endpoint", default "";
+    /// The region that OSS requests are signed for. By default, the one that the endpoint names.
+    OSS_REGION: Option<String> = "fs.oss.region", default "";
+    /// The id of the OSS access key. By default, keys come from the environment.
+    OSS_KEY_ID: Option<Secret> = "fs.oss.accessKeyId", default "";
+    /// The secret of the OSS access key.
+    OSS_KEY_SECRET: Option<Secret> = "fs.oss.accessKeySecret", default "";
+    /// The token that goes with a temporary OSS access key. It is not refreshed.
+    OSS_TOKEN: Option<Secret> = "fs.oss.securityToken", default "";
+    /// A URL that hands out temporary OSS keys. It is asked again before they expire.
+    OSS_CREDENTIALS_URI: Option<Secret> = "fs.oss.credentials.uri", default "";
+    /// The RAM role of the ECS instance. Only with this setting is instance metadata asked for keys.
+    OSS_INSTANCE_ROLE: Option<String> = "fs.oss.instance-role", default "";
+    /// `fs.oss.endpoint` for one bucket.
+    OSS_BUCKET_ENDPOINT: Option<String> = "fs.oss.bucket.*.endpoint", default "";
+    /// `fs.oss.region` for one bucket.
+    OSS_BUCKET_REGION: Option<String> = "fs.oss.bucket.*.region", default "";
+    /// `fs.oss.accessKeyId` for one bucket.
+    OSS_BUCKET_KEY_ID: Option<Secret> = "fs.oss.bucket.*.accessKeyId", default "";
+    /// `fs.oss.accessKeySecret` for one bucket.
+    OSS_BUCKET_KEY_SECRET: Option<Secret> = "fs.oss.bucket.*.accessKeySecret", default "";
+    /// `fs.oss.securityToken` for one bucket.
+    OSS_BUCKET_TOKEN: Option<Secret> = "fs.oss.bucket.*.securityToken", default "";
+    /// How often an OSS request is repeated after throttling or a broken connection, before the job restarts.
+    OSS_RETRIES: usize = "fs.oss.attempts.maximum", default "10";
+    /// An OSS request that gets no answer for this long counts as broken.
+    OSS_TIMEOUT: Duration = "fs.oss.connection.timeout", default "2 min";
+    /// The buckets that are on OSS-HDFS, as `bucket` or `bucket.endpoint`, parted by `;` or `,`.
+    JINDO_BUCKETS: String = "fs.oss.jindo.buckets", default "";
+    /// The OSS-HDFS endpoint of those buckets, such as `cn-hangzhou.oss-dls.aliyuncs.com`.
+    JINDO_ENDPOINT: Option<String> = "fs.oss.jindo.endpoint", default "";
+    /// `fs.oss.accessKeyId` for buckets on OSS-HDFS.
+    JINDO_KEY_ID: Option<Secret> = "fs.oss.jindo.accessKeyId", default "";
+    /// `fs.oss.accessKeySecret` for buckets on OSS-HDFS.
+    JINDO_KEY_SECRET: Option<Secret> = "fs.oss.jindo.accessKeySecret", default "";
+    /// The path of JindoSDK's C library, which OSS-HDFS needs. By default, the system's `libjindosdk_c.so`.
+    JINDO_LIBRARY: Option<String> = "fs.oss.jindo.library", default "";
+    /// For tests and trials: keeps OSS-HDFS buckets in this folder, through JindoSDK's `local://` store.
+    JINDO_LOCAL_DIR: Option<String> = "fs.oss.jindo.local-dir", default "";
+    /// A marker in an `oss://` table's path. Each file written has random characters in its place.
+    OSS_ENTROPY_KEY: Option<String> = "oss.entropy.key", default "";
+    /// How many random characters replace `oss.entropy.key`.
+    OSS_ENTROPY_LENGTH: NonZeroUsize = "oss.entropy.length", default "4";
+
+    /// The S3 endpoint. By default, Amazon's for the region. HTTPS is used unless it begins with `http://`.
+    S3_ENDPOINT: Option<String> = "s3.endpoint" | "fs.s3a.endpoint" | "s3a.endpoint" | "presto.s3.endpoint", default "";
+    /// The region that S3 requests are signed for. By default the endpoint's, else `AWS_REGION`, else `us-east-1`.
+    S3_REGION: Option<String> =
+        "s3.region" | "s3.endpoint.region" | "fs.s3a.endpoint.region" | "s3a.endpoint.region", default "";
+    /// The id of the S3 access key. By default, keys come from the environment.
+    S3_KEY_ID: Option<Secret> =
+        "s3.access-key" | "s3.access.key" | "fs.s3a.access.key" | "s3a.access.key" | "presto.s3.access-key", default "";
+    /// The secret of the S3 access key.
+    S3_KEY_SECRET: Option<Secret> =
+        "s3.secret-key" | "s3.secret.key" | "fs.s3a.secret.key" | "s3a.secret.key" | "presto.s3.secret-key", default "";
+    /// The token that goes with a temporary S3 access key. It is not refreshed.
+    S3_TOKEN: Option<Secret> = "s3.session-token" | "s3.session.token" | "fs.s3a.session.token", default "";
+    /// Takes keys from the role of the EC2 instance or ECS task. Only with this setting is its metadata asked.
+    S3_INSTANCE_ROLE: bool = "s3.instance-role", default "false";
+    /// Puts the bucket in the path, not the host name. It is always so for an IP address or `localhost`.
+    S3_PATH_STYLE: bool =
+        "s3.path.style.access" | "s3.path-style-access" | "fs.s3a.path.style.access", default "false";
+    /// `s3.endpoint` for one bucket.
+    S3_BUCKET_ENDPOINT: Option<String> = "s3.bucket.*.endpoint" | "fs.s3a.bucket.*.endpoint", default "";
+    /// `s3.region` for one bucket.
+    S3_BUCKET_REGION: Option<String> = "s3.bucket.*.endpoint.region" | "fs.s3a.bucket.*.endpoint.region", default "";
+    /// `s3.access-key` for one bucket.
+    S3_BUCKET_KEY_ID: Option<Secret> =
+        "s3.bucket.*.access-key" | "s3.bucket.*.access.key" | "fs.s3a.bucket.*.access.key", default "";
+    /// `s3.secret-key` for one bucket.
+    S3_BUCKET_KEY_SECRET: Option<Secret> =
+        "s3.bucket.*.secret-key" | "s3.bucket.*.secret.key" | "fs.s3a.bucket.*.secret.key", default "";
+    /// `s3.session-token` for one bucket.
+    S3_BUCKET_TOKEN: Option<Secret> =
+        "s3.bucket.*.session-token" | "s3.bucket.*.session.token" | "fs.s3a.bucket.*.session.token", default "";
+    /// How often an S3 request is repeated after throttling or a broken connection, before the job restarts.
+    S3_RETRIES: usize = "s3.attempts.maximum" | "fs.s3a.attempts.maximum", default "10";
+    /// An S3 request that gets no answer for this long counts as broken.
+    S3_TIMEOUT: Duration = "s3.connection.timeout" | "fs.s3a.connection.timeout", default "2 min";
+    /// A marker in an `s3://` table's path. Each file written has random characters in its place.
+    S3_ENTROPY_KEY: Option<String> = "s3.entropy.key", default "";
+    /// How many random characters replace `s3.entropy.key`.
+    S3_ENTROPY_LENGTH: NonZeroUsize = "s3.entropy.length", default "4";
 }
 
 /// Flink's keys that tune a JVM, a state backend or a planner that Freshet does not have. None changes a result.
@@ -41,11 +126,16 @@ pub static WITHOUT_EFFECT: &[&str] = &[
     "execution.checkpointing.storage",
     "execution.checkpointing.tolerable-failed-checkpoints",
     "execution.checkpointing.unaligned*",
+    "fs.oss.connection.maximum",
+    "fs.oss.impl",
+    "fs.s3a.connection.maximum",
     "jobmanager.*",
     "pipeline.auto-watermark-interval",
     "pipeline.max-parallelism",
     "pipeline.object-reuse",
     "pipeline.operator-chaining*",
+    "s3.connection.maximum",
+    "s3.upload.*",
     "sql-client.*",
     "state.backend*",
     "state.checkpoint-storage",

@@ -1,0 +1,12 @@
+//! Stores with real folders and rename: local disk and OSS-HDFS.
+//!
+//! Each is a [`volume::Volume`] of blocking calls. [`Folders`] builds a backend on those, and `staging` commits by
+//! rename.
+
+mod disk;
+mod staging;
+mod tree;
+mod volume;
+
+pub(crate) use disk::Disk;
+pub(crate) use tree::Folders;

@@ -1,0 +1,41 @@
+//! The few blocking calls that a store with folders must offer. Paths here are absolute.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use freshet_core::Result;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Node {
+    File { size: u64, modified_ms: i64 },
+    Folder,
+}
+
+pub(crate) trait Volume: Send + Sync + 'static {
+    /// Whether reads and appends only copy to and from the page cache, and so belong on the caller's thread.
+    const IS_LOCAL: bool;
+    type Reader: Reader;
+
+    fn stat(&self, path: &str) -> Result<Option<Node>>;
+    /// The names in a folder. A folder that is missing has none.
+    fn children(&self, folder: &str) -> Result<Vec<(String, Node)>>;
+    fn open(&self, path: &str) -> Result<Self::Reader>;
+    /// Makes a new file, and any folders above it.
+    fn create(&self, path: &str, content: &[Bytes]) -> Result<()>;
+    /// Adds to a file, which must exist.
+    fn append(&self, path: &str, content: &[Bytes]) -> Result<()>;
+    /// Makes a file's bytes and its name durable.
+    fn sync(&self, path: &str) -> Result<()>;
+    /// Renames a file within its folder, durably, replacing any file at `to`.
+    fn rename(&self, from: &str, to: &str) -> Result<()>;
+    /// Removes a file, if it is there.
+    fn remove(&self, path: &str) -> Result<()>;
+    /// Removes a folder with all that it holds, if it is there.
+    fn remove_all(&self, folder: &str) -> Result<()>;
+}
+
+pub(crate) trait Reader: Send + Sync + 'static {
+    fn size(&self) -> Result<u64>;
+    /// All of `range`. It is an error if the file ends sooner.
+    fn read(&self, range: Range<u64>) -> Result<Bytes>;
+}

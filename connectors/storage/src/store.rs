@@ -1,0 +1,162 @@
+//! A folder, or a single file, on any store.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use freshet_core::{Error, Result, Settings};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+
+use crate::backend::{Backend, join};
+use crate::location::Location;
+use crate::{FileInfo, Prepared, StagedFile};
+
+/// Paths are relative to the root, with `/` between folders, and are never escaped. `""` is the root itself.
+/// Every error begins with the URL of the file at fault.
+#[derive(Clone)]
+pub struct Store(Arc<Location>);
+
+impl Store {
+    /// Opens a bare path, or a `file://`, `oss://`, `s3://` or `s3a://` URL. It does no I/O.
+    pub fn open(url: &str, settings: &Settings) -> Result<Self> {
+        Location::resolve(url, settings).map(|location| Self(Arc::new(location)))
+    }
+
+    /// The root's URL and the kind of store, with no secret: `oss://landing/events (OSS-HDFS)`.
+    pub fn describe(&self) -> String {
+        match self.0.service {
+            Some(service) => format!("{} ({service})", self.url("")),
+            None => self.url(""),
+        }
+    }
+
+    /// The full URL of a path. That of a local file is its absolute path.
+    pub fn url(&self, path: &str) -> String {
+        join(&self.0.url, path)
+    }
+
+    /// The root's absolute path, if it is on local disk.
+    pub fn local_path(&self) -> Option<&Path> {
+        self.0.service.is_none().then(|| Path::new(&self.0.url))
+    }
+
+    /// The file at `path`. `None` if there is nothing there, or a folder.
+    pub async fn stat(&self, path: &str) -> Result<Option<FileInfo>> {
+        self.at(path, self.backend().stat(path)).await
+    }
+
+    /// Whether there is a file or a folder at `path`. In a bucket, a folder exists while it holds an object.
+    pub async fn exists(&self, path: &str) -> Result<bool> {
+        self.at(path, self.backend().exists(path)).await
+    }
+
+    /// Every file under `path`, or the file at `path`, or none if there is neither. Staged files are left out, and
+    /// so is all of a folder whose path (from the root, with no final `/`) `enter` refuses.
+    pub fn list(
+        &self,
+        path: &str,
+        enter: impl Fn(&str) -> bool + Send + Sync + 'static,
+    ) -> BoxStream<'static, Result<FileInfo>> {
+        self.stream_at(path, || self.backend().list(path, Arc::new(enter)))
+    }
+
+    /// A whole file. It is an error if there is none.
+    pub async fn read(&self, path: &str) -> Result<Bytes> {
+        self.at(path, self.backend().read(path)).await
+    }
+
+    /// The part of `range` that lies within the file. It is an error if the file was replaced or cut short.
+    pub async fn read_range(&self, file: &FileInfo, range: Range<u64>) -> Result<Bytes> {
+        match clip(range, file) {
+            range if range.is_empty() => Ok(Bytes::new()),
+            range => self.at(&file.path, self.backend().read_range(file, range)).await,
+        }
+    }
+
+    /// The bytes of [`Self::read_range`], in blocks of any size but zero. Once polled, a remote store reads up to
+    /// 16 MiB ahead. Local disk is read by the polling thread.
+    pub fn blocks(&self, file: &FileInfo, range: Range<u64>) -> BoxStream<'static, Result<Bytes>> {
+        self.stream_at(&file.path, || self.backend().blocks(file, clip(range, file)))
+    }
+
+    /// Makes or replaces a file, and any folders above it. It appears whole, and is durable on return.
+    pub async fn write(&self, path: &str, content: Bytes) -> Result<()> {
+        self.at(path, self.backend().write(path, content)).await
+    }
+
+    /// Removes a file, if it is there.
+    pub async fn delete(&self, path: &str) -> Result<()> {
+        self.at(path, self.backend().delete(path)).await
+    }
+
+    /// Removes a folder and all that is in it or staged for it, if it is there.
+    pub async fn delete_all(&self, folder: &str) -> Result<()> {
+        self.at(folder, self.backend().delete_all(folder)).await
+    }
+
+    /// Begins a file that will be committed as `path`, which no other writer or attempt may ever use.
+    /// It does no I/O.
+    pub fn stage(&self, path: &str) -> Result<StagedFile> {
+        check_path(path).map_err(|error| error.within(self.url(path)))?;
+        Ok(StagedFile::new(path, self.url(path), self.backend().stage(path)))
+    }
+
+    /// Makes a prepared file visible. Any process may do so, any number of times, whatever a stale writer of the
+    /// file is still doing. It is an error if the staged bytes are gone and the file is not there.
+    pub async fn commit(&self, file: &Prepared) -> Result<()> {
+        self.at(&file.path, self.backend().commit(file)).await
+    }
+
+    /// Removes a prepared file's staged bytes, if they are there. A committed file stays.
+    pub async fn discard(&self, file: &Prepared) -> Result<()> {
+        self.at(&file.path, self.backend().discard(file)).await
+    }
+
+    /// Removes the staged files under `folder` whose final paths (from the root) `doomed` picks, and counts them.
+    pub async fn sweep(&self, folder: &str, doomed: impl Fn(&str) -> bool + Send + Sync) -> Result<usize> {
+        self.at(folder, self.backend().sweep(folder, &doomed)).await
+    }
+
+    fn backend(&self) -> &dyn Backend {
+        &*self.0.backend
+    }
+
+    async fn at<T>(&self, path: &str, action: impl Future<Output = Result<T>>) -> Result<T> {
+        let outcome = async { check_path(path).map(|()| action)?.await };
+        outcome.await.map_err(|error| error.within(self.url(path)))
+    }
+
+    fn stream_at<T: Send + 'static>(
+        &self,
+        path: &str,
+        start: impl FnOnce() -> BoxStream<'static, Result<T>>,
+    ) -> BoxStream<'static, Result<T>> {
+        let url = self.url(path);
+        let items = check_path(path).map_or_else(|error| stream::iter([Err(error)]).boxed(), |()| start());
+        items.map_err(move |error| error.within(&url)).boxed()
+    }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.describe())
+    }
+}
+
+fn clip(range: Range<u64>, file: &FileInfo) -> Range<u64> {
+    range.start..range.end.min(file.size)
+}
+
+/// A disk would follow `..` out of the root, and an HTTP client would fold it into another object's name.
+pub(crate) fn check_path(path: &str) -> Result<()> {
+    if path.starts_with('/') || path.contains("//") || path.split('/').any(|name| matches!(name, "." | ".."))
+    {
+        return Err(
+            Error::user("a name in this path is empty, '.' or '..'").with_hint("rename the file or folder")
+        );
+    }
+    Ok(())
+}

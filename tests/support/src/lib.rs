@@ -1,0 +1,14 @@
+//! The outside parts that tests use, as `.ci/tools` installs them.
+//!
+//! Each function gives `None` if its part is missing, having said which test is skipped. With
+//! `FRESHET_TEST_REQUIRE_TOOLS=1` it fails the test instead.
+//!
+//! ```text
+//! let Some(minio) = Minio::start(&["landing"]) else { return };
+//! ```
+
+mod minio;
+mod tools;
+
+pub use minio::Minio;
+pub use tools::{jindo_library, python};
