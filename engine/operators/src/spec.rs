@@ -1,7 +1,10 @@
 //! What the planner asks for. Each spec builds one operator for each subtask.
 
-use freshet_core::{Changelog, Type};
+use freshet_core::{Changelog, Result, Type};
 use freshet_functions::Expr;
+
+use crate::calc::Calc;
+use crate::{AggregateFunction, Operator, aggregate};
 
 #[derive(Clone)]
 pub enum OperatorSpec {
@@ -41,10 +44,40 @@ pub enum Phase {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct AggregateCall {
+    /// What the call computes, in words that outlast an edit elsewhere in the job: `SUM(price)`. It names the call's
+    /// state and its errors, so it is unique in the aggregate.
+    pub meaning: String,
     pub function: AggregateFunction,
     /// Positions in the input. `COUNT(*)` has none.
     pub arguments: Vec<usize>,
     pub distinct: bool,
     /// The position of a boolean column, for `FILTER (WHERE ...)`.
     pub filter: Option<usize>,
+}
+
+impl OperatorSpec {
+    pub fn build(&self) -> Result<Box<dyn Operator>> {
+        match self {
+            Self::Calc(spec) => Ok(Box::new(Calc::new(spec.clone()))),
+            Self::Aggregate(spec) => aggregate::build(spec),
+        }
+    }
+}
+
+impl AggregateSpec {
+    /// Whether it may be cut into [`Phase::Partial`] and [`Phase::Final`].
+    pub fn can_split(&self) -> bool {
+        self.changelog == Changelog::InsertOnly && !self.calls.iter().any(|call| call.distinct)
+    }
+}
+
+impl AggregateCall {
+    /// The type of the result, or why the arguments do not suit the function.
+    pub fn result_type(&self, input: &[Type]) -> Result<Type> {
+        self.function.result_type(&self.argument_types(input))
+    }
+
+    pub(crate) fn argument_types(&self, input: &[Type]) -> Vec<Type> {
+        self.arguments.iter().map(|&position| input[position].clone()).collect()
+    }
 }

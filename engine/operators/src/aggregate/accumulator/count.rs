@@ -1,0 +1,52 @@
+//! `COUNT`.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_array::{ArrayRef, Int64Array};
+use freshet_core::Result;
+use freshet_state::Slot;
+
+use super::{Accumulator, Cells, Rows, keeps_cells};
+
+#[derive(Default)]
+pub struct Count {
+    cells: Cells<i64>,
+}
+
+impl Count {
+    #[inline]
+    pub fn get(&self, slot: Slot) -> i64 {
+        self.cells.0[slot as usize]
+    }
+
+    #[inline]
+    pub fn add(&mut self, slot: Slot, weight: i64) {
+        self.cells.0[slot as usize] += weight;
+    }
+}
+
+impl Accumulator for Count {
+    keeps_cells!();
+
+    fn update(&mut self, rows: &Rows, _arguments: &[ArrayRef]) -> Result<()> {
+        let cells = &mut self.cells.0[..];
+        rows.for_each(|_, cell, weight| cells[cell] += weight);
+        Ok(())
+    }
+
+    fn partials(&self, slots: &[Slot]) -> Result<Vec<(&'static str, ArrayRef)>> {
+        Ok(vec![("count", self.values(slots)?)])
+    }
+
+    fn merge(&mut self, slots: &[Slot], partials: &[ArrayRef]) -> Result<()> {
+        let counts = partials[0].as_primitive::<Int64Type>().values();
+        slots.iter().zip(counts).for_each(|(&slot, &count)| self.add(slot, count));
+        Ok(())
+    }
+
+    fn values(&self, slots: &[Slot]) -> Result<ArrayRef> {
+        Ok(Arc::new(Int64Array::from_iter_values(self.cells.at(slots).copied())))
+    }
+}

@@ -1,0 +1,98 @@
+//! Accumulators: for one aggregate call, a typed vector with a cell for each group.
+
+mod count;
+mod extreme;
+mod sum;
+
+use arrow_array::ArrayRef;
+use arrow_buffer::BooleanBuffer;
+pub use count::Count;
+pub use extreme::extreme;
+use freshet_core::Result;
+use freshet_state::Slot;
+pub use sum::{Total, sum};
+
+pub trait Accumulator: Send {
+    /// Makes room for every slot below `bound`. New cells are empty.
+    fn resize(&mut self, bound: usize);
+
+    fn clear(&mut self, slots: &[Slot]);
+
+    /// Adds or takes back the rows' `arguments`, none of which is NULL in a row that counts.
+    fn update(&mut self, rows: &Rows, arguments: &[ArrayRef]) -> Result<()>;
+
+    /// The cells as named columns, to be stored or sent across an exchange.
+    fn partials(&self, slots: &[Slot]) -> Result<Vec<(&'static str, ArrayRef)>>;
+
+    /// Folds in the columns that [`Self::partials`] gave.
+    fn merge(&mut self, slots: &[Slot], partials: &[ArrayRef]) -> Result<()>;
+
+    fn values(&self, slots: &[Slot]) -> Result<ArrayRef>;
+
+    fn memory_bytes(&self) -> usize;
+}
+
+/// The rows of a batch, as one call sees them.
+pub struct Rows<'a> {
+    pub slots: &'a [Slot],
+    /// +1 or -1 for each row. Absent when all are +1.
+    pub weights: Option<&'a [i8]>,
+    /// The rows that count. Absent when all do.
+    pub counted: Option<BooleanBuffer>,
+}
+
+impl<'a> Rows<'a> {
+    pub fn inserts(slots: &'a [Slot]) -> Self {
+        Self { slots, weights: None, counted: None }
+    }
+
+    /// Calls `visit` with the row, cell and weight of each row that counts.
+    #[inline]
+    pub fn for_each(&self, mut visit: impl FnMut(usize, usize, i64)) {
+        let weight = |row: usize| self.weights.map_or(1, |weights| weights[row].into());
+        match &self.counted {
+            Some(counted) => counted.set_indices().for_each(|row| visit(row, self.slots[row] as usize, weight(row))),
+            None => self.slots.iter().enumerate().for_each(|(row, &slot)| visit(row, slot as usize, weight(row))),
+        }
+    }
+}
+
+/// A cell for each slot, which is all the storage that most accumulators have.
+#[derive(Default)]
+struct Cells<T>(Vec<T>);
+
+impl<T: Default> Cells<T> {
+    fn resize(&mut self, bound: usize) {
+        self.0.resize_with(bound, T::default);
+    }
+
+    fn clear(&mut self, slots: &[Slot]) {
+        slots.iter().for_each(|&slot| self.0[slot as usize] = T::default());
+    }
+
+    fn at(&self, slots: &[Slot]) -> impl Iterator<Item = &T> {
+        slots.iter().map(|&slot| &self.0[slot as usize])
+    }
+
+    fn memory_bytes(&self) -> usize {
+        size_of_val(&self.0[..])
+    }
+}
+
+/// The methods of [`Accumulator`] that only pass on to a field `cells`.
+macro_rules! keeps_cells {
+    () => {
+        fn resize(&mut self, bound: usize) {
+            self.cells.resize(bound);
+        }
+
+        fn clear(&mut self, slots: &[Slot]) {
+            self.cells.clear(slots);
+        }
+
+        fn memory_bytes(&self) -> usize {
+            self.cells.memory_bytes()
+        }
+    };
+}
+use keeps_cells;

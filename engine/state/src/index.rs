@@ -1,0 +1,182 @@
+//! Gives each key a slot, and remembers which slots a checkpoint must store.
+
+use freshet_core::Result;
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+
+use crate::keys::short_hash;
+use crate::{Column, Delta, Key, KeyGroup, Keys};
+
+/// A small number under which an operator keeps a key's values. A removed key's slot is used again.
+pub type Slot = u32;
+
+#[derive(Default)]
+pub struct KeyIndex {
+    /// Holds part of the hash too, so that growing never touches the keys.
+    table: HashTable<(Slot, u32)>,
+    keys: Vec<Key>,
+    records: Vec<Record>,
+    free: Vec<Slot>,
+    /// The slots whose record says `changed`.
+    changed: Vec<Slot>,
+    /// Keys that are gone here but stand in a stored delta.
+    removed: Vec<(KeyGroup, Key)>,
+    heap_bytes: usize,
+    /// What the last `update` added.
+    added: Vec<(usize, Slot)>,
+}
+
+#[derive(Clone, Copy)]
+struct Record {
+    group: KeyGroup,
+    live: bool,
+    changed: bool,
+    stored: bool,
+}
+
+/// The table takes its tag from a hash's top bits.
+#[inline]
+fn spread(short_hash: u32) -> u64 {
+    u64::from(short_hash) << 32 | u64::from(short_hash)
+}
+
+impl KeyIndex {
+    pub fn len(&self) -> usize {
+        self.table.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.table.is_empty()
+    }
+
+    /// Every slot is below this, so it is the length that vectors of values need.
+    pub fn slot_bound(&self) -> usize {
+        self.keys.len()
+    }
+
+    pub fn slots(&self) -> impl Iterator<Item = Slot> {
+        (0..).zip(&self.records).filter(|(_, record)| record.live).map(|(slot, _)| slot)
+    }
+
+    #[inline]
+    pub fn key(&self, slot: Slot) -> &[u8] {
+        &self.keys[slot as usize]
+    }
+
+    #[inline]
+    pub fn group(&self, slot: Slot) -> KeyGroup {
+        self.records[slot as usize].group
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.table.allocation_size() + self.keys.len() * (size_of::<Key>() + size_of::<Record>()) + self.heap_bytes
+    }
+
+    pub fn find(&self, key: &[u8]) -> Option<Slot> {
+        self.table.find(spread(short_hash(key)), |&(slot, _)| self.key(slot) == key).map(|&(slot, _)| slot)
+    }
+
+    /// The slot of each key, added if it is new. The next checkpoint stores all of them.
+    pub fn update(&mut self, keys: &Keys) -> Vec<Slot> {
+        self.added.clear();
+        let update = |row| {
+            let known = self.len();
+            let slot = self.intern(keys.get(row), keys.short_hash(row), keys.group(row));
+            if self.len() > known {
+                self.added.push((row, slot));
+            }
+            if !std::mem::replace(&mut self.records[slot as usize].changed, true) {
+                self.changed.push(slot);
+            }
+            slot
+        };
+        (0..keys.len()).map(update).collect()
+    }
+
+    /// The keys that the last [`Self::update`] added: the first row of each, and its slot.
+    pub fn added(&self) -> &[(usize, Slot)] {
+        &self.added
+    }
+
+    #[inline]
+    fn intern(&mut self, key: &[u8], hash: u32, group: KeyGroup) -> Slot {
+        let is_key = |&(slot, _): &(Slot, u32)| *self.keys[slot as usize] == *key;
+        let vacant = match self.table.entry(spread(hash), is_key, |&(_, hash)| spread(hash)) {
+            Entry::Occupied(found) => return found.get().0,
+            Entry::Vacant(vacant) => vacant,
+        };
+        let slot = self.free.pop().unwrap_or_else(|| {
+            self.keys.push(Key::default());
+            self.records.push(Record { group, live: false, changed: false, stored: false });
+            (self.keys.len() - 1) as Slot
+        });
+        vacant.insert((slot, hash));
+        self.keys[slot as usize] = key.into();
+        self.heap_bytes += self.keys[slot as usize].heap_bytes();
+        let record = &mut self.records[slot as usize];
+        *record = Record { group, live: true, stored: false, changed: record.changed };
+        slot
+    }
+
+    /// Forgets a key. The caller clears its values before the slot is used again.
+    pub fn remove(&mut self, slot: Slot) {
+        let Record { group, stored, .. } = self.records[slot as usize];
+        let key = self.release(slot);
+        if stored {
+            self.removed.push((group, key));
+        }
+    }
+
+    fn release(&mut self, slot: Slot) -> Key {
+        let key = std::mem::take(&mut self.keys[slot as usize]);
+        let entry = self.table.find_entry(spread(short_hash(&key)), |&(found, _)| found == slot);
+        entry.expect("a slot in use is in the table").remove();
+        self.heap_bytes -= key.heap_bytes();
+        self.records[slot as usize].live = false;
+        self.free.push(slot);
+        key
+    }
+
+    /// Forgets every key but keeps the memory. Only for an index that no checkpoint stores.
+    pub fn clear(&mut self) {
+        self.table.clear();
+        self.keys.clear();
+        self.records.clear();
+        self.free.clear();
+        self.changed.clear();
+        self.heap_bytes = 0;
+    }
+
+    /// What changed since the last call. `values` gives the columns to store for some slots.
+    pub fn take_delta(&mut self, mut values: impl FnMut(&[Slot]) -> Result<Vec<Column>>) -> Result<Vec<Delta>> {
+        let mut slots = std::mem::take(&mut self.changed);
+        slots.retain(|&slot| {
+            let record = &mut self.records[slot as usize];
+            (record.changed, record.stored) = (false, record.live);
+            record.live
+        });
+        // Removals come first, since a key may have been removed and added again.
+        let mut deltas = Vec::new();
+        for removed in std::mem::take(&mut self.removed).chunks(Delta::MAX_ROWS) {
+            deltas.push(Delta::removals(removed.iter().map(|(group, key)| (*group, &**key)), values(&[])?)?);
+        }
+        for slots in slots.chunks(Delta::MAX_ROWS) {
+            deltas.push(Delta::upserts(slots.iter().map(|&slot| (self.group(slot), self.key(slot))), values(slots)?)?);
+        }
+        Ok(deltas)
+    }
+
+    /// Applies a stored delta, and gives the slots that it touched: one for each row, unless it is of removals.
+    /// The caller clears their values, and then loads the delta's.
+    pub fn restore(&mut self, delta: &Delta) -> Vec<Slot> {
+        let apply = |(group, key): (KeyGroup, &[u8])| {
+            if delta.is_removals() {
+                return self.find(key).inspect(|&slot| drop(self.release(slot)));
+            }
+            let slot = self.intern(key, short_hash(key), group);
+            self.records[slot as usize].stored = true;
+            Some(slot)
+        };
+        delta.keys().filter_map(apply).collect()
+    }
+}

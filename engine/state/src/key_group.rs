@@ -1,0 +1,46 @@
+//! The unit in which keys are shared among subtasks.
+
+use std::ops::Range;
+
+use freshet_core::Subtask;
+
+/// A key's group never changes, and a subtask owns a range of groups. That is what lets a job rescale.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct KeyGroup(pub u16);
+
+impl KeyGroup {
+    /// Also the highest parallelism.
+    pub const COUNT: usize = 1024;
+
+    /// Takes high bits, as the low ones place a key in its subtask's hash table.
+    pub(crate) fn of_hash(hash: u64) -> Self {
+        Self(((hash >> 32) % Self::COUNT as u64) as u16)
+    }
+
+    /// The index of the subtask that owns this group.
+    #[inline]
+    pub fn owner(self, subtasks: usize) -> usize {
+        usize::from(self.0) * subtasks / Self::COUNT
+    }
+
+    pub fn owned_by(subtask: Subtask) -> Range<Self> {
+        let first = |index: usize| Self((index * Self::COUNT).div_ceil(subtask.count) as u16);
+        first(subtask.index)..first(subtask.index + 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_group_lies_in_the_range_of_its_owner_alone() {
+        for count in [1, 2, 3, 7, 64, 1000, KeyGroup::COUNT] {
+            let ranges: Vec<_> = (0..count).map(|index| KeyGroup::owned_by(Subtask { index, count })).collect();
+            for group in (0..KeyGroup::COUNT as u16).map(KeyGroup) {
+                let holders: Vec<_> = (0..count).filter(|&index| ranges[index].contains(&group)).collect();
+                assert_eq!(holders, [group.owner(count)]);
+            }
+        }
+    }
+}

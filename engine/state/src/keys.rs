@@ -1,0 +1,163 @@
+//! A batch's keys, encoded and hashed once.
+
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+use std::ops::Deref;
+
+use arrow_array::ArrayRef;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::KeyGroup;
+use crate::encoding::Encoder;
+
+/// Reused from batch to batch, so that it allocates only while it grows.
+#[derive(Default)]
+pub struct Keys {
+    bytes: Vec<u8>,
+    entries: Vec<Entry>,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    start: usize,
+    length: u32,
+    hash: u32,
+    group: KeyGroup,
+}
+
+impl Keys {
+    /// Replaces the keys with those of `rows` rows of `columns`.
+    pub fn encode(&mut self, columns: &[ArrayRef], rows: usize) {
+        self.clear();
+        let encoder = Encoder::new(columns);
+        for row in 0..rows {
+            let start = self.bytes.len();
+            encoder.append(row, &mut self.bytes);
+            self.finish_key(start, None);
+        }
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.bytes.clear();
+        self.entries.clear();
+    }
+
+    /// Adds a key that belongs with another, and so lives in its `group`.
+    pub(crate) fn push(&mut self, group: KeyGroup, write: impl FnOnce(&mut Vec<u8>)) {
+        let start = self.bytes.len();
+        write(&mut self.bytes);
+        self.finish_key(start, Some(group));
+    }
+
+    #[inline]
+    fn finish_key(&mut self, start: usize, group: Option<KeyGroup>) {
+        let key = &self.bytes[start..];
+        let hash = xxh3_64(key);
+        let group = group.unwrap_or_else(|| KeyGroup::of_hash(hash));
+        self.entries.push(Entry { start, length: key.len() as u32, hash: hash as u32, group });
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> &[u8] {
+        let Entry { start, length, .. } = self.entries[row];
+        &self.bytes[start..start + length as usize]
+    }
+
+    #[inline]
+    pub fn group(&self, row: usize) -> KeyGroup {
+        self.entries[row].group
+    }
+
+    #[inline]
+    pub(crate) fn short_hash(&self, row: usize) -> u32 {
+        self.entries[row].hash
+    }
+}
+
+/// The bits of a key's hash that place it in a table.
+pub(crate) fn short_hash(key: &[u8]) -> u32 {
+    xxh3_64(key) as u32
+}
+
+/// One encoded key or value. Most are short, and then cost no allocation and no second cache miss.
+#[derive(Clone, Debug)]
+pub struct Key(Storage);
+
+#[derive(Clone, Debug)]
+enum Storage {
+    Inline(u8, [u8; Key::INLINE]),
+    Heap(Box<[u8]>),
+}
+
+impl Key {
+    const INLINE: usize = 30;
+
+    /// The bytes that the key holds outside itself.
+    pub fn heap_bytes(&self) -> usize {
+        if self.len() > Self::INLINE { self.len() } else { 0 }
+    }
+}
+
+impl From<&[u8]> for Key {
+    #[inline]
+    fn from(bytes: &[u8]) -> Self {
+        if bytes.len() > Self::INLINE {
+            return Self(Storage::Heap(bytes.into()));
+        }
+        let mut inline = [0; Self::INLINE];
+        inline[..bytes.len()].copy_from_slice(bytes);
+        Self(Storage::Inline(bytes.len() as u8, inline))
+    }
+}
+
+impl Default for Key {
+    fn default() -> Self {
+        Self::from(&[][..])
+    }
+}
+
+impl Deref for Key {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match &self.0 {
+            Storage::Inline(length, bytes) => &bytes[..usize::from(*length)],
+            Storage::Heap(bytes) => bytes,
+        }
+    }
+}
+
+impl Borrow<[u8]> for Key {
+    fn borrow(&self) -> &[u8] {
+        self
+    }
+}
+
+impl PartialEq for Key {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl Eq for Key {}
+
+impl PartialOrd for Key {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Key {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (**self).cmp(other)
+    }
+}
