@@ -1,1 +1,3 @@
 //! Local stand-ins for OSS and Tablestore.
+
+pub mod oss;

@@ -1,0 +1,148 @@
+//! A request, taken apart.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use bytes::Bytes;
+use http::request::Parts;
+use http::uri::Authority;
+use http::{HeaderMap, Method};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde::de::DeserializeOwned;
+
+use super::reply::{Outcome, Refusal};
+
+const MAX_KEY_BYTES: usize = 1023;
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum)]
+pub enum Operation {
+    Get,
+    Head,
+    Put,
+    Copy,
+    Delete,
+    DeleteMany,
+    List,
+    Initiate,
+    UploadPart,
+    Complete,
+    Abort,
+    ListParts,
+    ListUploads,
+}
+
+pub(super) struct Call {
+    pub operation: Operation,
+    pub method: Method,
+    pub bucket: String,
+    pub key: String,
+    pub query: BTreeMap<String, String>,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+impl Call {
+    pub fn parse(request: Parts, body: Bytes) -> Outcome<Self> {
+        let path = decode(request.uri.path().strip_prefix('/').unwrap_or_default())?;
+        let host = request.headers.get("host").and_then(|host| Authority::try_from(host.as_bytes()).ok());
+        let host = host.as_ref().map(Authority::host).filter(|host| host.parse::<IpAddr>().is_err());
+        let (bucket, key) = match host.and_then(|host| host.split_once('.')) {
+            Some((bucket, _)) => (bucket, path.as_str()),
+            None => path.split_once('/').unwrap_or((&path, "")),
+        };
+        if key.len() > MAX_KEY_BYTES || key.starts_with(['/', '\\']) {
+            return Err(Refusal(400, "InvalidObjectName", "The key is too long or begins with a slash."));
+        }
+        let pairs = request.uri.query().unwrap_or_default().split('&').filter(|pair| !pair.is_empty());
+        let pairs = pairs.map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+        let pairs = pairs.map(|(name, value)| Ok((decode(name)?, decode(&value.replace('+', " "))?)));
+        let query = pairs.collect::<Outcome<_>>()?;
+        let operation = operation(&request, key, &query).ok_or(Refusal(
+            501,
+            "NotImplemented",
+            "The emulator does not have this operation.",
+        ))?;
+        let (bucket, key) = (bucket.to_owned(), key.to_owned());
+        Ok(Self { operation, method: request.method, bucket, key, query, headers: request.headers, body })
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// A query parameter; empty if it is absent.
+    pub fn parameter(&self, name: &str) -> &str {
+        self.query.get(name).map_or("", String::as_str)
+    }
+
+    pub fn page_size(&self, name: &str, default: usize) -> Outcome<usize> {
+        let size = self.query.get(name).map_or(Some(default), |text| text.parse().ok());
+        let size = size.filter(|size| (1..=1000).contains(size));
+        size.ok_or(Refusal(400, "InvalidArgument", "A page has 1 to 1000 entries."))
+    }
+
+    /// The headers that are kept with an object.
+    pub fn metadata(&self) -> HeaderMap {
+        let kept = self.headers.iter().filter(|(name, _)| {
+            name.as_str().starts_with("x-oss-meta-")
+                || matches!(name.as_str(), "content-type" | "content-encoding")
+        });
+        kept.map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+
+    pub fn xml<T: DeserializeOwned>(&self) -> Outcome<T> {
+        quick_xml::de::from_reader(&*self.body)
+            .map_err(|_| Refusal(400, "MalformedXML", "The body is not valid."))
+    }
+
+    /// A name as the reply must spell it.
+    pub fn spell(&self, name: &str) -> String {
+        if self.parameter("encoding-type") == "url" { encode(name) } else { name.to_owned() }
+    }
+}
+
+fn operation(request: &Parts, key: &str, query: &BTreeMap<String, String>) -> Option<Operation> {
+    const PLAIN: [&str; 13] = [
+        "continuation-token",
+        "delimiter",
+        "encoding-type",
+        "fetch-owner",
+        "key-marker",
+        "list-type",
+        "marker",
+        "max-keys",
+        "max-uploads",
+        "objectMeta",
+        "prefix",
+        "start-after",
+        "upload-id-marker",
+    ];
+    let resources: Vec<_> = query.keys().map(String::as_str).filter(|name| !PLAIN.contains(name)).collect();
+    let is_copy = request.headers.contains_key("x-oss-copy-source");
+    Some(match (request.method.as_str(), key.is_empty(), resources.as_slice()) {
+        ("GET", true, []) => Operation::List,
+        ("GET", true, ["uploads"]) => Operation::ListUploads,
+        ("POST", true, ["delete"]) => Operation::DeleteMany,
+        ("GET", false, []) => Operation::Get,
+        ("HEAD", false, []) => Operation::Head,
+        ("PUT", false, []) if is_copy => Operation::Copy,
+        ("PUT", false, []) => Operation::Put,
+        ("DELETE", false, []) => Operation::Delete,
+        ("POST", false, ["uploads"]) => Operation::Initiate,
+        ("PUT", false, ["partNumber", "uploadId"]) if !is_copy => Operation::UploadPart,
+        ("POST", false, ["uploadId"]) => Operation::Complete,
+        ("DELETE", false, ["uploadId"]) => Operation::Abort,
+        ("GET", false, [.., "uploadId"]) => Operation::ListParts,
+        _ => return None,
+    })
+}
+
+pub(super) fn decode(text: &str) -> Outcome<String> {
+    let text = percent_decode_str(text).decode_utf8();
+    text.map(Into::into).map_err(|_| Refusal(400, "InvalidArgument", "The URL is not UTF-8."))
+}
+
+pub(super) fn encode(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}

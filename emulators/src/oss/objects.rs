@@ -1,0 +1,99 @@
+//! Reading, writing, copying and deleting whole objects.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use serde::Deserialize;
+
+use super::bucket::{Bucket, Object, xml_time};
+use super::call::{Call, decode};
+use super::reply::{Outcome, Refusal, Reply, empty, header, leaf, node, status, xml};
+
+pub(super) const NO_BUCKET: Refusal = Refusal(404, "NoSuchBucket", "The specified bucket does not exist.");
+const NO_KEY: Refusal = Refusal(404, "NoSuchKey", "The specified key does not exist.");
+
+pub(super) fn get(bucket: &Bucket, call: &Call) -> Outcome {
+    let object = bucket.objects.get(&call.key).ok_or(NO_KEY)?;
+    if call.header("if-match").is_some_and(|etag| etag.trim_matches('"') != object.etag.trim_matches('"')) {
+        return Err(Refusal(412, "PreconditionFailed", "The object does not have that ETag."));
+    }
+    let mut reply = match call.header("range").and_then(|text| range(text, object.size)) {
+        None => Reply::new(object.chunks.clone()),
+        Some(range) => {
+            let span = format!("bytes {}-{}/{}", range.start, range.end - 1, object.size);
+            status(206, header("content-range", span, Reply::new(object.slice(range))))
+        }
+    };
+    reply.headers_mut().extend(object.metadata.clone());
+    let modified = object.modified.strftime("%a, %d %b %Y %H:%M:%S GMT");
+    Ok(header("etag", &object.etag, header("last-modified", modified, reply)))
+}
+
+/// Unlike S3, the service answers a range that passes the object's end with the whole object.
+fn range(header: &str, size: usize) -> Option<Range<usize>> {
+    let range = match header.strip_prefix("bytes=")?.split_once('-')? {
+        ("", suffix) => size.checked_sub(suffix.parse().ok()?)?..size,
+        (first, "") => first.parse().ok()?..size,
+        (first, last) => first.parse().ok()?..last.parse::<usize>().ok()?.checked_add(1)?,
+    };
+    (!range.is_empty() && range.end <= size).then_some(range)
+}
+
+pub(super) fn put(bucket: &mut Bucket, call: &Call) -> Outcome {
+    let etag = store(bucket, call, Object::new(vec![call.body.clone()], call.metadata()))?;
+    Ok(header("etag", etag, empty()))
+}
+
+/// Gives the object's ETag.
+pub(super) fn store(bucket: &mut Bucket, call: &Call, object: Object) -> Outcome<String> {
+    if call.header("x-oss-forbid-overwrite") == Some("true") && bucket.objects.contains_key(&call.key) {
+        return Err(Refusal(409, "FileAlreadyExists", "The object exists and may not be overwritten."));
+    }
+    let etag = object.etag.clone();
+    bucket.objects.insert(call.key.clone(), object);
+    Ok(etag)
+}
+
+pub(super) fn copy(buckets: &mut HashMap<String, Bucket>, call: &Call) -> Outcome {
+    let source = decode(call.header("x-oss-copy-source").unwrap_or_default())?;
+    let (bucket, key) = source.trim_start_matches('/').split_once('/').unwrap_or_default();
+    let source = buckets.get(bucket).ok_or(NO_BUCKET)?.objects.get(key).ok_or(NO_KEY)?;
+    let replaces = call.header("x-oss-metadata-directive") == Some("REPLACE");
+    let copy =
+        Object::new(source.chunks.clone(), if replaces { call.metadata() } else { source.metadata.clone() });
+    let modified = xml_time(copy.modified);
+    let etag = store(buckets.get_mut(&call.bucket).ok_or(NO_BUCKET)?, call, copy)?;
+    Ok(header("etag", &etag, xml("CopyObjectResult", [leaf("ETag", &etag), leaf("LastModified", modified)])))
+}
+
+pub(super) fn delete(bucket: &mut Bucket, call: &Call) -> Outcome {
+    bucket.objects.remove(&call.key);
+    Ok(status(204, empty()))
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Deletion {
+    #[serde(default)]
+    quiet: bool,
+    object: Vec<Named>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Named {
+    key: String,
+}
+
+pub(super) fn delete_many(bucket: &mut Bucket, call: &Call) -> Outcome {
+    let Deletion { quiet, object: objects } = call.xml()?;
+    if call.header("content-md5").is_none() || objects.len() > 1000 {
+        return Err(Refusal(400, "InvalidArgument", "A deletion needs Content-MD5, and 1000 keys at most."));
+    }
+    let mut children = vec![leaf("EncodingType", call.parameter("encoding-type"))];
+    for Named { key } in objects {
+        bucket.objects.remove(&key);
+        children.extend((!quiet).then(|| node("Deleted", [leaf("Key", call.spell(&key))])));
+    }
+    Ok(xml("DeleteResult", children))
+}
