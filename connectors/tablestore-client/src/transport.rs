@@ -1,0 +1,171 @@
+//! One signed HTTP exchange, and the checks on its reply.
+
+use std::net::IpAddr;
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, StatusCode};
+use prost::Message;
+use reqwest::Url;
+
+use crate::sign::{self, Signer, header, header_text};
+use crate::{Config, Error, Result, ServiceError, deflate, proto, require};
+
+/// Far above the 4 MB of a page, and above 100 rows of 2 MB each.
+const MAX_REPLY_BYTES: usize = 512 << 20;
+
+pub(crate) struct Transport {
+    config: Config,
+    http: reqwest::Client,
+    endpoint: Url,
+    fixed_headers: HeaderMap,
+}
+
+impl Transport {
+    pub fn new(config: Config) -> Result<Self> {
+        let endpoint = parse_endpoint(&config.endpoint)?;
+        Ok(Self {
+            http: http_client(&config, &endpoint)?,
+            fixed_headers: fixed_headers(&config)?,
+            endpoint,
+            config,
+        })
+    }
+
+    pub async fn exchange(&self, path: &str, mut body: Bytes) -> Result<Bytes> {
+        let mut headers = self.fixed_headers.clone();
+        if self.config.compress_requests {
+            body = deflate::REQUEST.compress(body, &mut headers);
+        }
+        let signer = self.sign(path, &body, &mut headers);
+        let mut url = self.endpoint.clone();
+        url.set_path(path);
+        let mut reply =
+            self.http.post(url).headers(headers).body(body).send().await.map_err(network_error)?;
+
+        let (status, headers) = (reply.status(), std::mem::take(reply.headers_mut()));
+        let received = read_body(reply).await?;
+        let body = deflate::RESPONSE.expand(received.clone(), &headers, MAX_REPLY_BYTES)?;
+        if !status.is_success() {
+            return Err(refusal(status, &headers, body));
+        }
+        // Tunnel Service is not known to sign its replies.
+        if !path.starts_with("/tunnel/") {
+            let signature = signer.response(&self.config.credentials.id, path, &headers);
+            if header_text(&headers, "authorization") != Some(&signature) {
+                return Err(Error::malformed(
+                    "the reply is not signed with this key; is the endpoint Tablestore's?",
+                ));
+            }
+            // Which form of a compressed reply the digest covers is undocumented.
+            let is_intact = |form: &Bytes| headers.get(header::CONTENT_MD5) == Some(&sign::content_md5(form));
+            if !is_intact(&body) && !is_intact(&received) {
+                return Err(Error::NoReply("the reply does not match its MD5".into()));
+            }
+        }
+        Ok(body)
+    }
+
+    fn sign(&self, path: &str, body: &[u8], headers: &mut HeaderMap) -> Signer {
+        let (now, secret) = (jiff::Timestamp::now(), &self.config.credentials.secret);
+        headers.insert(header::DATE, sign::date(now));
+        headers.insert(header::CONTENT_MD5, sign::content_md5(body));
+        let signer = match &self.config.region {
+            None => Signer::v2(secret),
+            Some(region) => {
+                let day = now.strftime("%Y%m%d").to_string();
+                headers.insert(header::SIGN_DATE, HeaderValue::from_str(&day).expect("digits are ASCII"));
+                Signer::v4(secret, &day, region)
+            }
+        };
+        let (name, signature) = signer.request(path, headers);
+        headers.insert(name, signature);
+        signer
+    }
+}
+
+fn parse_endpoint(text: &str) -> Result<Url> {
+    let is_bare = |url: &Url| {
+        matches!(url.scheme(), "http" | "https")
+            && url.as_str() == format!("{}/", url.origin().ascii_serialization())
+    };
+    // The text is not echoed, as it may hold a password.
+    Url::parse(text).ok().filter(is_bare).ok_or_else(|| {
+        Error::Invalid("the endpoint must be http:// or https://, a host and at most a port, such as https://INSTANCE.cn-hangzhou.ots.aliyuncs.com".into())
+    })
+}
+
+fn http_client(config: &Config, endpoint: &Url) -> Result<reqwest::Client> {
+    // This fails only if the program has chosen a provider already, which then serves.
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without cmake")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut builder = reqwest::Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(config.connect_timeout)
+        .read_timeout(config.read_timeout);
+    if endpoint.scheme() == "http" {
+        // Plain HTTP must work on a machine that has no root certificates.
+        builder = builder.tls_certs_only([]);
+    }
+    let host = endpoint.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback()) {
+        builder = builder.no_proxy();
+    }
+    builder.build().map_err(|error| Error::Invalid(format!("cannot set up HTTP: {}", with_causes(&error))))
+}
+
+fn fixed_headers(config: &Config) -> Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    headers.insert(header::API_VERSION, HeaderValue::from_static(sign::API_VERSION));
+    if config.compress_responses {
+        headers.insert(deflate::RESPONSE.type_header, deflate::DEFLATE);
+    }
+    for (name, what, text) in [
+        (header::INSTANCE, "instance name", Some(&config.instance)),
+        (header::ACCESS_KEY_ID, "access key id", Some(&config.credentials.id)),
+        (header::STS_TOKEN, "STS token", config.credentials.sts_token.as_ref()),
+        (header::SIGN_REGION, "region", config.region.as_ref()),
+    ] {
+        let Some(text) = text else { continue };
+        require!(
+            !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic()),
+            "the {what} must be printable ASCII with no spaces, and not empty"
+        );
+        let mut value = HeaderValue::from_str(text).expect("checked to be ASCII");
+        value.set_sensitive(true);
+        headers.insert(name, value);
+    }
+    Ok(headers)
+}
+
+async fn read_body(mut reply: reqwest::Response) -> Result<Bytes> {
+    let mut body = Vec::with_capacity(reply.content_length().unwrap_or(0).min(8 << 20) as usize);
+    while let Some(chunk) = reply.chunk().await.map_err(network_error)? {
+        if body.len() + chunk.len() > MAX_REPLY_BYTES {
+            return Err(Error::malformed(format!("a reply of over {MAX_REPLY_BYTES} bytes")));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body.into())
+}
+
+fn refusal(status: StatusCode, headers: &HeaderMap, body: Bytes) -> Error {
+    // A proxy in front of the service answers with a status alone.
+    let (code, message) = match proto::Error::decode(body) {
+        Ok(error) if !error.code.is_empty() => (error.code, error.message.unwrap_or_default()),
+        _ => (format!("HTTP {status}"), "the reply is not a Tablestore error".to_owned()),
+    };
+    let request_id = header_text(headers, header::REQUEST_ID).map(str::to_owned);
+    Error::Service(Box::new(ServiceError { status: status.as_u16(), code, message, request_id }))
+}
+
+fn network_error(error: reqwest::Error) -> Error {
+    let text = with_causes(&error);
+    if error.is_connect() { Error::Unreachable(text) } else { Error::NoReply(text) }
+}
+
+fn with_causes(error: &dyn std::error::Error) -> String {
+    match error.source() {
+        Some(cause) => format!("{error}: {}", with_causes(cause)),
+        None => error.to_string(),
+    }
+}
