@@ -1,3 +1,4 @@
 //! Local stand-ins for OSS and Tablestore.
 
 pub mod oss;
+pub mod tablestore;

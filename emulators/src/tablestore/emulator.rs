@@ -1,0 +1,91 @@
+//! Starting an emulator, and the handle by which a test steers and inspects it.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tablestore_client::{Credentials, Result};
+use tokio::runtime::Runtime;
+
+use super::server::{self, Server};
+use super::{Config, Faults, Traffic, seed};
+
+/// Serves on threads of its own until it is dropped.
+pub struct Emulator {
+    server: Arc<Server>,
+    runtime: Option<Runtime>,
+}
+
+impl Emulator {
+    pub fn start(mut config: Config) -> io::Result<Self> {
+        let listener = std::net::TcpListener::bind(config.listen).map_err(|error| {
+            io::Error::new(error.kind(), format!("cannot listen on {}: {error}", config.listen))
+        })?;
+        config.listen = listener.local_addr()?;
+        let server = Arc::new(Server::new(config));
+        if let Some(path) = &server.config.seed {
+            let load = || {
+                seed::load(&mut server.instance(), &std::fs::read_to_string(path)?).map_err(io::Error::other)
+            };
+            load().map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;
+        }
+        let runtime = Some(server::spawn(server.clone(), listener)?);
+        Ok(Self { server, runtime })
+    }
+
+    pub fn endpoint(&self) -> String {
+        format!("http://{}", self.server.config.listen)
+    }
+
+    /// The settings with which a client reaches this emulator.
+    pub fn client_config(&self) -> tablestore_client::Config {
+        let config = &self.server.config;
+        let credentials = Credentials::new(&config.access_key_id, &config.access_key_secret);
+        tablestore_client::Config::new(self.endpoint(), &config.instance, credentials)
+    }
+
+    /// Adds the tables, rows and tunnels that the text of a seed file describes.
+    pub fn seed(&self, json: &str) -> Result<()> {
+        seed::load(&mut self.server.instance(), json)
+    }
+
+    pub fn set_faults(&self, faults: Faults) {
+        self.server.instance().dice.faults = faults;
+    }
+
+    /// How many partitions a table has now.
+    pub fn partitions(&self, table: &str) -> Result<usize> {
+        Ok(self.server.instance().table(table)?.partitions.live().len())
+    }
+
+    /// Splits a table's partition, counted from 0, in two.
+    pub fn split(&self, table: &str, partition: usize) -> Result<()> {
+        let mut instance = self.server.instance();
+        let now_us = instance.now_us;
+        instance.table(table)?.partitions.split(partition, now_us)
+    }
+
+    /// Merges a table's partition with the next.
+    pub fn merge(&self, table: &str, partition: usize) -> Result<()> {
+        let mut instance = self.server.instance();
+        let now_us = instance.now_us;
+        instance.table(table)?.partitions.merge(partition, now_us)
+    }
+
+    /// Ages the data, so that values, logs and leases expire. Signatures still go by the real time.
+    pub fn advance_clock(&self, by: Duration) {
+        self.server.instance().clock_offset_us += by.as_micros() as i64;
+    }
+
+    /// The signed requests that have arrived on a path such as `/BatchWriteRow`, whatever became of them.
+    pub fn traffic(&self, path: &str) -> Traffic {
+        self.server.traffic.lock().get(path).copied().unwrap_or_default()
+    }
+}
+
+impl Drop for Emulator {
+    fn drop(&mut self) {
+        // Waiting for the threads would panic inside an asynchronous test.
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}

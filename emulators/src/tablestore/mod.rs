@@ -1,0 +1,30 @@
+//! A local Tablestore, which speaks through the wire types of `tablestore-client`.
+//!
+//! `server` and `envelope` turn HTTP into a signed call, and `routes` hands it to the `instance`, which lives
+//! in memory behind one lock. A `table` holds rows (`writes`, `reads`, `filter`) and a log of changes for each
+//! of its `partitions`; a `tunnel` is a set of channels over those. `timeseries` tables stand apart.
+
+mod batches;
+mod config;
+mod emulator;
+mod envelope;
+mod faults;
+mod filter;
+mod instance;
+mod key;
+mod partitions;
+mod reads;
+mod records;
+mod routes;
+mod seed;
+mod server;
+mod table;
+mod timeseries;
+mod tunnel;
+mod workers;
+mod writes;
+
+pub use config::Config;
+pub use emulator::Emulator;
+pub use faults::Faults;
+pub use server::Traffic;

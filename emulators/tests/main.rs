@@ -1,0 +1,3 @@
+//! The emulators, driven by real clients.
+
+mod tablestore;
