@@ -1,0 +1,97 @@
+//! The public way to make calls and casts under a job's settings.
+
+use arrow_array::{Array, ArrayRef};
+use freshet_core::settings::{LEGACY_CAST, Switch, TIME_ZONE};
+use freshet_core::{Batch, Error, Result, Settings, Type, TypeKind};
+
+use crate::call::Call;
+use crate::cast::{self, OnFailure};
+use crate::time::Zone;
+use crate::{Expr, catalog, coerce, library};
+
+/// Makes expressions. It holds the settings on which their meaning depends.
+#[derive(Clone)]
+pub struct Builder {
+    pub(crate) zone: Zone,
+    pub(crate) legacy_cast: bool,
+}
+
+impl Builder {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            zone: Zone::new(settings.get(&TIME_ZONE)),
+            legacy_cast: settings.get(&LEGACY_CAST) == Switch::Enabled,
+        }
+    }
+
+    /// Any operator or scalar function; the crate's guide lists how special forms are spelt.
+    pub fn call(&self, name: &str, args: Vec<Expr>) -> Result<Expr> {
+        catalog::bind(self, name, args)
+    }
+
+    /// The name of every scalar function.
+    pub fn function_names() -> impl Iterator<Item = &'static str> {
+        catalog::names()
+    }
+
+    /// `CAST(value AS to)`.
+    pub fn cast(&self, value: Expr, to: &TypeKind) -> Result<Expr> {
+        cast::bind(self, value, to, if self.legacy_cast { OnFailure::Null } else { OnFailure::Error })
+    }
+
+    /// `TRY_CAST(value AS to)`.
+    pub fn try_cast(&self, value: Expr, to: &TypeKind) -> Result<Expr> {
+        cast::bind(self, value, to, OnFailure::Null)
+    }
+
+    /// The cast that `INSERT` implies, or an error if it implies none. As in Flink, it leaves a string's length alone.
+    /// It is also the cast to a [`crate::common_type`].
+    pub fn assign(&self, value: Expr, to: &TypeKind) -> Result<Expr> {
+        if !coerce::is_assignable(value.kind(), to) {
+            return Err(Error::user(format!("a value of type {} cannot be stored as {to}", value.kind()))
+                .with_hint(format!("convert it with CAST(... AS {to})")));
+        }
+        cast::retype(self, self.coerce(value, to)?, to)
+    }
+
+    /// A cast that the user did not write. One that changes no value is left out.
+    pub(crate) fn coerce(&self, value: Expr, to: &TypeKind) -> Result<Expr> {
+        cast::bind_implied(self, value, to)
+    }
+
+    /// Casts a whole array, as `CAST` does.
+    pub fn cast_array(&self, array: &ArrayRef, from: &TypeKind, to: &TypeKind) -> Result<ArrayRef> {
+        let cast = self.cast(Expr::column(0, from.clone().nullable()), to)?;
+        cast.evaluate(&Batch::new(vec![array.clone()], array.len()))
+    }
+
+    /// `row.name`.
+    pub fn field(&self, row: Expr, name: &str) -> Result<Expr> {
+        library::field(Call::new(self, "FIELD", vec![row, Expr::string(name)]))
+    }
+
+    /// The value, or a failure with this message where it is NULL.
+    pub fn require_not_null(&self, value: Expr, message: impl Into<String>) -> Result<Expr> {
+        let (ty, message) = (value.ty().with_nullable(false), message.into());
+        Call::new(self, "REQUIRE_NOT_NULL", vec![value]).columns(ty, true, move |args| {
+            let value = args.array(0)?;
+            if value.logical_null_count() == 0 { Ok(value) } else { Err(Error::user(message.clone())) }
+        })
+    }
+
+    /// A `TIMESTAMP` or `TIMESTAMP_LTZ` as the `BIGINT` of milliseconds that watermarks count. No zone is applied.
+    pub fn event_time_millis(&self, time: Expr) -> Result<Expr> {
+        let (TypeKind::Timestamp(precision) | TypeKind::TimestampLtz(precision)) = *time.kind() else {
+            return Err(Error::user(format!(
+                "event time must be a TIMESTAMP or TIMESTAMP_LTZ, not {}",
+                time.kind()
+            )));
+        };
+        let ty = Type { kind: TypeKind::BigInt, nullable: time.ty().nullable };
+        let call = Call::new(self, "EPOCH_MILLIS", vec![time]);
+        match freshet_core::ticks_per_second(precision) / 1000 {
+            1 => call.columns(ty, false, |args| args.array(0)),
+            per_milli => call.returning(ty.kind).integers(move |row| row.int(0).div_euclid(per_milli)),
+        }
+    }
+}

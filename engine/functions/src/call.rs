@@ -1,0 +1,142 @@
+//! A call on its way to becoming an expression: what a function's definition is handed.
+
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use freshet_core::{Batch, Error, Result, Type, TypeKind};
+
+use crate::expr::{Body, Shape, Traits};
+use crate::kernel::Args;
+use crate::{Builder, Expr, Literal};
+
+/// Inlining views and computed columns can double an expression at each step.
+const MAX_NODES: usize = 1_000_000;
+
+type Shortcut = Box<dyn Fn(&Args) -> Option<ArrayRef> + Send + Sync>;
+
+pub(crate) struct Call<'a> {
+    pub builder: &'a Builder,
+    pub name: &'static str,
+    pub args: Vec<Expr>,
+    /// At first, the type of the first argument.
+    pub result: TypeKind,
+    /// A NULL in any of so many leading arguments makes the result NULL.
+    pub strict_args: usize,
+    /// The error for a row with no result. Without one, the result is NULL.
+    pub failure: Option<Error>,
+    pub shortcut: Option<Shortcut>,
+    pub volatile: bool,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(builder: &'a Builder, name: &'static str, args: Vec<Expr>) -> Self {
+        let result = args.first().map_or(TypeKind::Null, |arg| arg.kind().clone());
+        Self {
+            builder,
+            name,
+            args,
+            result,
+            strict_args: usize::MAX,
+            failure: None,
+            shortcut: None,
+            volatile: false,
+        }
+    }
+
+    pub fn kind(&self, arg: usize) -> &TypeKind {
+        self.args[arg].kind()
+    }
+
+    pub fn arg(&self, arg: usize) -> Expr {
+        self.args[arg].clone()
+    }
+
+    pub fn literal(&self, arg: usize) -> Option<&Literal> {
+        self.args.get(arg)?.as_literal()
+    }
+
+    /// The meaning of a keyword argument. One that is left out is the first choice.
+    pub fn keyword<T: Copy>(&self, arg: usize, choices: &[(&str, T)]) -> Result<T> {
+        let Some(given) = self.args.get(arg) else { return Ok(choices[0].1) };
+        let word = given.as_literal().and_then(Literal::as_str).unwrap_or_default();
+        let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(word));
+        found.map(|(_, meaning)| *meaning).ok_or_else(|| {
+            let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+            Error::user(format!("{} does not take '{word}' here", self.name))
+                .with_hint(format!("use one of {}", names.join(", ")))
+        })
+    }
+
+    /// The error for arguments of types that do not go together.
+    pub fn mismatch(&self) -> Error {
+        let kinds: Vec<_> = self.args.iter().map(|arg| arg.kind().to_string()).collect();
+        Error::user(format!("cannot apply {} to ({})", self.name, kinds.join(", ")))
+            .with_hint("convert an argument with CAST")
+    }
+
+    pub fn coerce(&mut self, arg: usize, to: &TypeKind) -> Result<()> {
+        self.args[arg] = self.builder.coerce(self.arg(arg), to)?;
+        Ok(())
+    }
+
+    /// Converts these arguments to their common type, and gives it.
+    pub fn unify(&mut self, args: impl Iterator<Item = usize> + Clone) -> Result<Type> {
+        let ty = crate::common_type(args.clone().map(|arg| self.args[arg].ty()))
+            .map_err(|error| error.within(self.name))?;
+        args.into_iter().try_for_each(|arg| self.coerce(arg, &ty.kind))?;
+        Ok(ty)
+    }
+
+    pub fn returning(self, result: TypeKind) -> Self {
+        Self { result, ..self }
+    }
+
+    /// Lets the closure see NULLs in all but the first `strict_args` arguments.
+    pub fn strict_in(self, strict_args: usize) -> Self {
+        Self { strict_args, ..self }
+    }
+
+    /// Makes a row with no result an overflow.
+    pub fn checked(self) -> Self {
+        let failure = Error::user(format!("the result does not fit {}", self.result));
+        self.or_fail(failure.with_hint("CAST an operand to a wider type"))
+    }
+
+    pub fn or_fail(self, failure: Error) -> Self {
+        Self { failure: Some(failure), ..self }
+    }
+
+    /// Tries a faster kernel first. Where it gives up, the loop over rows runs, and can name the row at fault.
+    pub fn with_shortcut(self, shortcut: impl Fn(&Args) -> Option<ArrayRef> + Send + Sync + 'static) -> Self {
+        Self { shortcut: Some(Box::new(shortcut)), ..self }
+    }
+
+    /// Marks a call that must run for each row, even on constants.
+    pub fn volatile(self) -> Self {
+        Self { volatile: true, ..self }
+    }
+
+    /// Finishes with a kernel that works on whole columns.
+    pub fn columns(
+        self,
+        ty: Type,
+        fallible: bool,
+        kernel: impl Fn(&Args) -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Result<Expr> {
+        let traits = Traits { fallible, volatile: self.volatile };
+        self.finish(ty, Body::Kernel(Arc::new(kernel), traits))
+    }
+
+    /// Makes the expression, folding it if it is constant. One that fails is kept, since no row may reach it.
+    pub fn finish(self, ty: Type, body: Body) -> Result<Expr> {
+        let constant = !self.volatile && self.args.iter().all(|arg| arg.as_literal().is_some());
+        let expr = Expr::new(ty, Shape::Call { name: self.name, args: self.args, body });
+        if expr.size() > MAX_NODES {
+            return Err(
+                Error::user("the expression has more than 1,000,000 parts").with_hint("split the query")
+            );
+        }
+        let folded = constant.then(|| expr.evaluate(&Batch::new(Vec::new(), 1)).ok()).flatten();
+        Ok(folded.map_or(expr.clone(), |value| Expr::literal(value, expr.kind().clone())))
+    }
+}

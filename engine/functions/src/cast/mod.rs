@@ -1,0 +1,110 @@
+//! `CAST`, `TRY_CAST` and the casts that are implied.
+
+mod nested;
+mod scalar;
+mod text;
+
+use std::sync::Arc;
+
+use freshet_core::{Error, Field, Result, Type, TypeKind};
+
+pub(crate) use text::{TextStyle, enclose};
+
+use crate::call::Call;
+use crate::{Builder, Expr, coerce};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum OnFailure {
+    Error,
+    Null,
+}
+
+pub(crate) fn bind(builder: &Builder, value: Expr, to: &TypeKind, on_failure: OnFailure) -> Result<Expr> {
+    if builder.legacy_cast {
+        return retype(builder, convert(builder, value, &without_lengths(to), on_failure)?, to);
+    }
+    convert(builder, value, to, on_failure)
+}
+
+/// Neither cuts nor pads, and leaves the value as it is if only its type's name would change.
+pub(crate) fn bind_implied(builder: &Builder, value: Expr, to: &TypeKind) -> Result<Expr> {
+    let unbounded = without_lengths(to);
+    if is_same_storage(value.kind(), &unbounded) {
+        return Ok(value);
+    }
+    retype(builder, convert(builder, value, &unbounded, OnFailure::Error)?, to)
+}
+
+/// The same arrays under another type.
+pub(crate) fn retype(builder: &Builder, value: Expr, to: &TypeKind) -> Result<Expr> {
+    if value.kind() == to {
+        return Ok(value);
+    }
+    let ty = Type { kind: to.clone(), nullable: value.ty().nullable };
+    Call::new(builder, "RETYPE", vec![value]).columns(ty, false, |args| args.array(0))
+}
+
+fn convert(builder: &Builder, value: Expr, to: &TypeKind, on_failure: OnFailure) -> Result<Expr> {
+    let from = value.kind().clone();
+    if from == TypeKind::Null {
+        return Ok(Expr::null(to.clone()));
+    }
+    if from == *to && !to.is_string() && !to.is_binary() {
+        return Ok(value);
+    }
+    let ty = Type { kind: to.clone(), nullable: value.ty().nullable };
+    let name = if on_failure == OnFailure::Error { "CAST" } else { "TRY_CAST" };
+    let call = Call::new(builder, name, vec![value]).returning(to.clone());
+    if is_same_storage(&from, to) {
+        return call.columns(ty, false, |args| args.array(0));
+    }
+    if from.is_nested() && to.is_nested() {
+        return nested::bind(call, on_failure);
+    }
+    scalar::bind(call, on_failure)
+}
+
+fn impossible(from: &TypeKind, to: &TypeKind) -> Error {
+    let hint = match to {
+        TypeKind::Timestamp(_) | TypeKind::TimestampLtz(_) if from.is_numeric() => Some(
+            "for a time since 1970, use TO_TIMESTAMP_LTZ(seconds, 0) or TO_TIMESTAMP_LTZ(milliseconds, 3)",
+        ),
+        _ if to.is_numeric() && matches!(from, TypeKind::Timestamp(_) | TypeKind::TimestampLtz(_)) => {
+            Some("for the seconds since 1970, use UNIX_TIMESTAMP(CAST(... AS STRING))")
+        }
+        _ => None,
+    };
+    Error::user(format!("cannot cast {from} to {to}")).with_hint(hint.map(str::to_owned))
+}
+
+/// Whether every value of one type is, bit for bit, the same value of the other.
+fn is_same_storage(from: &TypeKind, to: &TypeKind) -> bool {
+    use TypeKind::*;
+    match (from, to) {
+        (Char(_) | VarChar(_), VarChar(_)) | (Binary(_) | VarBinary(_), VarBinary(_)) => {
+            without_lengths(to) == *to
+        }
+        (Char(_) | Binary(_), _) => false,
+        (Time(p), Time(q)) | (Timestamp(p), Timestamp(q)) | (TimestampLtz(p), TimestampLtz(q)) => {
+            p <= q && freshet_core::ticks_per_second(*p) == freshet_core::ticks_per_second(*q)
+        }
+        _ if from.is_nested() => coerce::children(from, to)
+            .is_some_and(|pairs| pairs.iter().all(|(from, to)| is_same_storage(from, to))),
+        _ => from == to && !from.is_string() && !from.is_binary(),
+    }
+}
+
+fn without_lengths(kind: &TypeKind) -> TypeKind {
+    let inner = |ty: &Type| Type { kind: without_lengths(&ty.kind), nullable: ty.nullable };
+    match kind {
+        TypeKind::Char(_) | TypeKind::VarChar(_) => TypeKind::STRING,
+        TypeKind::Binary(_) | TypeKind::VarBinary(_) => TypeKind::BYTES,
+        TypeKind::Array(item) => TypeKind::Array(Arc::new(inner(item))),
+        TypeKind::Multiset(item) => TypeKind::Multiset(Arc::new(inner(item))),
+        TypeKind::Map(key, value) => TypeKind::Map(Arc::new(inner(key)), Arc::new(inner(value))),
+        TypeKind::Row(fields) => {
+            TypeKind::Row(fields.iter().map(|field| Field::new(&field.name, inner(&field.ty))).collect())
+        }
+        other => other.clone(),
+    }
+}

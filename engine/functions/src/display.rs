@@ -1,0 +1,122 @@
+//! Expressions and values as SQL, for plans, state names and errors.
+
+use std::fmt;
+
+use freshet_core::TypeKind;
+
+use crate::Expr;
+use crate::cast::TextStyle;
+use crate::expr::Shape;
+use crate::kernel::Cell;
+use crate::time::Unit;
+
+/// Errors show this many characters of a value.
+const EXCERPT_CHARS: usize = 80;
+
+impl Expr {
+    /// The expression as SQL. A column that has no name here is shown as `$3`.
+    pub fn display<S: AsRef<str>>(&self, column_names: &[S]) -> String {
+        match self.shape() {
+            Shape::Column(index) => {
+                column_names.get(*index).map_or(format!("${index}"), |name| identifier(name.as_ref()))
+            }
+            Shape::Literal(literal) => literal.sql(),
+            Shape::Call { name: "RETYPE", args, .. } => args[0].display(column_names),
+            Shape::Call { name, args, .. } => {
+                let operand =
+                    |arg: &Expr| match arg.as_call().and_then(|(inner, _)| binding(inner).zip(binding(name)))
+                    {
+                        Some((inner, outer)) if inner <= outer => format!("({})", arg.display(column_names)),
+                        _ => arg.display(column_names),
+                    };
+                call(name, &args.iter().map(operand).collect::<Vec<_>>(), self.kind())
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Expr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.display::<&str>(&[]))
+    }
+}
+
+/// How tightly an operator binds.
+fn binding(name: &str) -> Option<u8> {
+    Some(match name {
+        "OR" => 1,
+        "AND" => 2,
+        "NOT" => 3,
+        _ if name.starts_with("IS ") => 4,
+        "=" | "<>" | "<" | "<=" | ">" | ">=" | "LIKE" | "ILIKE" | "SIMILAR TO" | "IN" => 5,
+        "+" | "-" | "||" => 6,
+        "*" | "/" | "%" => 7,
+        "ITEM" | "FIELD" => 8,
+        _ => return None,
+    })
+}
+
+pub(crate) fn call(name: &str, args: &[String], result: &TypeKind) -> String {
+    match (name, args) {
+        ("CAST" | "TRY_CAST", [value]) => format!("{name}({value} AS {result})"),
+        ("ARRAY" | "MAP", _) => format!("{name}[{}]", args.join(", ")),
+        ("ITEM", [collection, key]) => format!("{collection}[{key}]"),
+        ("FIELD", [row, field]) => format!("{row}.{}", identifier(field.trim_matches('\''))),
+        ("IN", [value, list @ ..]) => format!("{value} IN ({})", list.join(", ")),
+        ("LIKE" | "ILIKE" | "SIMILAR TO", [text, pattern, escape]) => {
+            format!("{text} {name} {pattern} ESCAPE {escape}")
+        }
+        ("CASE", [branches @ .., otherwise]) => {
+            let branches: String =
+                branches.chunks(2).map(|pair| format!("WHEN {} ", pair.join(" THEN "))).collect();
+            format!("CASE {branches}ELSE {otherwise} END")
+        }
+        ("NOT", [operand]) => format!("NOT {operand}"),
+        ("-", [operand]) => format!("-({operand})"),
+        (_, [operand]) if name.starts_with("IS ") => format!("{operand} {name}"),
+        _ if binding(name).is_some() => args.join(&format!(" {name} ")),
+        _ => format!("{name}({})", args.join(", ")),
+    }
+}
+
+fn identifier(name: &str) -> String {
+    let plain = name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '$' | '.'));
+    if plain && !name.is_empty() { name.to_owned() } else { format!("`{}`", name.replace('`', "``")) }
+}
+
+/// A value as a literal.
+pub(crate) fn value(cell: Cell, kind: &TypeKind) -> String {
+    let mut bytes = Vec::new();
+    TextStyle::default().write(&mut bytes, cell, kind);
+    let text = String::from_utf8_lossy(&bytes);
+    match kind {
+        _ if cell.is_null() => "NULL".to_owned(),
+        TypeKind::Char(_) | TypeKind::VarChar(_) => format!("'{}'", text.replace('\'', "''")),
+        TypeKind::Binary(_) | TypeKind::VarBinary(_) => format!("x'{}'", hex::encode(cell.bytes())),
+        TypeKind::Date => format!("DATE '{text}'"),
+        TypeKind::Time(_) => format!("TIME '{text}'"),
+        TypeKind::Timestamp(_) => format!("TIMESTAMP '{text}'"),
+        TypeKind::TimestampLtz(_) => format!("TIMESTAMP_LTZ '{text}Z'"),
+        TypeKind::IntervalMonths => format!("INTERVAL '{}' MONTH", cell.int()),
+        TypeKind::IntervalMillis => {
+            let units = [
+                (Unit::Day, "DAY"),
+                (Unit::Hour, "HOUR"),
+                (Unit::Minute, "MINUTE"),
+                (Unit::Second, "SECOND"),
+            ];
+            let whole = units.into_iter().find_map(|(unit, name)| {
+                let millis = unit.nanos()? / 1_000_000;
+                (cell.int() % millis == 0).then(|| format!("INTERVAL '{}' {name}", cell.int() / millis))
+            });
+            whole.unwrap_or_else(|| format!("INTERVAL '{}' SECOND", cell.int() as f64 / 1000.0))
+        }
+        _ => text.into_owned(),
+    }
+}
+
+/// [`value`], cut short.
+pub(crate) fn excerpt(cell: Cell, kind: &TypeKind) -> String {
+    let text = value(cell, kind);
+    text.char_indices().nth(EXCERPT_CHARS).map_or(text.clone(), |(end, _)| format!("{}...", &text[..end]))
+}

@@ -1,0 +1,187 @@
+//! The typed expression tree, and the ways to inspect and rewrite it.
+
+use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use freshet_core::Type;
+
+use crate::Literal;
+use crate::kernel::Kernel;
+
+/// A typed expression over the columns of a batch. Clones share the tree, and equality is structural.
+#[derive(Clone)]
+pub struct Expr(Arc<Node>);
+
+struct Node {
+    ty: Type,
+    shape: Shape,
+    /// This and what follows sum up the subtree, so that no question about it needs a walk.
+    hash: u64,
+    size: usize,
+    traits: Traits,
+}
+
+#[derive(PartialEq, Hash)]
+pub(crate) enum Shape {
+    Column(usize),
+    Literal(Literal),
+    Call { name: &'static str, args: Vec<Expr>, body: Body },
+}
+
+/// How a call is evaluated. All but a kernel choose the rows on which their operands run.
+#[derive(Clone)]
+pub(crate) enum Body {
+    Kernel(Kernel, Traits),
+    And,
+    Or,
+    Case,
+    Coalesce,
+}
+
+/// A call's name, arguments and type decide its body, so bodies need not be compared.
+impl PartialEq for Body {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Hash for Body {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Traits {
+    pub fallible: bool,
+    /// Equal inputs may give different results.
+    pub volatile: bool,
+}
+
+impl Expr {
+    pub(crate) fn new(ty: Type, shape: Shape) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (&ty.kind, &shape).hash(&mut hasher);
+        let (mut size, mut traits) = (1_usize, Traits::default());
+        if let Shape::Call { args, body, .. } = &shape {
+            if let Body::Kernel(_, own) = body {
+                traits = *own;
+            }
+            for arg in args {
+                size = size.saturating_add(arg.0.size);
+                traits.fallible |= arg.0.traits.fallible;
+                traits.volatile |= arg.0.traits.volatile;
+            }
+        }
+        Self(Arc::new(Node { ty, shape, hash: hasher.finish(), size, traits }))
+    }
+
+    pub fn column(index: usize, ty: Type) -> Self {
+        Self::new(ty, Shape::Column(index))
+    }
+
+    pub fn ty(&self) -> &Type {
+        &self.0.ty
+    }
+
+    pub(crate) fn kind(&self) -> &freshet_core::TypeKind {
+        &self.0.ty.kind
+    }
+
+    pub(crate) fn shape(&self) -> &Shape {
+        &self.0.shape
+    }
+
+    /// The number of nodes, counting a shared one each time it is used.
+    pub(crate) fn size(&self) -> usize {
+        self.0.size
+    }
+
+    pub fn as_column(&self) -> Option<usize> {
+        if let Shape::Column(index) = self.shape() { Some(*index) } else { None }
+    }
+
+    pub fn as_literal(&self) -> Option<&Literal> {
+        if let Shape::Literal(literal) = self.shape() { Some(literal) } else { None }
+    }
+
+    /// A call's name, in upper case, and its arguments.
+    pub fn as_call(&self) -> Option<(&'static str, &[Expr])> {
+        if let Shape::Call { name, args, .. } = self.shape() { Some((name, args)) } else { None }
+    }
+
+    /// The operands of an `AND`, or else the expression alone.
+    pub fn conjuncts(&self) -> &[Expr] {
+        match self.as_call() {
+            Some(("AND", operands)) => operands,
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    /// Whether equal rows always give equal results.
+    pub fn is_deterministic(&self) -> bool {
+        !self.0.traits.volatile
+    }
+
+    /// Whether some row could make it fail, so that it must not run on rows that a filter would have dropped.
+    pub fn can_fail(&self) -> bool {
+        self.0.traits.fallible
+    }
+
+    /// The columns that it reads.
+    pub fn columns(&self) -> BTreeSet<usize> {
+        let (mut columns, mut pending) = (BTreeSet::new(), vec![self]);
+        while let Some(expr) = pending.pop() {
+            columns.extend(expr.as_column());
+            pending.extend(expr.as_call().map_or(&[][..], |(_, args)| args));
+        }
+        columns
+    }
+
+    /// Replaces each outermost subtree for which `replace` gives another, which must have the same type but for its
+    /// nullability. Literals are not offered, since calls have compiled them in.
+    #[must_use]
+    pub fn rewrite(&self, replace: &mut dyn FnMut(&Expr) -> Option<Expr>) -> Self {
+        if self.as_literal().is_some() {
+            return self.clone();
+        }
+        if let Some(replacement) = replace(self) {
+            debug_assert_eq!(replacement.ty().arrow(), self.ty().arrow(), "a rewrite must keep the type");
+            return replacement;
+        }
+        let Shape::Call { name, args: old, body } = self.shape() else { return self.clone() };
+        let args: Vec<_> = old.iter().map(|arg| arg.rewrite(replace)).collect();
+        let gained_null = args.iter().zip(old).any(|(new, old)| new.ty().nullable && !old.ty().nullable);
+        let ty = self.ty().with_nullable(self.ty().nullable || gained_null);
+        Self::new(ty, Shape::Call { name, args, body: body.clone() })
+    }
+
+    /// Puts `columns[i]` in the place of each column `i`.
+    #[must_use]
+    pub fn substitute(&self, columns: &[Expr]) -> Self {
+        self.rewrite(&mut |expr| expr.as_column().map(|index| columns[index].clone()))
+    }
+
+    /// Renumbers the columns.
+    #[must_use]
+    pub fn remap(&self, renumber: impl Fn(usize) -> usize) -> Self {
+        self.rewrite(&mut |expr| {
+            expr.as_column().map(|index| Self::column(renumber(index), expr.ty().clone()))
+        })
+    }
+}
+
+/// Nullability is left out: it changes no value.
+impl PartialEq for Expr {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+            || (self.0.hash == other.0.hash && self.kind() == other.kind() && self.shape() == other.shape())
+    }
+}
+
+impl Eq for Expr {}
+
+impl Hash for Expr {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.0.hash);
+    }
+}

@@ -1,0 +1,61 @@
+//! What a kernel is given, and the loops from which most kernels are made.
+//!
+//! A function is usually written as a closure over one [`Row`]. [`rows`] compiles it into a loop over typed
+//! slices, which skips NULLs and names the values on a failure. Nothing is allocated for a row.
+
+mod cell;
+mod output;
+mod rows;
+
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, Datum, UInt32Array};
+use arrow_select::take::take;
+use freshet_core::Result;
+
+pub(crate) use cell::{Cell, Cells, Row};
+pub(crate) use output::{Texts, list_array};
+
+pub(crate) type Kernel = Arc<dyn Fn(&Args) -> Result<ArrayRef> + Send + Sync>;
+
+/// A column, or one value that stands for every row.
+#[derive(Clone)]
+pub(crate) struct Value {
+    pub array: ArrayRef,
+    pub scalar: bool,
+}
+
+impl Value {
+    pub fn column(array: ArrayRef) -> Self {
+        Self { array, scalar: false }
+    }
+
+    pub fn into_array(self, rows: usize) -> Result<ArrayRef> {
+        if self.array.len() == rows {
+            return Ok(self.array);
+        }
+        Ok(take(&self.array, &UInt32Array::from_value(0, rows), None)?)
+    }
+}
+
+impl Datum for Value {
+    fn get(&self) -> (&dyn Array, bool) {
+        (self.array.as_ref(), self.scalar)
+    }
+}
+
+/// A call's arguments. If the call is deterministic and they are all scalars, there is one row.
+pub(crate) struct Args<'a> {
+    pub values: &'a [Value],
+    pub rows: usize,
+}
+
+impl Args<'_> {
+    pub fn array(&self, index: usize) -> Result<ArrayRef> {
+        self.values[index].clone().into_array(self.rows)
+    }
+
+    pub fn cells(&self) -> Vec<Cells<'_>> {
+        self.values.iter().map(|value| Cells::new(value.array.as_ref(), value.scalar)).collect()
+    }
+}

@@ -1,0 +1,173 @@
+//! Builds the arrays that kernels return.
+
+use std::sync::Arc;
+
+use arrow_array::builder::make_view;
+use arrow_array::types::{Int8Type, Int16Type, Int32Type};
+use arrow_array::{Array, ArrayRef, BinaryViewArray, Int64Array, ListArray, StringViewArray, new_null_array};
+use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer};
+use arrow_schema::{DataType, Field};
+use arrow_select::interleave::interleave;
+use freshet_core::{Error, MAX_LENGTH, Result};
+
+use super::{Cell, Cells};
+
+/// A view holds this many bytes itself.
+const INLINE_BYTES: usize = 12;
+
+/// Strings or binaries, written one after another into a shared buffer.
+pub(crate) struct Texts {
+    /// Where the next value is to be appended.
+    pub out: Vec<u8>,
+    /// How much of `out` belongs to finished values.
+    kept: usize,
+    full: Vec<Buffer>,
+    views: Vec<u128>,
+    utf8: bool,
+}
+
+impl Texts {
+    pub fn new(utf8: bool, capacity: usize) -> Self {
+        Self { out: Vec::new(), kept: 0, full: Vec::new(), views: Vec::with_capacity(capacity), utf8 }
+    }
+
+    pub fn len(&self) -> usize {
+        self.views.len()
+    }
+
+    /// Makes what was appended to `out` the value at `index`. Skipped positions are left empty.
+    #[inline]
+    pub fn commit(&mut self, index: usize) -> Result<()> {
+        let value = &self.out[self.kept..];
+        if value.len() > MAX_LENGTH as usize {
+            return Err(Error::user("the result is longer than 2 GiB"));
+        }
+        if self.utf8 && !value.is_ascii() && str::from_utf8(value).is_err() {
+            return Err(Error::internal("a function wrote a string that is not UTF-8"));
+        }
+        self.views.resize(index, 0);
+        self.views.push(make_view(value, self.full.len() as u32, self.kept as u32));
+        if value.len() <= INLINE_BYTES {
+            self.discard();
+        } else if self.out.len() > MAX_LENGTH as usize {
+            self.full.push(std::mem::take(&mut self.out).into());
+        }
+        self.kept = self.out.len();
+        Ok(())
+    }
+
+    /// Forgets what was appended since the last value.
+    #[inline]
+    pub fn discard(&mut self) {
+        self.out.truncate(self.kept);
+    }
+
+    /// Makes the last value that at `index` too.
+    #[inline]
+    pub fn repeat(&mut self, index: usize) {
+        let last = self.views.last().copied().unwrap_or_default();
+        self.views.resize(index, 0);
+        self.views.push(last);
+    }
+
+    #[allow(unsafe_code)]
+    pub fn finish(mut self, len: usize, nulls: Option<NullBuffer>) -> ArrayRef {
+        assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == len));
+        self.views.resize(len, 0);
+        if !self.out.is_empty() {
+            self.full.push(self.out.into());
+        }
+        // SAFETY: each view is empty, or was made by `commit` from bytes that stay at that place in that buffer,
+        // since kernels only append to `out`.
+        let bytes = unsafe { BinaryViewArray::new_unchecked(self.views.into(), self.full.into(), nulls) };
+        // SAFETY: when `utf8` is set, `commit` has checked each value.
+        if self.utf8 { Arc::new(unsafe { bytes.to_string_view_unchecked() }) } else { Arc::new(bytes) }
+    }
+}
+
+/// Parts of another array's strings, which share its buffers.
+pub(super) struct Slices<'a> {
+    source: &'a StringViewArray,
+    views: Vec<u128>,
+}
+
+impl<'a> Slices<'a> {
+    pub fn new(source: &'a StringViewArray, rows: usize) -> Self {
+        Self { source, views: vec![0; rows] }
+    }
+
+    /// `part` lies within the string `whole` of the source, unless it is short.
+    #[inline]
+    pub fn set(&mut self, row: usize, whole: usize, part: &str) {
+        if part.len() <= INLINE_BYTES {
+            self.views[row] = make_view(part.as_bytes(), 0, 0);
+            return;
+        }
+        let text = self.source.value(whole);
+        let start = part.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
+        assert!(start <= text.len() && part.len() <= text.len() - start, "a slice lies within its string");
+        let view = self.source.views()[whole];
+        self.views[row] = make_view(part.as_bytes(), (view >> 64) as u32, (view >> 96) as u32 + start as u32);
+    }
+
+    #[allow(unsafe_code)]
+    pub fn finish(self, nulls: Option<NullBuffer>) -> ArrayRef {
+        let buffers = self.source.data_buffers().clone();
+        // SAFETY: each view is empty, holds a `str`, or points at a `str` that `set` found within these buffers.
+        Arc::new(unsafe { StringViewArray::new_unchecked(self.views.into(), buffers, nulls) })
+    }
+}
+
+/// Values of any one type, chosen from the arguments.
+#[derive(Default)]
+pub(super) struct Picks<'a> {
+    sources: Vec<&'a Cells<'a>>,
+    /// A source, counted from 1, and a position in it. Source 0 is a NULL.
+    picks: Vec<(usize, usize)>,
+}
+
+impl<'a> Picks<'a> {
+    pub fn push(&mut self, cell: Cell<'a>) {
+        let source =
+            self.sources.iter().position(|source| std::ptr::eq(*source, cell.cells)).unwrap_or_else(|| {
+                self.sources.push(cell.cells);
+                self.sources.len() - 1
+            });
+        self.picks.push((source + 1, cell.index));
+    }
+
+    /// Adds NULLs up to this length.
+    pub fn pad(&mut self, len: usize) {
+        self.picks.resize(len, (0, 0));
+    }
+
+    pub fn finish(self, ty: &DataType) -> Result<ArrayRef> {
+        let null = new_null_array(ty, 1);
+        let sources: Vec<_> =
+            [null.as_ref()].into_iter().chain(self.sources.iter().map(|cells| cells.array)).collect();
+        Ok(interleave(&sources, &self.picks)?)
+    }
+}
+
+pub(crate) fn list_array(
+    lengths: Vec<usize>,
+    items: ArrayRef,
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
+    if i32::try_from(items.len()).is_err() {
+        return Err(Error::user("a batch's arrays hold more than 2,147,483,647 elements"));
+    }
+    let field = Arc::new(Field::new_list_field(items.data_type().clone(), true));
+    Ok(Arc::new(ListArray::try_new(field, OffsetBuffer::from_lengths(lengths), items, nulls)?))
+}
+
+/// The values are known to fit the type.
+pub(super) fn integer_array(ty: &DataType, values: Vec<i64>, nulls: Option<NullBuffer>) -> ArrayRef {
+    let wide = Int64Array::new(values.into(), nulls);
+    match ty {
+        DataType::Int8 => Arc::new(wide.unary::<_, Int8Type>(|value| value as i8)),
+        DataType::Int16 => Arc::new(wide.unary::<_, Int16Type>(|value| value as i16)),
+        DataType::Int32 => Arc::new(wide.unary::<_, Int32Type>(|value| value as i32)),
+        _ => Arc::new(wide),
+    }
+}

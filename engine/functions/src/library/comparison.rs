@@ -1,0 +1,201 @@
+//! Comparisons, and the forms that are made of them.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use arrow_arith::boolean::{is_not_null, is_null};
+use arrow_array::{BooleanArray, Datum};
+use arrow_ord::cmp;
+use arrow_schema::ArrowError;
+use freshet_core::{Result, Type, TypeKind};
+
+use crate::call::Call;
+use crate::catalog::{Function, define};
+use crate::coerce::{common_kind, exact_span};
+use crate::decimal::{self, MAX_PRECISION, digits};
+use crate::kernel::Cells;
+use crate::{Expr, Literal};
+
+pub(super) static FUNCTIONS: &[Function] = &[
+    define(
+        "=(ANY a, ANY b) -> BOOLEAN",
+        "Numbers compare by value. Text is read as the other side's type.",
+        |call| compare(call, cmp::eq, |order| order == Some(Ordering::Equal)),
+    )
+    .written("a = b"),
+    define("<>|!=(ANY a, ANY b) -> BOOLEAN", "Not equal.", |call| {
+        compare(call, cmp::neq, |order| order != Some(Ordering::Equal))
+    })
+    .written("a <> b"),
+    define("<(ANY a, ANY b) -> BOOLEAN", "Strings are ordered by code point.", |call| {
+        compare(call, cmp::lt, |order| order.is_some_and(Ordering::is_lt))
+    })
+    .written("a < b"),
+    define("<=(ANY a, ANY b) -> BOOLEAN", "At most.", |call| {
+        compare(call, cmp::lt_eq, |order| order.is_some_and(Ordering::is_le))
+    })
+    .written("a <= b"),
+    define(">(ANY a, ANY b) -> BOOLEAN", "Greater.", |call| {
+        compare(call, cmp::gt, |order| order.is_some_and(Ordering::is_gt))
+    })
+    .written("a > b"),
+    define(">=(ANY a, ANY b) -> BOOLEAN", "At least.", |call| {
+        compare(call, cmp::gt_eq, |order| order.is_some_and(Ordering::is_ge))
+    })
+    .written("a >= b"),
+    define("IS NOT DISTINCT FROM(ANY a, ANY b) -> BOOLEAN", "Equal, or both NULL. Never NULL.", |call| {
+        compare(call.strict_in(0), cmp::not_distinct, |order| order == Some(Ordering::Equal))
+    })
+    .written("a IS NOT DISTINCT FROM b"),
+    define("IS DISTINCT FROM(ANY a, ANY b) -> BOOLEAN", "Its opposite.", |call| {
+        compare(call.strict_in(0), cmp::distinct, |order| order != Some(Ordering::Equal))
+    })
+    .written("a IS DISTINCT FROM b"),
+    define("IS NULL|IS UNKNOWN(ANY a) -> BOOLEAN", "Never NULL.", |call| {
+        call.columns(TypeKind::Boolean.not_null(), false, |args| Ok(Arc::new(is_null(&args.array(0)?)?)))
+    })
+    .written("a IS NULL"),
+    define("IS NOT NULL|IS NOT UNKNOWN(ANY a) -> BOOLEAN", "Never NULL.", |call| {
+        call.columns(TypeKind::Boolean.not_null(), false, |args| Ok(Arc::new(is_not_null(&args.array(0)?)?)))
+    })
+    .written("a IS NOT NULL"),
+    define("BETWEEN(ANY a, ANY low, ANY high) -> BOOLEAN", "`a >= low AND a <= high`.", |call| {
+        between(&call, 1, 2)
+    })
+    .written("a [NOT] BETWEEN low AND high"),
+    define(
+        "BETWEEN SYMMETRIC(ANY a, ANY b, ANY c) -> BOOLEAN",
+        "The bounds may come in either order.",
+        |call| call.builder.call("OR", vec![between(&call, 1, 2)?, between(&call, 2, 1)?]),
+    )
+    .written("a [NOT] BETWEEN SYMMETRIC b AND c"),
+    define("IN(ANY a, ANY item...) -> BOOLEAN", "`a = b OR a = c OR ...`.", in_list)
+        .written("a [NOT] IN (b, c, ...)"),
+    define("GREATEST(ANY a...) -> T", "The greatest, or NULL if any is NULL.", |call| {
+        extreme(call, Ordering::Greater)
+    }),
+    define("LEAST(ANY a...) -> T", "The least, or NULL if any is NULL.", |call| {
+        extreme(call, Ordering::Less)
+    }),
+];
+
+/// A longer list of constants is searched rather than compared one by one.
+const SHORT_LIST: usize = 8;
+
+type ArrowComparison = fn(&dyn Datum, &dyn Datum) -> Result<BooleanArray, ArrowError>;
+
+/// `holds` is given `None` for values that differ but have no order, such as NaN.
+fn compare(mut call: Call, by_arrow: ArrowComparison, holds: fn(Option<Ordering>) -> bool) -> Result<Expr> {
+    let is_equality = holds(Some(Ordering::Less)) == holds(Some(Ordering::Greater));
+    if let Some(by_field) = compare_constructed_rows(&call)? {
+        return Ok(by_field);
+    }
+    read_text_as_other_side(&mut call)?;
+    let (a, b) = (call.kind(0).clone(), call.kind(1).clone());
+    let common = common_kind(&a, &b).ok_or_else(|| call.mismatch())?;
+    let (whole, scale) = exact_span(&a, &b);
+    let too_wide = matches!(common, TypeKind::Decimal { .. })
+        && a.is_numeric()
+        && b.is_numeric()
+        && whole + scale > MAX_PRECISION;
+    let common = if common == TypeKind::Null { TypeKind::Boolean } else { common };
+    if !too_wide {
+        call.coerce(0, &common)?;
+        call.coerce(1, &common)?;
+    }
+    if too_wide || common.is_floating() || common.is_nested() {
+        let sees_nulls = call.strict_args == 0;
+        return call.booleans(move |row| {
+            let (left, right) = (row.cell(0), row.cell(1));
+            holds(match common {
+                _ if sees_nulls && (left.is_null() || right.is_null()) => {
+                    Some(left.is_null().cmp(&right.is_null()))
+                }
+                TypeKind::Float | TypeKind::Double if !sees_nulls => {
+                    left.double().partial_cmp(&right.double())
+                }
+                TypeKind::Decimal { .. } => {
+                    Some(decimal::compare(left.units(), digits(&a).1, right.units(), digits(&b).1))
+                }
+                _ if is_equality => left.same(right).then_some(Ordering::Equal),
+                _ => Some(left.compare(right)),
+            })
+        });
+    }
+    let nullable = call.strict_args > 0 && call.args.iter().any(|arg| arg.ty().nullable);
+    call.columns(Type { kind: TypeKind::Boolean, nullable }, false, move |args| {
+        Ok(Arc::new(by_arrow(&args.values[0], &args.values[1])?))
+    })
+}
+
+/// `(a, b) = (c, d)` is `a = c AND b = d`, so a NULL field makes it unknown.
+fn compare_constructed_rows(call: &Call) -> Result<Option<Expr>> {
+    let (TypeKind::Row(left), TypeKind::Row(right)) = (call.kind(0), call.kind(1)) else { return Ok(None) };
+    let constructed = call.args.iter().any(|arg| arg.as_call().is_some_and(|(name, _)| name == "ROW"));
+    if !constructed || left.len() != right.len() || !matches!(call.name, "=" | "<>") {
+        return Ok(None);
+    }
+    let builder = call.builder;
+    let pairs = left.iter().zip(right.iter()).map(|(left, right)| {
+        builder.call(
+            call.name,
+            vec![builder.field(call.arg(0), &left.name)?, builder.field(call.arg(1), &right.name)?],
+        )
+    });
+    builder.call(if call.name == "=" { "AND" } else { "OR" }, pairs.collect::<Result<_>>()?).map(Some)
+}
+
+/// Text is read widely enough that no digit of it is lost before the comparison.
+fn read_text_as_other_side(call: &mut Call) -> Result<()> {
+    let Some(text) = (0..2).find(|&side| call.kind(side).is_string()) else { return Ok(()) };
+    let literal = call.literal(text).and_then(Literal::as_str).map(str::trim);
+    let to = match call.kind(1 - text).clone() {
+        other
+            if other.is_numeric()
+                && let Some(Ok(number)) = literal.map(Expr::number) =>
+        {
+            call.args[text] = number;
+            return Ok(());
+        }
+        TypeKind::Timestamp(_) if let Some(Ok(timestamp)) = literal.map(Expr::timestamp) => {
+            timestamp.kind().clone()
+        }
+        other if other.is_integer() => TypeKind::Decimal { precision: MAX_PRECISION, scale: 18 },
+        other if other.is_string() || other.is_nested() || other == TypeKind::Null => return Ok(()),
+        other => other,
+    };
+    call.coerce(text, &to)
+}
+
+fn between(call: &Call, low: usize, high: usize) -> Result<Expr> {
+    let bound = |operator, bound| call.builder.call(operator, vec![call.arg(0), call.arg(bound)]);
+    call.builder.call("AND", vec![bound(">=", low)?, bound("<=", high)?])
+}
+
+fn in_list(mut call: Call) -> Result<Expr> {
+    let items = &call.args[1..];
+    let alike = |test: fn(&TypeKind) -> bool| call.args.iter().all(|arg| test(arg.kind()));
+    let constant = items.iter().all(|item| item.as_literal().is_some_and(|item| !item.is_null()));
+    if items.len() <= SHORT_LIST || !constant || !(alike(TypeKind::is_integer) || alike(TypeKind::is_string))
+    {
+        let tests = items.iter().map(|item| call.builder.call("=", vec![call.arg(0), item.clone()]));
+        return call.builder.call("OR", tests.collect::<Result<_>>()?);
+    }
+    let arrays: Vec<_> = items.iter().filter_map(Expr::as_literal).map(|item| item.array().clone()).collect();
+    call.strict_args = 1;
+    if call.kind(0).is_string() {
+        let set: std::collections::HashSet<_> =
+            arrays.iter().map(|item| Cells::new(item, true).at(0).bytes().to_vec()).collect();
+        return call.booleans(move |row| set.contains(row.bytes(0)));
+    }
+    let mut set: Vec<_> = arrays.iter().map(|item| Cells::new(item, true).at(0).int()).collect();
+    set.sort_unstable();
+    call.booleans(move |row| set.binary_search(&row.int(0)).is_ok())
+}
+
+fn extreme(mut call: Call, wanted: Ordering) -> Result<Expr> {
+    let ty = call.unify(0..call.args.len())?;
+    call.returning(ty.kind).picks(move |row| {
+        row.rest(0).reduce(|best, next| if next.compare(best) == wanted { next } else { best })
+    })
+}

@@ -1,0 +1,250 @@
+//! Converts between the stored form of each temporal type and the time that a wall clock shows.
+
+use std::ops::Range;
+
+use freshet_core::text::{SECONDS_PER_DAY, civil_from_days, days_from_civil, days_in_month};
+use freshet_core::{TypeKind, ticks_per_second};
+use jiff::Timestamp;
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
+
+const NANOS_PER_SECOND: i64 = 1_000_000_000;
+
+/// A time zone. By default, UTC.
+#[derive(Clone)]
+pub(crate) enum Zone {
+    /// Seconds east of Greenwich.
+    Fixed(i64),
+    Changing(TimeZone),
+}
+
+impl Default for Zone {
+    fn default() -> Self {
+        Self::Fixed(0)
+    }
+}
+
+impl Zone {
+    pub fn new(zone: TimeZone) -> Self {
+        let changes = zone.following(Timestamp::MIN).next().is_some();
+        if changes {
+            Self::Changing(zone)
+        } else {
+            Self::Fixed(zone.to_offset(Timestamp::UNIX_EPOCH).seconds().into())
+        }
+    }
+
+    /// The offset at an instant, in seconds.
+    #[inline]
+    pub fn offset_at(&self, seconds: i64) -> i64 {
+        match self {
+            Self::Fixed(offset) => *offset,
+            Self::Changing(zone) => zone.to_offset(instant(seconds)).seconds().into(),
+        }
+    }
+
+    /// The offsets before and after a change that skips or repeats this wall time. Otherwise they are equal.
+    fn offsets_showing(&self, wall_seconds: i64) -> (i64, i64) {
+        let zone = match self {
+            Self::Fixed(offset) => return (*offset, *offset),
+            Self::Changing(zone) => zone,
+        };
+        let (before, after) =
+            match zone.to_ambiguous_timestamp(Offset::UTC.to_datetime(instant(wall_seconds))).offset() {
+                AmbiguousOffset::Unambiguous { offset } => (offset, offset),
+                AmbiguousOffset::Gap { before, after } | AmbiguousOffset::Fold { before, after } => {
+                    (before, after)
+                }
+            };
+        (before.seconds().into(), after.seconds().into())
+    }
+
+    /// The abbreviation in use at an instant.
+    pub fn write_name(&self, out: &mut Vec<u8>, seconds: i64) {
+        match self {
+            Self::Fixed(0) => out.extend(b"UTC"),
+            Self::Fixed(offset) => {
+                out.extend(format!("GMT{:+03}:{:02}", offset / 3600, offset.abs() / 60 % 60).bytes())
+            }
+            Self::Changing(zone) => out.extend(zone.to_offset_info(instant(seconds)).abbreviation().bytes()),
+        }
+    }
+
+    /// The seconds round an instant in which the offset does not change.
+    fn steady_span(&self, seconds: i64) -> Range<i64> {
+        let Self::Changing(zone) = self else { return i64::MIN..i64::MAX };
+        let since = zone.preceding(instant(seconds.saturating_add(1))).next();
+        let until = zone.following(instant(seconds)).next();
+        since.map_or(i64::MIN, |change| change.timestamp().as_second())
+            ..until.map_or(i64::MAX, |change| change.timestamp().as_second())
+    }
+}
+
+fn instant(seconds: i64) -> Timestamp {
+    Timestamp::from_second(seconds).unwrap_or(if seconds < 0 { Timestamp::MIN } else { Timestamp::MAX })
+}
+
+/// What a wall clock and its calendar show, counted from 1970.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Wall {
+    pub seconds: i64,
+    pub nanos: i64,
+}
+
+impl Wall {
+    pub fn midnight(days: i64) -> Self {
+        Self { seconds: days * SECONDS_PER_DAY, nanos: 0 }
+    }
+
+    pub fn from_nanos(nanos: i128) -> Option<Self> {
+        let seconds = i64::try_from(nanos.div_euclid(NANOS_PER_SECOND.into())).ok()?;
+        Some(Self { seconds, nanos: nanos.rem_euclid(NANOS_PER_SECOND.into()) as i64 })
+    }
+
+    pub fn total_nanos(self) -> i128 {
+        i128::from(self.seconds) * i128::from(NANOS_PER_SECOND) + i128::from(self.nanos)
+    }
+
+    pub fn days(self) -> i64 {
+        self.seconds.div_euclid(SECONDS_PER_DAY)
+    }
+
+    pub fn second_of_day(self) -> i64 {
+        self.seconds.rem_euclid(SECONDS_PER_DAY)
+    }
+
+    /// The year, month and day.
+    pub fn date(self) -> (i64, i64, i64) {
+        let (year, month, day) = civil_from_days(self.days());
+        (year, month.into(), day.into())
+    }
+
+    pub fn day_of_year(self) -> i64 {
+        self.days() - days_from_civil(self.date().0, 1, 1) + 1
+    }
+
+    /// From 0 for Sunday.
+    pub fn weekday(self) -> i64 {
+        (self.days() + 4).rem_euclid(7)
+    }
+
+    /// The year and number of an ISO week, which belongs to the year of its Thursday.
+    pub fn iso_week(self) -> (i64, i64) {
+        Self::midnight(self.days() - (self.weekday() + 6) % 7 + 3).week_by_this_day()
+    }
+
+    /// The year and number of an American week, which belongs to the year of its Saturday.
+    pub fn us_week(self) -> (i64, i64) {
+        Self::midnight(self.days() - self.weekday() + 6).week_by_this_day()
+    }
+
+    fn week_by_this_day(self) -> (i64, i64) {
+        (self.date().0, (self.day_of_year() + 6) / 7)
+    }
+
+    /// Months since the start of year 0.
+    pub fn months(self) -> i64 {
+        let (year, month, _) = self.date();
+        year * 12 + month - 1
+    }
+
+    /// The start of a day in a month counted as by [`Self::months`]. A day past the month's end is its last.
+    pub fn in_month(months: i64, day: i64) -> Self {
+        let (year, month) = (months.div_euclid(12), months.rem_euclid(12) as u32 + 1);
+        Self::midnight(days_from_civil(year, month, days_in_month(year, month).min(day as u32)))
+    }
+
+    pub fn plus_months(self, months: i32) -> Self {
+        let day = Self::in_month(self.months() + i64::from(months), self.date().2);
+        Self { seconds: day.seconds + self.second_of_day(), ..self }
+    }
+}
+
+/// Reads and writes the values of one temporal type.
+#[derive(Clone)]
+pub(crate) struct Clock {
+    dial: Dial,
+    /// The job's zone for a `TIMESTAMP_LTZ`, and UTC for the rest.
+    pub zone: Zone,
+    per_second: i64,
+    /// The ticks in the last digit of the type's precision.
+    step: i64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Dial {
+    Days,
+    TimeOfDay,
+    Ticks,
+}
+
+impl Clock {
+    pub fn of(kind: &TypeKind, zone: &Zone) -> Self {
+        let (dial, precision) = match *kind {
+            TypeKind::Time(precision) => (Dial::TimeOfDay, precision.min(3)),
+            TypeKind::Timestamp(precision) | TypeKind::TimestampLtz(precision) => (Dial::Ticks, precision),
+            _ => (Dial::Days, 0),
+        };
+        let zone = if matches!(kind, TypeKind::TimestampLtz(_)) { zone.clone() } else { Zone::default() };
+        let per_second = ticks_per_second(precision);
+        Self { dial, zone, per_second, step: per_second / 10_i64.pow(precision.into()) }
+    }
+
+    #[inline]
+    pub fn read(&self, ticks: i64) -> Wall {
+        let (seconds, nanos) = match self.per_second {
+            _ if self.dial == Dial::Days => return Wall::midnight(ticks),
+            1_000 => (ticks.div_euclid(1_000), ticks.rem_euclid(1_000) * 1_000_000),
+            1_000_000 => (ticks.div_euclid(1_000_000), ticks.rem_euclid(1_000_000) * 1_000),
+            _ => (ticks.div_euclid(NANOS_PER_SECOND), ticks.rem_euclid(NANOS_PER_SECOND)),
+        };
+        Wall { seconds: seconds + self.zone.offset_at(seconds), nanos }
+    }
+
+    /// The value that shows a wall time, cut to the type's precision. As in Java, a skipped time moves forward and
+    /// a repeated one is the earlier.
+    #[inline]
+    pub fn ticks(&self, wall: Wall) -> Option<i64> {
+        let seconds = match self.dial {
+            Dial::Days => return Some(wall.days()),
+            Dial::TimeOfDay => wall.second_of_day(),
+            Dial::Ticks => wall.seconds.checked_sub(self.zone.offsets_showing(wall.seconds).0)?,
+        };
+        let fraction = wall.nanos * self.per_second / NANOS_PER_SECOND;
+        seconds.checked_mul(self.per_second)?.checked_add(if self.step == 1 {
+            fraction
+        } else {
+            fraction - fraction % self.step
+        })
+    }
+
+    /// The values round `ticks` that the wall clock shows within the same period of so many seconds.
+    /// A period of zero gives `ticks` alone.
+    pub fn span(&self, ticks: i64, period: i64) -> Range<i64> {
+        if period == 0 || self.dial == Dial::Days {
+            return ticks..ticks.saturating_add(1);
+        }
+        let seconds = ticks.div_euclid(self.per_second);
+        let first = seconds - self.read(ticks).seconds.rem_euclid(period);
+        let steady = self.zone.steady_span(seconds);
+        first.max(steady.start).saturating_mul(self.per_second)
+            ..(first + period).min(steady.end).saturating_mul(self.per_second)
+    }
+
+    /// For a clock of milliseconds: the wall time, and the values round `millis` that have the same offset.
+    pub fn wall_millis(&self, millis: i64) -> (i64, Range<i64>) {
+        let seconds = millis.div_euclid(1_000);
+        let steady = self.zone.steady_span(seconds);
+        let wall = millis.saturating_add(self.zone.offset_at(seconds) * 1_000);
+        (wall, steady.start.saturating_mul(1_000)..steady.end.saturating_mul(1_000))
+    }
+
+    /// For a clock of milliseconds: the last value at which the wall clock shows no more than this.
+    pub fn last_millis_at(&self, wall_millis: i64) -> i64 {
+        let seconds = wall_millis.div_euclid(1_000);
+        let (before, after) = self.zone.offsets_showing(seconds);
+        if before < after {
+            return self.zone.steady_span(seconds - after).end * 1_000 - 1;
+        }
+        wall_millis.saturating_sub(after * 1_000)
+    }
+}
