@@ -43,7 +43,7 @@ pub(crate) trait Backend: Send + Sync {
     async fn write(&self, path: &str, content: Bytes) -> Result<()>;
     async fn delete(&self, path: &str) -> Result<()>;
     async fn delete_all(&self, folder: &str) -> Result<()>;
-    fn stage(&self, path: &str) -> Box<dyn Staging>;
+    fn stage(&self, path: &str) -> Result<Box<dyn Staging>>;
     async fn commit(&self, file: &Prepared) -> Result<()>;
     async fn discard(&self, file: &Prepared) -> Result<()>;
     async fn sweep(&self, folder: &str, doomed: &(dyn for<'a> Fn(&'a str) -> bool + Sync)) -> Result<usize>;

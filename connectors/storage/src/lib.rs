@@ -1,10 +1,13 @@
 //! Local folders, OSS, OSS-HDFS and S3 behind one interface, the [`Store`].
 //!
+//! A URL and the settings give a `location` and, for a remote one, an `account`.
 //! There are two kinds of backend. `folders` have real directories and rename (local disk, OSS-HDFS). A `bucket`
 //! has neither, but has multipart uploads (OSS, S3). A [`StagedFile`] hides the difference: it is unseen while it
 //! is written, and any process can later [commit](Store::commit) the [`Prepared`] that describes it.
 
+mod account;
 mod backend;
+mod bucket;
 mod folders;
 mod location;
 mod spool;

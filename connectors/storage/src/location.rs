@@ -2,10 +2,14 @@
 
 use std::path::{self, PathBuf};
 
+use freshet_core::settings::{JINDO_LIBRARY, JINDO_LOCAL_DIR};
 use freshet_core::{Error, Result, Settings};
 
-use crate::backend::Backend;
-use crate::folders::{Disk, Folders};
+use crate::account::{Account, Service};
+use crate::backend::{Backend, join};
+use crate::bucket::Bucket;
+use crate::folders::{Disk, Folders, Jindo};
+use crate::store::check_path;
 
 pub(crate) struct Location {
     /// With no final `/`, unless it is the root of the local disk.
@@ -16,7 +20,7 @@ pub(crate) struct Location {
 }
 
 impl Location {
-    pub fn resolve(url: &str, _settings: &Settings) -> Result<Self> {
+    pub fn resolve(url: &str, settings: &Settings) -> Result<Self> {
         let is_scheme = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric());
         let Some((scheme, rest)) = url.split_once(":/").filter(|(scheme, _)| is_scheme(scheme)) else {
             return Self::local(url);
@@ -26,9 +30,35 @@ impl Location {
             ("file", Some(path)) if path.starts_with('/') => Self::local(path),
             ("file", Some(_)) => Err(Error::user(format!("'{url}' names a host"))
                 .with_hint("write file:///absolute/path with three slashes, or a path with no file://")),
+            (scheme @ ("oss" | "s3" | "s3a"), rest) => Self::remote(scheme, rest.unwrap_or(""), settings),
             _ => Err(Error::user(format!("'{scheme}:' is not a kind of store that Freshet knows"))
                 .with_hint("begin the path with oss://, s3:// or file://, or give a local path")),
         }
+    }
+
+    fn remote(scheme: &str, rest: &str, settings: &Settings) -> Result<Self> {
+        let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+        if authority.contains('@') {
+            return Err(Error::user("keys in a path would be shown in plans and logs")
+                .with_hint("give them as settings, which docs/storage.md lists"));
+        }
+        let account = if scheme == "oss" {
+            Account::oss(authority, settings)
+        } else {
+            Account::s3(authority, settings)
+        }?;
+        let root = path.split('/').filter(|name| !name.is_empty()).collect::<Vec<_>>().join("/");
+        let (url, service) = (join(&format!("{scheme}://{authority}"), &root), account.service);
+        check_path(&root).map_err(|error| error.within(&url))?;
+        let backend: Box<dyn Backend> = if service == Service::OssHdfs {
+            let local_dir = settings.get(&JINDO_LOCAL_DIR).as_deref().map(absolute).transpose()?;
+            let jindo = Jindo::new(account, settings.get(&JINDO_LIBRARY), local_dir);
+            let root = jindo.address(&root);
+            Box::new(Folders::new(jindo, root))
+        } else {
+            Box::new(Bucket::new(account, &root))
+        };
+        Ok(Self { url, service: Some(service.name()), backend })
     }
 
     fn local(path: &str) -> Result<Self> {

@@ -68,7 +68,7 @@ impl Store {
         self.at(path, self.backend().read(path)).await
     }
 
-    /// The part of `range` that lies within the file. It is an error if the file was replaced or cut short.
+    /// The part of `range` that lies within the file. It is an error if an object was replaced, or a file cut short.
     pub async fn read_range(&self, file: &FileInfo, range: Range<u64>) -> Result<Bytes> {
         match clip(range, file) {
             range if range.is_empty() => Ok(Bytes::new()),
@@ -82,7 +82,8 @@ impl Store {
         self.stream_at(&file.path, || self.backend().blocks(file, clip(range, file)))
     }
 
-    /// Makes or replaces a file, and any folders above it. It appears whole, and is durable on return.
+    /// Makes or replaces a file, and any folders above it. It appears whole, and is durable on return. Only on OSS-HDFS
+    /// can a crash while replacing a file leave neither the old one nor the new.
     pub async fn write(&self, path: &str, content: Bytes) -> Result<()> {
         self.at(path, self.backend().write(path, content)).await
     }
@@ -92,7 +93,7 @@ impl Store {
         self.at(path, self.backend().delete(path)).await
     }
 
-    /// Removes a folder and all that is in it or staged for it, if it is there.
+    /// Removes a folder and all that is in it, if it is there. Unfinished uploads are left to [`Self::sweep`].
     pub async fn delete_all(&self, folder: &str) -> Result<()> {
         self.at(folder, self.backend().delete_all(folder)).await
     }
@@ -100,8 +101,8 @@ impl Store {
     /// Begins a file that will be committed as `path`, which no other writer or attempt may ever use.
     /// It does no I/O.
     pub fn stage(&self, path: &str) -> Result<StagedFile> {
-        check_path(path).map_err(|error| error.within(self.url(path)))?;
-        Ok(StagedFile::new(path, self.url(path), self.backend().stage(path)))
+        let staging = check_path(path).and_then(|()| self.backend().stage(path));
+        Ok(StagedFile::new(path, self.url(path), staging.map_err(|error| error.within(self.url(path)))?))
     }
 
     /// Makes a prepared file visible. Any process may do so, any number of times, whatever a stale writer of the

@@ -4,9 +4,11 @@
 //! rename.
 
 mod disk;
+mod jindo;
 mod staging;
 mod tree;
 mod volume;
 
 pub(crate) use disk::Disk;
+pub(crate) use jindo::Jindo;
 pub(crate) use tree::Folders;

@@ -37,17 +37,18 @@ fn split(path: &str) -> (&str, &str) {
 }
 
 /// Writes a scratch file of its own and renames it, so that rivals cannot mix their bytes.
-pub(super) fn write_whole(
-    volume: &impl Volume,
+pub(super) fn write_whole<V: Volume>(
+    volume: &V,
     path: &str,
     mut content: impl Iterator<Item = Result<Bytes>>,
+    rename: fn(&V, &str, &str) -> Result<()>,
 ) -> Result<()> {
     let scratch = format!("{}-{}", hidden_path(path), fastrand::u64(..));
     let mut write = || {
         volume.create(&scratch, content.next().transpose()?.as_slice())?;
         content.try_for_each(|bytes| volume.append(&scratch, &[bytes?]))?;
         volume.sync(&scratch)?;
-        volume.rename(&scratch, path)
+        rename(volume, &scratch, path)
     };
     write().inspect_err(|_| drop(volume.remove(&scratch)))
 }
@@ -80,7 +81,12 @@ fn reveal(volume: &impl Volume, hidden: &str, path: &str, file: &Prepared) -> Re
         }
         Some(Node::File { .. }) if file.is_open => {
             let reader = volume.open(hidden)?;
-            write_whole(volume, path, pieces(0..file.size, RANGE_BYTES).map(|range| reader.read(range)))
+            write_whole(
+                volume,
+                path,
+                pieces(0..file.size, RANGE_BYTES).map(|range| reader.read(range)),
+                Volume::rename,
+            )
         }
         Some(Node::File { .. }) => volume.rename(hidden, path),
         _ => Err(file.lost(&format!("{hidden} is gone"))),

@@ -121,7 +121,10 @@ impl<V: Volume> Backend for Folders<V> {
     }
 
     async fn write(&self, path: &str, content: Bytes) -> Result<()> {
-        self.run(path, |volume, path| staging::write_whole(volume, path, [Ok(content)].into_iter())).await
+        self.run(path, |volume, path| {
+            staging::write_whole(volume, path, [Ok(content)].into_iter(), V::replace)
+        })
+        .await
     }
 
     async fn delete(&self, path: &str) -> Result<()> {
@@ -132,8 +135,8 @@ impl<V: Volume> Backend for Folders<V> {
         self.run(folder, V::remove_all).await
     }
 
-    fn stage(&self, path: &str) -> Box<dyn Staging> {
-        Box::new(HiddenFile::new(self.clone(), path))
+    fn stage(&self, path: &str) -> Result<Box<dyn Staging>> {
+        Ok(Box::new(HiddenFile::new(self.clone(), path)))
     }
 
     async fn commit(&self, file: &Prepared) -> Result<()> {

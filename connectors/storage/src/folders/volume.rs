@@ -26,8 +26,12 @@ pub(crate) trait Volume: Send + Sync + 'static {
     fn append(&self, path: &str, content: &[Bytes]) -> Result<()>;
     /// Makes a file's bytes and its name durable.
     fn sync(&self, path: &str) -> Result<()>;
-    /// Renames a file within its folder, durably, replacing any file at `to`.
+    /// Renames a file within its folder, durably. It may refuse if there is a file at `to`, and never loses both.
     fn rename(&self, from: &str, to: &str) -> Result<()>;
+    /// Renames a file over any that is at `to`.
+    fn replace(&self, from: &str, to: &str) -> Result<()> {
+        self.rename(from, to)
+    }
     /// Removes a file, if it is there.
     fn remove(&self, path: &str) -> Result<()>;
     /// Removes a folder with all that it holds, if it is there.

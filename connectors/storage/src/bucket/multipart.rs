@@ -1,0 +1,165 @@
+//! The multipart calls, which OSS and S3 spell alike but for one header.
+
+use bytes::{Buf, Bytes};
+use freshet_core::{Error, Result};
+use http::{Method, Request, Response};
+use opendal::Buffer;
+use opendal::raw::percent_encode_path;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::client::{Client, Repeated};
+use super::failure::{Failure, unless};
+use crate::account::Service;
+use crate::staged::Part;
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+/// An unfinished upload.
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub(super) struct UploadName {
+    pub key: String,
+    pub upload_id: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct UploadsPage {
+    is_truncated: bool,
+    next_key_marker: String,
+    next_upload_id_marker: String,
+    upload: Vec<UploadName>,
+}
+
+/// Only a reply with an ETag shows that an upload was completed.
+#[derive(Deserialize)]
+struct Completed {
+    #[serde(rename = "ETag")]
+    _etag: String,
+}
+
+impl Client {
+    /// Begins an upload to a key that nobody else writes. The finished object will carry `token`.
+    pub async fn initiate(&self, key: &str, token: &str) -> Result<UploadName> {
+        let request = self.request(Method::POST, key, &[("uploads", "")]).header(self.token_header(), token);
+        let reply = self.call(request, Buffer::new()).await?;
+        let upload = UploadName { key: key.to_owned(), ..parse(&reply)? };
+        if reply.extensions().get::<Repeated>().is_some() {
+            // A try whose reply was lost has begun an upload too.
+            for other in self.uploads(key).await? {
+                if other.key == key && other.upload_id != upload.upload_id {
+                    self.abort(&other).await?;
+                }
+            }
+        }
+        Ok(upload)
+    }
+
+    pub async fn upload_part(
+        &self,
+        upload: &UploadName,
+        number: u32,
+        content: Vec<Bytes>,
+    ) -> Result<Part, Failure> {
+        let query = [("partNumber", &*number.to_string()), ("uploadId", &upload.upload_id)];
+        let reply = self.call(self.request(Method::PUT, &upload.key, &query), content.into()).await?;
+        let etag = header(&reply, "etag").ok_or_else(|| Error::user("the store gave a part no ETag"))?;
+        Ok(Part { number, etag: etag.to_owned() })
+    }
+
+    pub async fn complete(&self, upload: &UploadName, parts: &[Part]) -> Result<(), Failure> {
+        let parts = parts.iter().map(|Part { number, etag }| {
+            let etag = quick_xml::escape::partial_escape(etag);
+            format!("<Part><PartNumber>{number}</PartNumber><ETag>{etag}</ETag></Part>")
+        });
+        let body =
+            format!("<CompleteMultipartUpload>{}</CompleteMultipartUpload>", parts.collect::<String>());
+        let request = self.request(Method::POST, &upload.key, &[("uploadId", &upload.upload_id)]);
+        let reply = self.call(request.header("content-type", "application/xml"), body.into()).await?;
+
+        Ok(parse::<Completed>(&reply).map(drop)?)
+    }
+
+    /// Drops an upload, if it is still unfinished.
+    pub async fn abort(&self, upload: &UploadName) -> Result<()> {
+        let request = self.request(Method::DELETE, &upload.key, &[("uploadId", &upload.upload_id)]);
+        unless(Failure::NO_UPLOAD, self.call(request, Buffer::new()).await).map(drop)
+    }
+
+    /// The size and token of the object at `key`, if there is one.
+    pub async fn finished(&self, key: &str) -> Result<Option<(u64, String)>> {
+        let reply =
+            unless(Failure::NO_KEY, self.call(self.request(Method::HEAD, key, &[]), Buffer::new()).await)?;
+        Ok(reply.map(|reply| {
+            let size = header(&reply, "content-length").and_then(|size| size.parse().ok()).unwrap_or(0);
+            (size, header(&reply, self.token_header()).unwrap_or_default().to_owned())
+        }))
+    }
+
+    /// The unfinished uploads whose keys begin with `prefix`.
+    pub async fn uploads(&self, prefix: &str) -> Result<Vec<UploadName>> {
+        let mut uploads = self.all_pages(prefix).await?;
+        let account = self.account();
+        // MinIO takes a prefix for a whole key, but does list the uploads of the whole bucket.
+        let may_be_minio =
+            account.service == Service::S3 && !account.endpoint.authority.contains(".amazonaws.");
+        if uploads.is_empty() && may_be_minio {
+            uploads = self.all_pages("").await?;
+        }
+        uploads.retain(|upload| upload.key.starts_with(prefix));
+        Ok(uploads)
+    }
+
+    async fn all_pages(&self, prefix: &str) -> Result<Vec<UploadName>> {
+        let (mut uploads, mut page) = (Vec::new(), UploadsPage::default());
+        loop {
+            let mut query = vec![
+                ("key-marker", page.next_key_marker.as_str()),
+                ("prefix", prefix),
+                ("upload-id-marker", &page.next_upload_id_marker),
+            ];
+            query.retain(|(_, value)| !value.is_empty());
+            query.push(("uploads", ""));
+            page = parse(&self.call(self.request(Method::GET, "", &query), Buffer::new()).await?)?;
+            uploads.append(&mut page.upload);
+            if !page.is_truncated {
+                return Ok(uploads);
+            }
+        }
+    }
+
+    fn token_header(&self) -> &'static str {
+        if self.account().service == Service::S3 {
+            "x-amz-meta-freshet-token"
+        } else {
+            "x-oss-meta-freshet-token"
+        }
+    }
+
+    fn request(&self, method: Method, key: &str, query: &[(&str, &str)]) -> http::request::Builder {
+        let mut url = format!("{}/{}", self.account().base_url(), percent_encode_path(key));
+        for (index, (name, value)) in query.iter().enumerate() {
+            url.extend([if index == 0 { "?" } else { "&" }, name, if value.is_empty() { "" } else { "=" }]);
+            url.extend(utf8_percent_encode(value, RESERVED));
+        }
+        Request::builder().method(method).uri(url)
+    }
+
+    async fn call(&self, request: http::request::Builder, body: Buffer) -> Result<Response<Buffer>, Failure> {
+        self.send(
+            request.body(body).map_err(|error| Error::user(format!("no request can name it: {error}")))?,
+        )
+        .await
+    }
+}
+
+fn header<'a>(reply: &'a Response<Buffer>, name: &str) -> Option<&'a str> {
+    reply.headers().get(name)?.to_str().ok()
+}
+
+fn parse<T: DeserializeOwned>(reply: &Response<Buffer>) -> Result<T> {
+    quick_xml::de::from_reader(reply.body().clone().reader())
+        .map_err(|error| Error::transient(format!("the store's reply cannot be read: {error}")))
+}

@@ -1,0 +1,71 @@
+//! The threads and connection pools that all buckets share, made on first use.
+
+use std::sync::{LazyLock, OnceLock};
+use std::time::Duration;
+
+use freshet_core::{Error, Result};
+use tokio::runtime::Runtime;
+use tokio_util::task::AbortOnDropHandle;
+
+const MAX_THREADS: usize = 8;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Below the time after which the services close an idle connection.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// Requests run on threads of their own, so they go on while the caller decodes or encodes.
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    let threads =
+        std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2).min(MAX_THREADS));
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    builder
+        .worker_threads(threads)
+        .thread_name("storage")
+        .enable_all()
+        .build()
+        .expect("threads can be started")
+});
+
+/// Work under way, which stops when this is dropped.
+pub(super) struct Task<T>(AbortOnDropHandle<T>);
+
+impl<T: Send + 'static> Task<T> {
+    pub fn start(work: impl Future<Output = T> + Send + 'static) -> Self {
+        Self(AbortOnDropHandle::new(RUNTIME.spawn(work)))
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.0.is_finished()
+    }
+
+    pub async fn finish(self) -> T {
+        self.0.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+    }
+}
+
+/// Loading the system's certificates is slow, and fails where there are none, so plain HTTP does without.
+/// A proxy from the environment could not reach this machine's loopback, so that does without one.
+pub(super) fn pool(uri: &http::Uri) -> Result<&'static reqwest::Client> {
+    static POOLS: [OnceLock<reqwest::Result<reqwest::Client>>; 4] = [const { OnceLock::new() }; 4];
+    let is_secure = uri.scheme_str() == Some("https");
+    let is_loopback = matches!(uri.host(), Some("localhost" | "127.0.0.1" | "[::1]"));
+    let pool = POOLS[usize::from(is_secure) * 2 + usize::from(is_loopback)].get_or_init(|| {
+        // It fails only if a provider is installed already.
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without cmake")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let builder = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .pool_idle_timeout(IDLE_TIMEOUT);
+        let builder = if is_loopback { builder.no_proxy() } else { builder };
+        if is_secure { builder.build() } else { builder.tls_certs_only([]).build() }
+    });
+    pool.as_ref().map_err(|error| {
+        Error::user(format!("cannot set up HTTPS: {}", root_cause(error)))
+            .with_hint("install the system's CA certificates, or point SSL_CERT_FILE at them")
+    })
+}
+
+/// The innermost error, which says what happened and holds no URL.
+pub(super) fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}

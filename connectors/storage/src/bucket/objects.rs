@@ -1,0 +1,197 @@
+//! The backend for a prefix of a bucket.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+use bytes::{Bytes, BytesMut};
+use freshet_core::{Error, Result};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use opendal::options::{ListOptions, ReadOptions};
+use opendal::{Buffer, HttpTransporter, Lister, Metadata, OperationContext, Operator, services};
+
+use super::client::Client;
+use super::failure::{Failure, from_opendal, unless};
+use super::listing::Listing;
+use super::upload::{self, Upload};
+use crate::account::{Account, Service};
+use crate::backend::{Backend, Filter, RANGE_BYTES, RANGES_AHEAD, changed, join, not_found, pieces};
+use crate::staged::Staging;
+use crate::store::check_path;
+use crate::{FileInfo, Prepared};
+
+const DELETIONS_PER_REQUEST: usize = 1_000;
+const CONCURRENT_ABORTS: usize = 32;
+
+#[derive(Clone)]
+pub(crate) struct Bucket {
+    client: Client,
+    operator: Arc<OnceLock<Result<Operator>>>,
+    /// With no `/` at either end.
+    root: Arc<str>,
+}
+
+impl Bucket {
+    pub fn new(account: Account, root: &str) -> Self {
+        Self { client: Client::new(account), operator: Arc::default(), root: root.into() }
+    }
+
+    fn operator(&self) -> Result<&Operator> {
+        self.operator
+            .get_or_init(|| operator(&self.client).map_err(from_opendal))
+            .as_ref()
+            .map_err(Clone::clone)
+    }
+
+    fn key(&self, path: &str) -> Result<String> {
+        reachable(join(&self.root, path))
+    }
+
+    /// The prefix of all keys in a folder.
+    fn prefix(&self, folder: &str) -> String {
+        let folder = join(&self.root, folder.trim_end_matches('/'));
+        if folder.is_empty() { folder } else { folder + "/" }
+    }
+
+    pub(super) fn path_of<'a>(&self, key: &'a str) -> &'a str {
+        let path = key.strip_prefix(&*self.root).unwrap_or(key);
+        if self.root.is_empty() { path } else { path.strip_prefix('/').unwrap_or(path) }
+    }
+
+    pub(super) async fn pages(&self, folder: &str, page_size: usize, after: Option<&str>) -> Result<Lister> {
+        let start_after = after.map(|path| join(&self.root, path));
+        let options =
+            ListOptions { recursive: true, limit: Some(page_size), start_after, ..Default::default() };
+        self.operator()?.lister_options(&reachable(self.prefix(folder))?, options).await.map_err(from_opendal)
+    }
+
+    pub(super) async fn file(&self, path: &str) -> Result<Option<FileInfo>> {
+        let key = self.key(path)?;
+        if key.is_empty() || key.ends_with('/') {
+            return Ok(None);
+        }
+        let metadata = unless(Failure::NO_KEY, self.operator()?.stat(&key).await)?;
+        Ok(metadata.map(|metadata| file_info(path, &metadata)))
+    }
+
+    /// One request's worth of a file.
+    async fn piece(self, file: Arc<FileInfo>, range: Range<u64>) -> Result<Buffer> {
+        let options =
+            ReadOptions { range: range.clone().into(), if_match: file.version.clone(), ..Default::default() };
+        let bytes =
+            self.operator()?.read_options(&self.key(&file.path)?, options).await.map_err(from_opendal)?;
+        if bytes.len() as u64 == range.end - range.start { Ok(bytes) } else { Err(changed()) }
+    }
+}
+
+#[async_trait]
+impl Backend for Bucket {
+    async fn stat(&self, path: &str) -> Result<Option<FileInfo>> {
+        self.file(path).await
+    }
+
+    async fn exists(&self, path: &str) -> Result<bool> {
+        let first = self.pages(path, 1, None).await?.try_next().await.map_err(from_opendal)?;
+        Ok(first.is_some() || self.prefix(path).is_empty() || self.file(path).await?.is_some())
+    }
+
+    fn list(&self, path: &str, enter: Filter) -> BoxStream<'static, Result<FileInfo>> {
+        let step = |mut listing: Listing| async { Ok(listing.next().await?.map(|file| (file, listing))) };
+        stream::try_unfold(Listing::new(self.clone(), path, enter), step).boxed()
+    }
+
+    async fn read(&self, path: &str) -> Result<Bytes> {
+        let key = Some(self.key(path)?).filter(|key| !key.is_empty()).ok_or_else(not_found)?;
+        Ok(self.operator()?.read(&key).await.map_err(from_opendal)?.to_bytes())
+    }
+
+    async fn read_range(&self, file: &FileInfo, range: Range<u64>) -> Result<Bytes> {
+        let mut bytes = BytesMut::with_capacity((range.end - range.start) as usize);
+        let mut blocks = self.blocks(file, range);
+        while let Some(block) = blocks.try_next().await? {
+            bytes.extend_from_slice(&block);
+        }
+        Ok(bytes.freeze())
+    }
+
+    fn blocks(&self, file: &FileInfo, range: Range<u64>) -> BoxStream<'static, Result<Bytes>> {
+        let (this, file) = (self.clone(), Arc::new(file.clone()));
+        let reads = pieces(range, RANGE_BYTES).map(move |range| this.clone().piece(file.clone(), range));
+        let blocks = |piece: Buffer| stream::iter(Iterator::map(piece, Ok));
+        stream::iter(reads).buffered(RANGES_AHEAD).map_ok(blocks).try_flatten().boxed()
+    }
+
+    async fn write(&self, path: &str, content: Bytes) -> Result<()> {
+        self.operator()?.write(&self.key(path)?, content).await.map(drop).map_err(from_opendal)
+    }
+
+    async fn delete(&self, path: &str) -> Result<()> {
+        self.operator()?.delete(&self.key(path)?).await.map_err(from_opendal)
+    }
+
+    async fn delete_all(&self, folder: &str) -> Result<()> {
+        let entries = self.pages(folder, DELETIONS_PER_REQUEST, None).await?.map_err(from_opendal);
+        let mut batches =
+            entries.map(|entry| reachable(entry?.path().to_owned())).chunks(DELETIONS_PER_REQUEST);
+        while let Some(keys) = batches.next().await {
+            let keys = keys.into_iter().collect::<Result<Vec<_>>>()?;
+            self.operator()?.delete_iter(keys).await.map_err(from_opendal)?;
+        }
+        Ok(())
+    }
+
+    fn stage(&self, path: &str) -> Result<Box<dyn Staging>> {
+        Ok(Box::new(Upload::new(self.client.clone(), self.key(path)?)))
+    }
+
+    async fn commit(&self, file: &Prepared) -> Result<()> {
+        upload::commit(&self.client, self.key(&file.path)?, file).await
+    }
+
+    async fn discard(&self, file: &Prepared) -> Result<()> {
+        upload::discard(&self.client, self.key(&file.path)?, file).await
+    }
+
+    async fn sweep(&self, folder: &str, doomed: &(dyn for<'a> Fn(&'a str) -> bool + Sync)) -> Result<usize> {
+        let mut uploads = self.client.uploads(&self.prefix(folder)).await?;
+        uploads.retain(|upload| doomed(self.path_of(&upload.key)));
+        let aborts: Vec<_> = uploads.iter().map(|upload| self.client.abort(upload)).collect();
+        stream::iter(aborts).buffer_unordered(CONCURRENT_ABORTS).try_collect::<()>().await?;
+        Ok(uploads.len())
+    }
+}
+
+fn operator(client: &Client) -> opendal::Result<Operator> {
+    let Account { service, bucket, endpoint, region, .. } = client.account();
+    let operator = if *service == Service::S3 {
+        let s3 = services::S3::default().bucket(bucket).endpoint(&endpoint.url()).region(region);
+        let s3 = s3.skip_signature().disable_config_load().disable_ec2_metadata();
+        Operator::new(if endpoint.is_path_style { s3 } else { s3.enable_virtual_host_style() })
+    } else {
+        let oss = services::Oss::default().bucket(bucket).endpoint(&endpoint.url()).skip_signature();
+        Operator::new(oss.addressing_style(if endpoint.is_path_style { "path" } else { "virtual" }))
+    };
+    Ok(operator?
+        .with_context(OperationContext::new().with_http_transport(HttpTransporter::new(client.clone()))))
+}
+
+/// opendal tidies keys, and so would take an untidy one for another object's.
+fn reachable(key: String) -> Result<String> {
+    check_path(&key)?;
+    if key.trim() != key {
+        return Err(
+            Error::user(format!("the key '{key}' begins or ends with white space")).with_hint("rename it")
+        );
+    }
+    Ok(key)
+}
+
+pub(super) fn file_info(path: &str, metadata: &Metadata) -> FileInfo {
+    FileInfo {
+        path: path.to_owned(),
+        size: metadata.content_length(),
+        modified_ms: metadata.last_modified().map_or(0, |time| time.into_inner().as_millisecond()),
+        version: metadata.etag().map(str::to_owned),
+    }
+}
