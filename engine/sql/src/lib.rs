@@ -1,1 +1,30 @@
 //! Turns Flink SQL scripts into dataflows.
+//!
+//! [`plan`] takes a [`Script`] through these steps, one folder each:
+//!
+//! | Step | Gives |
+//! |---|---|
+//! | `syntax` | statements, with variables filled in |
+//! | `catalog` | the tables and views that the DDL defines |
+//! | `bind` | a `logical` plan for each statement that runs |
+//! | `optimize` | the same, with less to do |
+//! | `dataflow` | a [`Dataflow`]: operators, their subtasks and the routes between them |
+
+mod bind;
+mod catalog;
+mod dataflow;
+mod errors;
+mod limits;
+mod logical;
+mod optimize;
+mod plan;
+mod report;
+mod script;
+mod session;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+pub use dataflow::{Dataflow, Input, Node, NodeKind, Route, SourceNode};
+pub use plan::{Plan, plan};
+pub use script::Script;

@@ -1,0 +1,189 @@
+//! Writing a query's result to a table.
+
+use freshet_core::connector::{TableDefinition, Write};
+use freshet_core::settings::{NOT_NULL_ENFORCER, NotNullEnforcer};
+use freshet_core::{Error, Field, Result, TypeKind};
+use freshet_functions::Expr;
+use sqlparser::ast::Ident;
+
+use super::schema::{in_table, positions};
+use super::{Binder, Relation, at};
+use crate::errors::unsupported;
+use crate::logical::{Column, Digest, Graph, Op, RelId, SinkTable, joined_by};
+use crate::syntax::{ColumnDefinition, ColumnKind, Insert, Located, Property, TableBody};
+
+/// The statement's position among those that run, and the sink's in the statement.
+type Ordinal = (usize, usize);
+
+impl Binder<'_> {
+    pub fn insert(&mut self, insert: &Insert, ordinal: Ordinal) -> Result<()> {
+        let (path, body) = self.context.catalog.find_table(&insert.table)?;
+        let definition = self.schema(path.to_string(), &body)?.definition;
+        let is_written = |column: &&ColumnDefinition| {
+            matches!(column.kind, ColumnKind::Metadata { is_virtual: false, .. }) && insert.columns.is_empty()
+        };
+        if let Some(column) = body.columns.iter().find(is_written) {
+            let hint = "declare the column METADATA VIRTUAL";
+            return Err(unsupported("writing a metadata column").with_hint(hint).at(column.name.bytes()));
+        }
+        let result = self.query(&insert.query)?;
+        let static_partition = static_partition(insert, &definition)?;
+        let values = self
+            .values_for(insert, &definition.columns, &static_partition, &result)
+            .map_err(at(&insert.table[..]))?;
+        let outputs = values.into_iter().map(|value| self.graph[result.id].output(value)).collect();
+        let assigned = self.graph.calc(result.id, None, outputs);
+        let input = self.enforce_not_null(assigned, &definition)?;
+
+        let write = Write { overwrite: insert.overwrite, static_partition, ..self.write(input, ordinal) };
+        let hinted = self.context.annotations.hints.options_after(&insert.table);
+        self.sink(input, definition, &body.options, hinted, write).map_err(at(&insert.table[..]))
+    }
+
+    /// Sends a bare query's result to the terminal.
+    pub fn show(&mut self, result: &Relation, ordinal: Ordinal) -> Result<()> {
+        let rel = &self.graph[result.id];
+        let field = |(name, column): (String, &Column)| Field::new(name, column.ty.clone());
+        let definition = TableDefinition {
+            name: "result".to_owned(),
+            columns: result.unique_names().into_iter().zip(&rel.columns).map(field).collect(),
+            primary_key: Vec::new(),
+            partition_by: Vec::new(),
+            settings: self.context.settings.clone(),
+        };
+        let visible = (0..result.names.len()).map(|index| rel.pass(index)).collect();
+        let input = self.graph.calc(result.id, None, visible);
+        let terminal = Property { key: "connector".to_owned(), value: "terminal".to_owned(), span: 0..0 };
+        self.sink(input, definition, &[terminal], &[], self.write(input, ordinal))
+    }
+
+    fn write(&self, input: RelId, ordinal: Ordinal) -> Write {
+        let facts = &self.graph[input].facts;
+        Write {
+            ordinal,
+            changelog: facts.changelog,
+            bounded: facts.is_bounded,
+            overwrite: false,
+            static_partition: Vec::new(),
+        }
+    }
+
+    fn sink(
+        &mut self,
+        input: RelId,
+        table: TableDefinition,
+        given: &[Property],
+        hinted: &[Property],
+        write: Write,
+    ) -> Result<()> {
+        let (connector, table_digest) = self.open(&table, given, hinted)?;
+        let mut digest = Digest::of(format_args!("{:?} {}", write.ordinal, write.overwrite));
+        digest.number(table_digest);
+        let sink = connector.sink(write).map_err(in_table(&table.name))?;
+        let table =
+            SinkTable { name: table.name, digest: digest.finish(), sink, primary_key: table.primary_key };
+        self.graph.add(Op::Sink(table.into()), vec![input]);
+        Ok(())
+    }
+
+    /// A value for each of the table's columns: from the query, from the `PARTITION` clause, or else NULL.
+    fn values_for(
+        &self,
+        insert: &Insert,
+        columns: &[Field],
+        fixed: &[(usize, String)],
+        result: &Relation,
+    ) -> Result<Vec<Expr>> {
+        let mut values = vec![None; columns.len()];
+        for ((position, text), (name, _)) in fixed.iter().zip(&insert.partition) {
+            values[*position] =
+                Some(self.builder.cast(Expr::string(text), &columns[*position].ty.kind).map_err(at(name))?);
+        }
+        let targets = match &insert.columns[..] {
+            [] => (0..columns.len()).filter(|&position| values[position].is_none()).collect(),
+            listed => positions(listed, columns)?,
+        };
+        if targets.len() != result.names.len() {
+            let wanted: Vec<_> = targets.iter().map(|&position| columns[position].name.as_str()).collect();
+            let message =
+                format!("the query gives {} columns, but {} are written", result.names.len(), wanted.len());
+            let hint = format!("it gives ({}) for ({})", result.names.join(", "), wanted.join(", "));
+            return Err(Error::user(message).with_hint(hint));
+        }
+        for (index, position) in targets.into_iter().enumerate() {
+            let Field { name, ty } = &columns[position];
+            let value = self.builder.assign(self.graph[result.id].column(index), &ty.kind);
+            let value = value.map_err(|error| error.within(format_args!("column '{name}'")))?;
+            if values[position].replace(value).is_some() {
+                return Err(Error::user(format!(
+                    "the column '{name}' already has a value from the PARTITION clause"
+                )));
+            }
+        }
+        let or_null = |(value, column): (Option<Expr>, &Field)| match value {
+            Some(value) => Ok(value),
+            None if column.ty.nullable => Ok(Expr::null(column.ty.kind.clone())),
+            None => {
+                Err(Error::user(format!("the column '{}' is NOT NULL, so it must be listed", column.name)))
+            }
+        };
+        values.into_iter().zip(columns).map(or_null).collect()
+    }
+
+    /// Checks even a value whose type says NOT NULL, since a source's data need not keep that promise.
+    fn enforce_not_null(&mut self, input: RelId, table: &TableDefinition) -> Result<RelId> {
+        let mut outputs = self.graph[input].pass_all();
+        let mut conditions = Vec::new();
+        for (output, column) in
+            outputs.iter_mut().zip(&table.columns).filter(|(_, column)| !column.ty.nullable)
+        {
+            let Some(index) = output.expr.as_column() else { continue };
+            let value = Expr::column(index, column.ty.with_nullable(true));
+            match self.context.settings.get(&NOT_NULL_ENFORCER) {
+                NotNullEnforcer::Drop => conditions.push(self.builder.call("IS NOT NULL", vec![value])?),
+                NotNullEnforcer::Error => {
+                    let message = format!(
+                        "table {}: the column '{}' is NOT NULL, but a row has NULL in it; to drop such rows, SET '{}' = 'DROP'",
+                        table.name, column.name, NOT_NULL_ENFORCER.declaration.key
+                    );
+                    output.expr = self.builder.require_not_null(value, message)?;
+                }
+            }
+        }
+        let filter = joined_by(&self.builder, "AND", conditions)?;
+        Ok(self.graph.calc(input, filter, outputs))
+    }
+}
+
+fn static_partition(insert: &Insert, table: &TableDefinition) -> Result<Vec<(usize, String)>> {
+    let (names, texts): (Vec<_>, Vec<_>) = insert.partition.iter().cloned().unzip();
+    let positions = positions(&names, &table.columns)?;
+    match names.iter().zip(&positions).find(|(_, position)| !table.partition_by.contains(position)) {
+        Some((name, _)) => {
+            Err(Error::user(format!("the table is not PARTITIONED BY '{}'", name.value)).at(name.bytes()))
+        }
+        None => Ok(positions.into_iter().zip(texts).collect()),
+    }
+}
+
+/// The table that `CREATE TABLE ... AS` makes, and the columns that the query fills. Those that only
+/// `declared` has come first, and one that both have takes the declared type.
+pub fn table_for_query(
+    mut declared: TableBody,
+    result: &Relation,
+    graph: &Graph,
+) -> Result<(TableBody, Vec<Ident>)> {
+    let names: Vec<_> = result.unique_names().into_iter().map(Ident::new).collect();
+    for (name, column) in names.iter().zip(&graph[result.id].columns) {
+        let definition = match declared.columns.iter().position(|each| each.name.value == name.value) {
+            Some(position) => declared.columns.remove(position),
+            None if column.ty.kind == TypeKind::Null => {
+                return Err(Error::user(format!("the column '{name}' has no type"))
+                    .with_hint("write CAST(NULL AS type)"));
+            }
+            None => ColumnDefinition { name: name.clone(), kind: ColumnKind::Physical(column.ty.clone()) },
+        };
+        declared.columns.push(definition);
+    }
+    Ok((declared, names))
+}

@@ -1,0 +1,131 @@
+//! From syntax to a logical plan: resolves names, and has `freshet_functions` type every expression.
+//!
+//! Each file adds one kind of syntax to the [`Binder`]. A query becomes a [`Relation`], and an expression is
+//! bound in a [`Scope`].
+
+mod call;
+mod expr;
+mod from;
+mod group;
+mod insert;
+mod query;
+mod scan;
+mod schema;
+mod scope;
+mod select;
+mod window;
+
+use std::collections::{BTreeMap, HashSet};
+
+use freshet_core::connector::Connectors;
+use freshet_core::{Error, Result, Settings};
+use freshet_functions::Builder;
+use sqlparser::ast::Ident;
+
+pub use insert::table_for_query;
+use scope::Scope;
+
+use crate::catalog::{Catalog, Path};
+use crate::errors::{refuse_repeats, too_deep};
+use crate::limits;
+use crate::logical::{Graph, RelId};
+use crate::syntax::{Annotations, Located};
+
+/// What a statement is bound against.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub catalog: &'a Catalog,
+    pub connectors: &'a Connectors,
+    pub settings: &'a Settings,
+    pub annotations: &'a Annotations,
+}
+
+/// Binds one statement.
+pub struct Binder<'a> {
+    graph: Graph,
+    context: Context<'a>,
+    builder: Builder,
+    /// Where unqualified tables are looked up: within a view, the view's own database.
+    database: String,
+    /// The `WITH` queries in reach, innermost last.
+    named_queries: Vec<(String, Relation)>,
+    /// Each view is bound once, however often it is used.
+    views: BTreeMap<Path, Relation>,
+    query_depth: usize,
+    expr_depth: usize,
+}
+
+/// A node, and the names that SQL knows its columns by. It may have more columns after those, which SQL cannot see.
+#[derive(Clone)]
+pub struct Relation {
+    pub id: RelId,
+    pub names: Vec<String>,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(context: Context<'a>) -> Self {
+        Self {
+            graph: Graph::default(),
+            context,
+            builder: Builder::new(context.settings),
+            database: context.catalog.current_database.clone(),
+            named_queries: Vec::new(),
+            views: BTreeMap::new(),
+            query_depth: 0,
+            expr_depth: 0,
+        }
+    }
+
+    pub fn into_graph(self) -> Graph {
+        self.graph
+    }
+
+    fn check_size(&self, relation: Relation) -> Result<Relation> {
+        if self.graph[relation.id].height > limits::PLAN_HEIGHT {
+            return Err(too_deep("the plan", limits::PLAN_HEIGHT));
+        }
+        if self.graph.size() > limits::PLAN_SIZE {
+            let message = format!("the statement has more than {} columns and operators", limits::PLAN_SIZE);
+            return Err(Error::user(message).with_hint("split it into several jobs"));
+        }
+        Ok(relation)
+    }
+}
+
+impl Relation {
+    /// Takes the names of a list such as `AS t (a, b)`, unless it is empty.
+    fn renamed(self, names: &[Ident]) -> Result<Self> {
+        if names.is_empty() {
+            return Ok(self);
+        }
+        refuse_repeats("column", names)?;
+        if names.len() != self.names.len() {
+            let message = format!("{} names are given for {} columns", names.len(), self.names.len());
+            return Err(Error::user(message).at(names.bytes()));
+        }
+        Ok(Self { names: names.iter().map(|name| name.value.clone()).collect(), ..self })
+    }
+
+    /// As in Flink, the second `id` of a table or view is `id0`.
+    fn unique_names(&self) -> Vec<String> {
+        let mut taken = HashSet::new();
+        let mut tries = BTreeMap::new();
+        let unique = |name: &String| {
+            let mut candidate = name.clone();
+            while !taken.insert(candidate.clone()) {
+                let next = tries.entry(name.clone()).or_insert(0);
+                candidate = format!("{name}{next}");
+                *next += 1;
+            }
+            candidate
+        };
+        self.names.iter().map(unique).collect()
+    }
+}
+
+/// Marks `place` in an error that has no mark yet. Finding a place takes a walk, so it is not done beforehand.
+fn at(place: &(impl Located + ?Sized)) -> impl Fn(Error) -> Error {
+    move |error| {
+        if error.span().is_some() || place.bytes().is_empty() { error } else { error.at(place.bytes()) }
+    }
+}

@@ -1,0 +1,120 @@
+//! A table's declaration, checked and typed.
+
+use std::collections::BTreeMap;
+
+use freshet_core::connector::{Table, TableDefinition};
+use freshet_core::{Error, Field, Options, Result, Secret, TypeKind};
+use freshet_functions::Expr;
+use sqlparser::ast::Ident;
+
+use super::{Binder, Scope, at};
+use crate::errors::{refuse_repeats, unknown};
+use crate::logical::Digest;
+use crate::syntax::{ColumnKind, Located, Property, TableBody, WatermarkDefinition};
+
+pub struct Schema {
+    pub definition: TableDefinition,
+    /// Every column as declared, over the physical columns and then the metadata.
+    pub columns: Vec<(String, Expr)>,
+    /// A position in `columns`, and the watermark in milliseconds.
+    pub watermark: Option<(usize, Expr)>,
+}
+
+impl Binder<'_> {
+    pub fn schema(&mut self, name: String, body: &TableBody) -> Result<Schema> {
+        refuse_repeats("column", body.columns.iter().map(|column| &column.name))?;
+        let (mut physical, mut metadata) = (Vec::new(), Vec::new());
+        for column in &body.columns {
+            match &column.kind {
+                ColumnKind::Physical(ty) => physical.push(Field::new(&column.name.value, ty.clone())),
+                ColumnKind::Metadata { ty, .. } => metadata.push(Field::new(&column.name.value, ty.clone())),
+                ColumnKind::Computed(_) => {}
+            }
+        }
+        let primary_key = positions(body.primary_key.as_ref().map_or(&[], |key| &key.columns), &physical)?;
+        primary_key.iter().for_each(|&index| physical[index].ty.nullable = false);
+        let partition_by = positions(&body.partition_by, &physical)?;
+
+        let mut stored = Scope::default();
+        let fields = physical.iter().chain(&metadata).enumerate();
+        stored.add_table(
+            Vec::new(),
+            fields.map(|(index, field)| (field.name.clone(), Expr::column(index, field.ty.clone()))),
+        );
+        let mut columns = Vec::new();
+        for column in &body.columns {
+            let expr = match &column.kind {
+                ColumnKind::Computed(expr) => self.expr(expr, &mut stored)?,
+                _ => self.path(std::slice::from_ref(&column.name), &stored)?,
+            };
+            columns.push((column.name.value.clone(), expr));
+        }
+        let watermark =
+            body.watermark.as_ref().map(|watermark| self.watermark(watermark, &columns)).transpose()?;
+        let settings = self.context.settings.clone();
+        let definition = TableDefinition { name, columns: physical, primary_key, partition_by, settings };
+        Ok(Schema { definition, columns, watermark })
+    }
+
+    fn watermark(
+        &mut self,
+        watermark: &WatermarkDefinition,
+        columns: &[(String, Expr)],
+    ) -> Result<(usize, Expr)> {
+        let names = || columns.iter().map(|(name, _)| name.as_str());
+        let position = names().position(|name| name == watermark.column.value);
+        let position = position.ok_or_else(|| unknown("column", &watermark.column, names()))?;
+        let time = &columns[position].1;
+        if !matches!(time.ty().kind, TypeKind::Timestamp(0..=3) | TypeKind::TimestampLtz(0..=3)) {
+            return Err(Error::user(format!(
+                "event time must be TIMESTAMP(3) or TIMESTAMP_LTZ(3), not {}",
+                time.ty().kind
+            ))
+            .with_hint("add a computed column of that type, and declare the watermark for it")
+            .at(watermark.column.bytes()));
+        }
+        if matches!(time.as_call(), Some(("PROCTIME", _))) {
+            return Err(Error::user("processing time can have no watermark").at(watermark.column.bytes()));
+        }
+        let mut scope = Scope::default();
+        scope.add_table(Vec::new(), columns.iter().cloned());
+        let bound = self.expr(&watermark.expr, &mut scope)?;
+        Ok((position, self.builder.event_time_millis(bound).map_err(at(&*watermark.expr))?))
+    }
+
+    /// Hands the table to its connector. The digest covers all that says which rows it has.
+    pub(super) fn open(
+        &self,
+        definition: &TableDefinition,
+        given: &[Property],
+        hinted: &[Property],
+    ) -> Result<(Box<dyn Table>, u128)> {
+        let latest: BTreeMap<_, _> = given.iter().chain(hinted).map(|option| (&option.key, option)).collect();
+        let mut options = Options::default();
+        let TableDefinition { name, columns, primary_key, partition_by, .. } = definition;
+        let mut digest = Digest::of(format_args!("{name} {primary_key:?} {partition_by:?}"));
+        columns.iter().for_each(|column| digest.text(format_args!("{} {}", column.name, column.ty)));
+        for Property { key, value, span } in latest.into_values() {
+            options.insert(key, value, Some(span.clone()).filter(|span| !span.is_empty()));
+            if !Secret::is_named_by(key) && !key.ends_with(".parallelism") {
+                digest.text(key);
+                digest.text(value);
+            }
+        }
+        let table = self.context.connectors.table(definition, &options).map_err(in_table(name))?;
+        Ok((table, digest.finish()))
+    }
+}
+
+pub fn in_table(name: &str) -> impl Fn(Error) -> Error {
+    move |error| error.within(format_args!("table {name}"))
+}
+
+pub fn positions(names: &[Ident], physical: &[Field]) -> Result<Vec<usize>> {
+    refuse_repeats("column", names)?;
+    let known = || physical.iter().map(|field| field.name.as_str());
+    let position = |name: &Ident| {
+        known().position(|each| each == name.value).ok_or_else(|| unknown("physical column", name, known()))
+    };
+    names.iter().map(position).collect()
+}

@@ -1,0 +1,88 @@
+//! What the planner hands to the runtime.
+
+use std::sync::Arc;
+
+use freshet_core::Settings;
+use freshet_core::connector::{Sink, Source};
+use freshet_functions::Expr;
+use freshet_operators::OperatorSpec;
+
+/// One `INSERT`, statement set or query.
+pub struct Dataflow {
+    /// Every node comes after its inputs.
+    pub nodes: Vec<Node>,
+    /// As they stand at this point of the script.
+    pub settings: Settings,
+    /// A bare query, which only looks: it is not checkpointed, and moves no position kept outside Freshet.
+    pub is_query: bool,
+}
+
+pub struct Node {
+    /// Names the node's state by what it means, not by its position. Unique in the dataflow, and fit for a
+    /// file name: `aggregate-3fa9c2d17b04e6a5`.
+    pub name: String,
+    /// For people: `Aggregate by (auction, dt)`.
+    pub label: String,
+    pub kind: NodeKind,
+    pub parallelism: usize,
+    pub inputs: Vec<Input>,
+}
+
+pub enum NodeKind {
+    Source(SourceNode),
+    Operator(OperatorSpec),
+    Sink(Arc<dyn Sink>),
+}
+
+#[derive(Clone)]
+pub struct SourceNode {
+    pub source: Arc<dyn Source>,
+    /// Each row's watermark as `BIGINT` milliseconds, computed from the source's batches. Absent if the table has
+    /// none or nothing downstream uses it.
+    pub watermark: Option<Expr>,
+}
+
+pub struct Input {
+    /// A position in [`Dataflow::nodes`].
+    pub from: usize,
+    /// Which of the operator's inputs this feeds. `UNION ALL` is several inputs on one port.
+    pub port: usize,
+    pub route: Route,
+}
+
+/// Which subtask a row goes to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// The one with the same index. Both nodes have the same parallelism.
+    Forward,
+    /// The one that owns the key in these columns.
+    ByKey(Vec<usize>),
+    /// Each in turn, a batch at a time. It keeps no order unless there is only one.
+    Rebalance,
+}
+
+impl Dataflow {
+    /// The nodes that one actor runs by direct call, as positions in [`Self::nodes`]. A chain's first node is
+    /// its head, and each other node has one input, earlier in the chain.
+    pub fn chains(&self) -> Vec<Vec<usize>> {
+        let mut chains: Vec<Vec<usize>> = Vec::new();
+        for (position, node) in self.nodes.iter().enumerate() {
+            let upstream = match &node.inputs[..] {
+                [Input { from, route: Route::Forward, port: 0 }] => {
+                    chains.iter_mut().find(|chain| chain.contains(from))
+                }
+                _ => None,
+            };
+            match upstream {
+                Some(chain) => chain.push(position),
+                None => chains.push(vec![position]),
+            }
+        }
+        chains
+    }
+
+    /// The slots that the dataflow needs.
+    pub fn slots(&self) -> usize {
+        self.nodes.iter().map(|node| node.parallelism).max().unwrap_or(1)
+    }
+}

@@ -1,0 +1,11 @@
+//! From a logical plan to the nodes and routes that the runtime deploys.
+
+mod explain;
+mod graph;
+mod lower;
+mod names;
+mod values;
+
+pub(crate) use explain::{explain, zone_name};
+pub use graph::{Dataflow, Input, Node, NodeKind, Route, SourceNode};
+pub(crate) use lower::{checked_parallelism, lower};

@@ -1,0 +1,19 @@
+//! What a script may not exceed. `docs/sql.md` lists the same numbers.
+
+pub const SCRIPT_BYTES: usize = 16 << 20;
+
+pub const TOKENS: usize = 1_000_000;
+
+/// Of expressions, subqueries and views. A list joined by `AND`, `OR` or `UNION ALL` counts as one level.
+pub const NESTING: usize = 512;
+
+/// The operators that a row passes through, before any are merged.
+pub const PLAN_HEIGHT: usize = 1024;
+
+/// The columns and operators of one statement, once its views are expanded.
+pub const PLAN_SIZE: usize = 2_000_000;
+
+pub const PARALLELISM: usize = 1024;
+
+/// Room for the deepest syntax tree that the limits above allow. Only the pages touched take memory.
+pub const STACK_BYTES: usize = 256 << 20;

@@ -1,0 +1,86 @@
+//! From a script's text to its statements.
+//!
+//! Queries are sqlparser's syntax trees, read with our [`dialect`]. The statements round them are our own.
+//! Every token's location is its byte in the script, so any part of a tree can be marked in an error.
+
+mod cursor;
+mod ddl;
+mod dialect;
+mod forms;
+mod hints;
+mod json;
+mod parse;
+mod statement;
+mod tokens;
+mod tree;
+mod types;
+mod variables;
+
+use std::collections::BTreeMap;
+
+use freshet_core::{Error, Result, Type};
+use sqlparser::parser::Parser;
+
+pub use forms::CLOCKS;
+pub use hints::Hints;
+pub use statement::*;
+pub use tree::{Located, arguments, function_name, idents, plain_arguments, walk};
+pub use variables::{placeholder_at, variable_names};
+
+use crate::{Script, limits};
+
+pub struct Parsed {
+    pub statements: Vec<(Statement, Span)>,
+    pub annotations: Annotations,
+    pub notices: Vec<String>,
+}
+
+/// What Flink's queries say that sqlparser's trees have no place for.
+pub struct Annotations {
+    /// The type named in a `CAST` or a `RETURNING` clause, by the call's first byte.
+    pub types: BTreeMap<usize, Type>,
+    pub hints: Hints,
+}
+
+pub fn parse(script: &Script) -> Result<Parsed> {
+    if script.sql.len() > limits::SCRIPT_BYTES {
+        let message = format!("the script is larger than {} MiB", limits::SCRIPT_BYTES >> 20);
+        return Err(Error::user(message).with_hint("keep data in files, and read it as a table"));
+    }
+    let mut notices = Vec::new();
+    let (tokens, comments) = tokens::read(script, 0..script.sql.len())?;
+    let hints = Hints::read(script, &comments, &mut notices)?;
+    let dialect = dialect::Flink::default();
+    let statements = run(&dialect, &tokens, parse::script)?;
+    Ok(Parsed { statements, annotations: Annotations { types: dialect.into_types(), hints }, notices })
+}
+
+fn run<T>(
+    dialect: &dialect::Flink,
+    tokens: &[sqlparser::tokenizer::TokenWithSpan],
+    rule: impl Fn(&mut Parser) -> cursor::Parse<T>,
+) -> Result<T> {
+    let parser = |from: usize| {
+        Parser::new(dialect)
+            .with_recursion_limit(limits::NESTING)
+            .with_tokens_with_locations(tokens[from..].to_vec())
+    };
+    let mut first = parser(0);
+    let mut error = match rule(&mut first) {
+        Ok(parsed) => return Ok(parsed),
+        Err(error) => cursor::explain(error, tokens, first.index()),
+    };
+    // When a subquery in FROM is wrong, sqlparser tries it as a join and blames its first word.
+    while let Some(start) = cursor::blamed_subquery(&error, tokens) {
+        let mut inner = parser(start);
+        let closed =
+            inner.parse_query().and_then(|_| inner.expect_token(&sqlparser::tokenizer::Token::RParen));
+        let Err(cause) = closed else { break };
+        let cause = cursor::explain(cause, tokens, start + inner.index());
+        if cause.span() == error.span() {
+            break;
+        }
+        error = cause;
+    }
+    Err(error)
+}

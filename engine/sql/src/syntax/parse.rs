@@ -1,0 +1,140 @@
+//! Reads a script's statements, but for the DDL.
+
+use sqlparser::ast::Ident;
+use sqlparser::parser::Parser;
+use sqlparser::tokenizer::Token;
+
+use super::cursor::{Cursor, Parse, is_word};
+use super::dialect::QUERY_WORDS;
+use super::{Definition, Insert, Name, Property, Span, Statement, ddl};
+
+const UNSUPPORTED: &[&str] = &[
+    "ADD", "ANALYZE", "CALL", "COMPILE", "DELETE", "DESC", "DESCRIBE", "EXPLAIN", "LOAD", "MERGE", "REMOVE",
+    "REPLACE", "SHOW", "STOP", "TRUNCATE", "UNLOAD", "UPDATE",
+];
+
+pub fn script(parser: &mut Parser) -> Parse<Vec<(Statement, Span)>> {
+    let mut statements = Vec::new();
+    loop {
+        while parser.consume_token(&Token::SemiColon) {}
+        if parser.sees_token(&Token::EOF) {
+            return Ok(statements);
+        }
+        let first_word = parser.here()..super::Located::bytes(parser.peek_token_ref()).end;
+        let statement = statement(parser)?;
+        let span = if matches!(statement, Statement::Reset(_)) {
+            parser.since(first_word.start)
+        } else {
+            first_word
+        };
+        statements.push((statement, span));
+        if !parser.sees_token(&Token::EOF) {
+            end_of_statement(parser)?;
+        }
+    }
+}
+
+fn end_of_statement(parser: &mut Parser) -> Parse<()> {
+    if parser.consume_token(&Token::SemiColon) {
+        return Ok(());
+    }
+    let hint = "look for a missing ',' or ';' before this, or a name that needs `backticks`";
+    parser.refuse("syntax error: expected the end of the statement", hint)
+}
+
+fn statement(parser: &mut Parser) -> Parse<Statement> {
+    if sees_query(parser, 0) {
+        return Ok(Statement::Query(parser.parse_query()?));
+    }
+    if parser.take_any(&["EXECUTE STATEMENT SET BEGIN", "BEGIN STATEMENT SET"]).is_some() {
+        return statement_set(parser);
+    }
+    if parser.take("EXECUTE") || parser.sees("INSERT") {
+        return Ok(Statement::Insert(vec![insert(parser)?]));
+    }
+    if let Some(word) = UNSUPPORTED.iter().find(|word| parser.sees(word)) {
+        return parser.refuse(&format!("the statement {word} is not supported"), "docs/sql.md lists what is");
+    }
+    match parser.take_any(&["CREATE", "DROP", "ALTER", "USE CATALOG", "USE", "SET", "RESET"]) {
+        Some("CREATE") => ddl::create(parser),
+        Some("DROP") => ddl::drop(parser).map(Statement::Define),
+        Some("ALTER") => ddl::alter(parser).map(Statement::Define),
+        Some("USE CATALOG") => Ok(Statement::Define(Definition::UseCatalog(identifier(parser)?))),
+        Some("USE") => Ok(Statement::Define(Definition::UseDatabase(name(parser)?))),
+        Some("SET") => property(parser).map(Statement::Set),
+        Some(_) if parser.sees_token(&Token::SemiColon) || parser.sees_token(&Token::EOF) => {
+            Ok(Statement::Reset(None))
+        }
+        Some(_) => Ok(Statement::Reset(Some(parser.string()?))),
+        None => parser.wanted("a statement, such as CREATE TABLE, INSERT or SELECT"),
+    }
+}
+
+fn sees_query(parser: &Parser, ahead: usize) -> bool {
+    let token = &parser.peek_nth_token_ref(ahead).token;
+    *token == Token::LParen || QUERY_WORDS.iter().any(|word| is_word(token, word))
+}
+
+fn statement_set(parser: &mut Parser) -> Parse<Statement> {
+    let mut inserts = Vec::new();
+    loop {
+        while parser.consume_token(&Token::SemiColon) {}
+        if !inserts.is_empty() && parser.take("END") {
+            return Ok(Statement::Insert(inserts));
+        }
+        if !inserts.is_empty() && !parser.sees("INSERT") {
+            return parser.wanted("INSERT or END");
+        }
+        inserts.push(insert(parser)?);
+        end_of_statement(parser)?;
+    }
+}
+
+fn insert(parser: &mut Parser) -> Parse<Insert> {
+    parser.require("INSERT")?;
+    let overwrite = parser.require_any(&["INTO", "OVERWRITE"])? == "OVERWRITE";
+    parser.take("TABLE");
+    let table = name(parser)?;
+    let partition = if parser.take("PARTITION") { parser.list(partition_value)? } else { Vec::new() };
+    let has_columns = parser.sees_token(&Token::LParen) && !sees_query(parser, 1);
+    let columns = if has_columns { parser.list(identifier)? } else { Vec::new() };
+    Ok(Insert { table, overwrite, partition, columns, query: parser.parse_query()? })
+}
+
+fn partition_value(parser: &mut Parser) -> Parse<(Ident, String)> {
+    let column = identifier(parser)?;
+    parser.expect_token(&Token::Eq)?;
+    if let Some(truth) = parser.take_any(&["true", "false"]) {
+        return Ok((column, truth.to_owned()));
+    }
+    parser.take_any(&["DATE", "TIME", "TIMESTAMP"]);
+    let sign = if parser.consume_token(&Token::Minus) { "-" } else { "" };
+    let (Token::Number(text, _) | Token::SingleQuotedString(text)) = parser.peek_token().token else {
+        return parser.wanted("a literal");
+    };
+    parser.advance_token();
+    Ok((column, format!("{sign}{text}")))
+}
+
+pub fn property(parser: &mut Parser) -> Parse<Property> {
+    let start = parser.here();
+    let key = parser.string()?;
+    parser.expect_token(&Token::Eq)?;
+    Ok(Property { key, value: parser.string()?, span: parser.since(start) })
+}
+
+/// Unlike sqlparser's, this takes no string for a name.
+pub fn identifier(parser: &mut Parser) -> Parse<Ident> {
+    match parser.peek_token_ref().token {
+        Token::Word(_) => parser.parse_identifier(),
+        _ => parser.wanted("a name"),
+    }
+}
+
+pub fn name(parser: &mut Parser) -> Parse<Name> {
+    let mut parts = vec![identifier(parser)?];
+    while parser.consume_token(&Token::Period) {
+        parts.push(identifier(parser)?);
+    }
+    Ok(parts)
+}

@@ -1,0 +1,149 @@
+//! The statements of a script.
+
+use std::rc::Rc;
+
+use freshet_core::Type;
+use sqlparser::ast::{Expr, Ident, Query};
+
+/// Bytes of the script.
+pub type Span = std::ops::Range<usize>;
+
+/// A name after its qualifiers, if it has any. Never empty.
+pub type Name = Vec<Ident>;
+
+pub enum Statement {
+    Define(Definition),
+    Set(Property),
+    /// Without a key, every setting.
+    Reset(Option<String>),
+    /// One `INSERT`, or a statement set.
+    Insert(Vec<Insert>),
+    CreateTableAs(Creation, TableBody, Box<Query>),
+    Query(Box<Query>),
+}
+
+/// A statement that changes only the catalog.
+pub enum Definition {
+    Table(Creation, TableBody, Option<Like>),
+    View { creation: Creation, columns: Vec<Ident>, query: Rc<Query> },
+    Database(Creation),
+    Drop { kind: ObjectKind, name: Name, temporary: bool, if_exists: bool },
+    DropDatabase { name: Name, if_exists: bool, cascade: bool },
+    Alter { name: Name, if_exists: bool, change: Alteration },
+    UseDatabase(Name),
+    UseCatalog(Ident),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ObjectKind {
+    Table,
+    View,
+}
+
+pub struct Creation {
+    pub name: Name,
+    pub temporary: bool,
+    pub if_not_exists: bool,
+}
+
+/// `'key' = 'value'`.
+#[derive(Clone)]
+pub struct Property {
+    pub key: String,
+    pub value: String,
+    pub span: Span,
+}
+
+/// All that `CREATE TABLE` says of a table.
+#[derive(Clone, Default)]
+pub struct TableBody {
+    pub columns: Vec<ColumnDefinition>,
+    pub watermark: Option<WatermarkDefinition>,
+    pub primary_key: Option<PrimaryKey>,
+    pub partition_by: Vec<Ident>,
+    /// Of two with the same key, the later counts.
+    pub options: Vec<Property>,
+}
+
+#[derive(Clone)]
+pub struct ColumnDefinition {
+    pub name: Ident,
+    pub kind: ColumnKind,
+}
+
+#[derive(Clone)]
+pub enum ColumnKind {
+    Physical(Type),
+    Metadata { ty: Type, key: Option<String>, is_virtual: bool },
+    Computed(Rc<Expr>),
+}
+
+#[derive(Clone)]
+pub struct WatermarkDefinition {
+    pub column: Ident,
+    pub expr: Rc<Expr>,
+}
+
+#[derive(Clone)]
+pub struct PrimaryKey {
+    pub constraint: Option<Ident>,
+    pub columns: Vec<Ident>,
+}
+
+pub struct Like {
+    pub table: Name,
+    /// In the order written. A feature of `None` is `ALL`.
+    pub rules: Vec<(Merge, Option<Feature>)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Merge {
+    Including,
+    Excluding,
+    Overwriting,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Feature {
+    Constraints,
+    Generated,
+    Metadata,
+    Options,
+    Partitions,
+    Watermarks,
+}
+
+pub enum Alteration {
+    Add(Elements),
+    Modify(Elements),
+    DropColumns(Vec<Ident>),
+    /// With the constraint's name, if that is how it was asked for.
+    DropPrimaryKey(Option<Ident>),
+    DropWatermark,
+    RenameColumn(Ident, Ident),
+    Rename(Name),
+    Set(Vec<Property>),
+    Reset(Vec<String>),
+}
+
+/// What stands between a table's parentheses.
+#[derive(Default)]
+pub struct Elements {
+    pub columns: Vec<(ColumnDefinition, Option<Placement>)>,
+    pub watermark: Option<WatermarkDefinition>,
+    pub primary_key: Option<PrimaryKey>,
+}
+
+pub enum Placement {
+    First,
+    After(Ident),
+}
+
+pub struct Insert {
+    pub table: Name,
+    pub overwrite: bool,
+    /// `PARTITION (dt = '2025-03-10')`, each value as text.
+    pub partition: Vec<(Ident, String)>,
+    pub columns: Vec<Ident>,
+    pub query: Box<Query>,
+}

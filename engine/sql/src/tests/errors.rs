@@ -1,0 +1,111 @@
+//! Each mistake is named and marked.
+
+use super::{refusal, script};
+
+#[test]
+fn mistakes() {
+    let cases = [
+        ("SELECT kk FROM t", "kk", "no column 'kk'"),
+        ("SELECT '流', x.k FROM t", "x", "no table 'x'"),
+        ("SELECT k FROM tt", "tt", "no table or view"),
+        ("SELECT k, FROM t", "FROM", "expected an expression"),
+        ("SELECT * FROM (SELECT * FROM (SELECT k FROM t WHERE ) a) b", ")", "expected an expression"),
+        ("SELECT k FROM t\nCREATE VIEW v AS SELECT 1", "CREATE", "the end of the statement"),
+        ("SELECT \"k\" FROM t", "\"k\"", "double quotes"),
+        ("SELECT CAST(k AS STRNG) FROM t", "STRNG", "expected a type"),
+        ("SELECT CAST(k AS DECIMAL(39)) FROM t", "39", "from 1 to 38"),
+        ("SELECT k + v, COUNT(*) FROM t GROUP BY k", "v", "'v' is not grouped"),
+        ("SELECT k FROM t WHERE SUM(v) > 1", "SUM(v)", "not allowed here"),
+        ("SELECT SUM(MAX(v)) FROM t", "MAX(v)", "not allowed here"),
+        ("SELECT k FROM t WHERE k + 1", "k + 1", "needs a BOOLEAN"),
+        ("SELECT k FROM (SELECT k, k FROM t)", "k", "more than one column"),
+        ("VALUES (1), (2, 3)", "(2, 3)", "has 2 values"),
+        ("SELECT * FROM t JOIN o ON TRUE", "o", "JOIN is not supported"),
+        ("SELECT * FROM t ORDER BY v", "v", "ORDER BY is not supported"),
+        ("SELECT SUM(v) OVER (ORDER BY ts) FROM t", "SUM(v) OVER (ORDER BY ts)", "OVER is not supported"),
+        ("SELECT * FROM TUMBLE(TABLE o, DESCRIPTOR(v), INTERVAL '1' DAY)", "v", "time attribute"),
+        (
+            "SELECT TUMBLE_END(ts, INTERVAL '1' DAY) FROM t",
+            "TUMBLE_END(ts, INTERVAL '1' DAY)",
+            "GROUP BY TUMBLE",
+        ),
+        ("INSERT INTO o SELECT k FROM t", "o", "gives 1 columns, but 2"),
+        ("INSERT INTO o SELECT k, s FROM t", "o", "column 'v'"),
+        ("INSERT INTO changes (v) VALUES (1)", "changes", "must be listed"),
+        ("INSERT INTO o PARTITION (k = 1) VALUES (1)", "k", "not PARTITIONED BY"),
+        ("SELECT * FROM t /*+ OPTIONS('pth' = 'a') */", "'pth' = 'a'", "unknown option"),
+        ("SELECT * FROM t AS a /*+ OPTIONS('path' = 'a') */", "OPTIONS", "applies to no table"),
+        ("SELECT * FROM t /*+ OPTIONS('endless' = 'true') */; VALUES (1)", "VALUES", "never start"),
+        ("SET 'parallelism.default' = '1025'", "'parallelism.default' = '1025'", "from 1 to 1024"),
+        ("CREATE TABLE t (a INT)", "t", "already exists"),
+        ("CREATE TABLE n (a INT, a INT)", "a", "named twice"),
+        ("CREATE TABLE n (a INT PRIMARY KEY)", ")", "NOT ENFORCED"),
+        ("CREATE TABLE n (a INT, WATERMARK FOR a AS a)", "a", "event time must be"),
+        ("CREATE TABLE n (WATERMARK FOR ts AS ts) LIKE t", "t", "have a watermark"),
+        ("CREATE FUNCTION f AS 'F'", "FUNCTION", "user-defined functions"),
+        ("DROP VIEW t", "t", "is a table"),
+        ("ALTER TABLE t DROP ts", "ts", "after ALTER TABLE"),
+        ("SELECT '${missing}'", "'${missing}'", "'missing' has no value"),
+    ];
+    for (sql, marked, message) in cases {
+        let script = script(sql);
+        let error = refusal(&script);
+        assert!(error.message().contains(message), "{sql}: {error}");
+        assert_eq!(&script.sql[error.span().unwrap()], marked, "{sql}: {error}");
+    }
+}
+
+#[test]
+fn depth_is_limited() {
+    let cases = [
+        format!("SELECT {}1{}", "(".repeat(5000), ")".repeat(5000)),
+        format!("SELECT k{} FROM t", " + k".repeat(50_000)),
+        format!("SELECT {}1{}", "* FROM (SELECT ".repeat(5000), ")".repeat(5000)),
+        format!("CREATE TABLE n (a INT{})", " ARRAY".repeat(5000)),
+        "CREATE VIEW v AS SELECT k FROM o; CREATE TEMPORARY VIEW o AS SELECT k FROM v; SELECT * FROM v"
+            .to_owned(),
+    ];
+    for sql in cases {
+        assert!(refusal(&script(&sql)).message().contains("levels deep"), "{}", &sql[..30]);
+    }
+}
+
+#[test]
+fn an_error_is_shown_in_its_line() {
+    let script = crate::Script {
+        sql: "\u{feff}SELECT 1;\r\nSELECT nme FROM (VALUES (1)) v (name)".to_owned(),
+        ..script("")
+    };
+    let expected = "\
+error: there is no column 'nme'
+ --> job.sql:2:8
+  |
+2 | SELECT nme FROM (VALUES (1)) v (name)
+  |        ^^^
+  |
+  = hint: did you mean 'name'?";
+    assert_eq!(script.render(&refusal(&script)), expected);
+}
+
+#[test]
+fn secrets_are_masked() {
+    let options = [
+        "'password' = 'hunter2', 'connector' = 'none'",
+        "'password' = 'a'',hunter2', 'connector' = 'none'",
+        "'password' = 'a'hunter2'",
+        "'password' = 'hunter2",
+        "'password' 'hunter2'",
+        "'password' = hunter2",
+        "'password = 'hunter2'",
+        "\"password\" = \"hunter2\"",
+        "'path' = 'a' 'password' = 'hunter2'",
+        "'password' = '${key}', 'connector' = 'none'",
+    ];
+    for options in options {
+        let mut script = script(&format!("CREATE TABLE n (a INT) WITH ({options}); SELECT * FROM n"));
+        script.variables.insert("key".to_owned(), "hunter2".to_owned());
+        let shown = script.render(&refusal(&script));
+        assert!(shown.contains("password") && !shown.contains("hunter2"), "{shown}");
+        assert_eq!(shown.contains("${key}"), options.contains("${key}"), "{shown}");
+    }
+}

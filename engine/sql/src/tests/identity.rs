@@ -1,0 +1,39 @@
+//! Which edits change a job's fingerprint, and which the names of its state.
+
+use super::plan;
+
+const JOB: &str =
+    "SELECT k, SUM(v) FROM t /*+ OPTIONS('password' = 'a', 'path' = 'p') */ WHERE v > 0 GROUP BY k";
+
+fn state_names(sql: &str) -> Vec<String> {
+    let names = plan(sql).statements.remove(0).nodes.into_iter().map(|node| node.name);
+    names.filter(|name| name.starts_with("source") || name.starts_with("aggregate")).collect()
+}
+
+#[test]
+fn edits() {
+    // What is replaced, by what, and whether the fingerprint and the names stay.
+    let cases = [
+        ("SELECT", "-- a comment\nselect  ", true, true),
+        ("SELECT", "SET 'parallelism.default' = '4'; SELECT", true, true),
+        ("SELECT", "SET 'execution.checkpointing.interval' = '1 s'; SELECT", true, true),
+        ("'a'", "'rotated'", true, true),
+        ("SELECT", "SET 'table.local-time-zone' = 'GMT+08:00'; SELECT", false, true),
+        ("'p'", "'q'", false, true),
+        ("v > 0", "v > 1", false, true),
+        ("SUM(v)", "MAX(s), SUM(v)", false, true),
+        ("BY k", "BY k, s", false, false),
+    ];
+    for (old, new, keeps_fingerprint, keeps_names) in cases {
+        let edited = JOB.replace(old, new);
+        assert_eq!(plan(&edited).fingerprint() == plan(JOB).fingerprint(), keeps_fingerprint, "{edited}");
+        assert_eq!(state_names(&edited) == state_names(JOB), keeps_names, "{edited}");
+    }
+}
+
+#[test]
+fn aggregates_with_the_same_keys_have_different_names() {
+    let names =
+        state_names("SELECT k, SUM(v) FROM t GROUP BY k UNION ALL SELECT k, MAX(v) FROM t GROUP BY k");
+    assert_eq!(names.iter().collect::<std::collections::BTreeSet<_>>().len(), 3);
+}
