@@ -4,6 +4,9 @@ pub const SCRIPT_BYTES: usize = 16 << 20;
 
 pub const TOKENS: usize = 1_000_000;
 
+/// Parentheses and square brackets open at once.
+pub const BRACKETS: usize = 200;
+
 /// Of expressions, subqueries and views. A list joined by `AND`, `OR` or `UNION ALL` counts as one level.
 pub const NESTING: usize = 512;
 

@@ -127,6 +127,9 @@ impl Binder<'_> {
             calls: Vec::new(),
             window_time: window.as_ref().map(|_| 0),
         };
+        if let Some(window) = &window {
+            aggregate.key_meanings[0] = window.window.to_string();
+        }
         let mut meanings = HashSet::new();
         for (position, (call, ty)) in calls.into_iter().enumerate() {
             let mut meaning = call.meaning(&rel.columns);

@@ -9,7 +9,7 @@ use super::schema::in_table;
 use super::{Binder, Relation, at};
 use crate::catalog::Path;
 use crate::errors::unknown;
-use crate::logical::{Op, Scan, SourceTable, Time};
+use crate::logical::{Op, Scan, SourceTable, TimeRole};
 use crate::syntax::{ColumnKind, Property, TableBody};
 
 impl Binder<'_> {
@@ -61,7 +61,7 @@ impl Binder<'_> {
         let mut outputs: Vec<_> =
             exprs.iter().map(|expr| self.graph[id].output(expr.substitute(&stored))).collect();
         if let Some((position, _)) = schema.watermark {
-            outputs[position].time = Some(Time::Event);
+            outputs[position].time = Some(TimeRole::Event);
         }
         Ok(Relation { id: self.graph.calc(id, None, outputs), names })
     }

@@ -10,7 +10,7 @@ use super::query::unnamed_column;
 use super::scope::Aggregates;
 use super::{Binder, Relation, Scope, at};
 use crate::errors::unsupported;
-use crate::logical::{RelId, Time};
+use crate::logical::{RelId, TimeRole};
 use crate::syntax::{CLOCKS, Located, function_name, idents};
 
 /// A column of the result, with the syntax that asked for it.
@@ -66,8 +66,8 @@ impl Binder<'_> {
         let mut outputs: Vec<_> = exprs.into_iter().map(|expr| rel.output(expr)).collect();
         for (index, column) in rel.columns.iter().enumerate() {
             let has = |time| outputs.iter().any(|output| output.time == Some(time));
-            if let Some(time @ Time::WindowTime(window)) = column.time
-                && has(Time::WindowEnd(window))
+            if let Some(time @ TimeRole::WindowTime(window)) = column.time
+                && has(TimeRole::WindowEnd(window))
                 && !has(time)
             {
                 outputs.push(rel.pass(index));

@@ -10,7 +10,7 @@ use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Ident};
 use super::group::Grouping;
 use super::{Binder, Relation, Scope, at};
 use crate::errors::{unknown, unsupported};
-use crate::logical::{Output, RelId, Time, Window};
+use crate::logical::{Output, RelId, TimeRole, Window};
 use crate::syntax::{function_name, plain_arguments};
 
 const USAGE: &str = "write TUMBLE(TABLE orders, DESCRIPTOR(order_time), INTERVAL '5' MINUTES)";
@@ -50,7 +50,7 @@ impl Binder<'_> {
             (0..input.names.len()).map(|index| self.graph[input.id].pass(index)).collect();
         // Windows assigned earlier are only values now.
         outputs.iter_mut().for_each(|output| {
-            output.time = output.time.filter(|time| matches!(time, Time::Event | Time::Processing))
+            output.time = output.time.filter(|time| matches!(time, TimeRole::Event | TimeRole::Processing))
         });
         outputs.extend(window_outputs(bounds, window));
         let names =
@@ -64,9 +64,9 @@ impl Binder<'_> {
         let key_that_is =
             |time| keys.iter().find(|key| rel.output((*key).clone()).time == Some(time)).cloned();
         let window = rel.columns.iter().enumerate().find_map(|(index, column)| {
-            let Some(Time::WindowTime(window)) = column.time else { return None };
+            let Some(TimeRole::WindowTime(window)) = column.time else { return None };
             let (start, end) =
-                (key_that_is(Time::WindowStart(window))?, key_that_is(Time::WindowEnd(window))?);
+                (key_that_is(TimeRole::WindowStart(window))?, key_that_is(TimeRole::WindowEnd(window))?);
             Some(GroupWindow { window, bounds: WindowBounds { start, end, time: rel.column(index) } })
         });
         if let Some(GroupWindow { bounds, .. }) = &window {
@@ -136,8 +136,8 @@ impl Binder<'_> {
 
     fn check_event_time(&self, input: RelId, time: &Expr) -> Result<()> {
         match self.graph[input].output(time.clone()).time {
-            Some(Time::Event | Time::WindowTime(_)) => Ok(()),
-            Some(Time::Processing) => Err(unsupported("a window on processing time")),
+            Some(TimeRole::Event | TimeRole::WindowTime(_)) => Ok(()),
+            Some(TimeRole::Processing) => Err(unsupported("a window on processing time")),
             _ => Err(Error::user("a window needs a time attribute, and this is none")
                 .with_hint("declare a WATERMARK FOR the column, and pass it on unchanged")),
         }
@@ -165,9 +165,9 @@ impl Binder<'_> {
 
 fn window_outputs(bounds: WindowBounds, window: Window) -> [Output; 3] {
     [
-        (bounds.start, Time::WindowStart(window)),
-        (bounds.end, Time::WindowEnd(window)),
-        (bounds.time, Time::WindowTime(window)),
+        (bounds.start, TimeRole::WindowStart(window)),
+        (bounds.end, TimeRole::WindowEnd(window)),
+        (bounds.time, TimeRole::WindowTime(window)),
     ]
     .map(|(expr, time)| Output { expr, time: Some(time) })
 }

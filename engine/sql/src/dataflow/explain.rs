@@ -46,9 +46,11 @@ pub fn describe(graph: &Graph, id: RelId, kind: &NodeKind) -> (String, Details) 
             if calc.filter.is_some() { "Filter" } else { "Project" }.to_owned()
         }
         Op::Aggregate(aggregate) => {
-            let mut keys = aggregate.key_meanings.clone();
-            aggregate.window_time.iter().for_each(|&position| "window".clone_into(&mut keys[position]));
-            format!("{} by ({})", if is_partial { "Pre-aggregate" } else { "Aggregate" }, keys.join(", "))
+            format!(
+                "{} by ({})",
+                if is_partial { "Pre-aggregate" } else { "Aggregate" },
+                aggregate.key_meanings.join(", ")
+            )
         }
     };
     if !is_partial {

@@ -53,12 +53,12 @@ pub fn lower(graph: &Graph, settings: &Settings) -> Result<(Vec<Node>, Vec<Detai
     };
     for (id, rel) in graph.live() {
         let inputs: Vec<_> = rel.inputs.iter().flat_map(|&input| &lowering.streams[input]).copied().collect();
+        // Streams are joined before they are shared, or unions of unions would multiply them.
+        if changes_nothing(graph, rel) && (inputs.len() == 1 || lowering.consumers[id].len() == 1) {
+            lowering.streams[id] = inputs;
+            continue;
+        }
         let node = match &rel.op {
-            Op::Union if lowering.consumers[id].len() == 1 => {
-                lowering.streams[id] = inputs;
-                continue;
-            }
-            // Shared unions of shared unions would otherwise multiply their streams.
             Op::Union => lowering.calc(id, &Calc { filter: None, outputs: rel.pass_all() }, &inputs),
             Op::Scan(scan) => lowering.scan(id, scan)?,
             Op::Values(rows, _) => {
@@ -204,6 +204,16 @@ impl Lowering<'_> {
             }
         };
         streams.iter().map(|stream| Input { from: stream.node, port: 0, route: route(stream) }).collect()
+    }
+}
+
+/// True of a union, and of a projection that only marks a time attribute.
+fn changes_nothing(graph: &Graph, rel: &Rel) -> bool {
+    match &rel.op {
+        Op::Calc(calc) => {
+            calc.picks().is_some_and(|picks| picks.into_iter().eq(0..graph[rel.inputs[0]].columns.len()))
+        }
+        op => matches!(op, Op::Union),
     }
 }
 

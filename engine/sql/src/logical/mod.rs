@@ -38,7 +38,7 @@ pub struct Column {
     /// is what `explain` shows.
     pub meaning: String,
     pub ty: Type,
-    pub time: Option<Time>,
+    pub time: Option<TimeRole>,
 }
 
 impl From<&Field> for Column {
@@ -49,7 +49,7 @@ impl From<&Field> for Column {
 
 /// What a column says about time, beyond its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Time {
+pub enum TimeRole {
     /// Watermarks speak of it.
     Event,
     Processing,
@@ -64,6 +64,17 @@ pub enum Time {
 pub struct Window {
     pub size_millis: i64,
     pub offset_millis: i64,
+}
+
+impl std::fmt::Display for Window {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [size, offset] = [self.size_millis, self.offset_millis].map(Expr::interval_millis);
+        if self.offset_millis == 0 {
+            write!(f, "TUMBLE({size:?})")
+        } else {
+            write!(f, "TUMBLE({size:?}, {offset:?})")
+        }
+    }
 }
 
 #[derive(Default)]
@@ -163,7 +174,7 @@ impl Rel {
     /// An expression over this node. Only a column passed on untouched stays a time attribute.
     pub fn output(&self, expr: Expr) -> Output {
         let time = match expr.as_call() {
-            Some(("PROCTIME", _)) => Some(Time::Processing),
+            Some(("PROCTIME", _)) => Some(TimeRole::Processing),
             _ => expr.as_column().and_then(|index| self.columns[index].time),
         };
         Output { expr, time }

@@ -8,7 +8,7 @@ use freshet_core::{Changelog, Field, Type};
 use freshet_functions::Expr;
 use freshet_operators::{AggregateCall, AggregateFunction};
 
-use super::{Column, Digest, Rel, Time, meaning};
+use super::{Column, Digest, Rel, TimeRole, meaning};
 
 #[derive(Clone)]
 pub enum Op {
@@ -60,7 +60,7 @@ pub struct Calc {
 #[derive(Clone)]
 pub struct Output {
     pub expr: Expr,
-    pub time: Option<Time>,
+    pub time: Option<TimeRole>,
 }
 
 /// Gives its keys, then one column for each call.
@@ -73,6 +73,18 @@ pub struct Aggregate {
     pub calls: Vec<(AggregateCall, Type)>,
     /// The position in `keys` of a window's last instant.
     pub window_time: Option<usize>,
+}
+
+impl Output {
+    fn column(&self, input: &[Column]) -> Column {
+        let meaning = match self.time {
+            Some(TimeRole::WindowStart(_)) => "window_start".to_owned(),
+            Some(TimeRole::WindowEnd(_)) => "window_end".to_owned(),
+            Some(TimeRole::WindowTime(_)) => "window_time".to_owned(),
+            _ => meaning(&self.expr, input),
+        };
+        Column { meaning, ty: self.expr.ty().clone(), time: self.time }
+    }
 }
 
 impl Aggregate {
@@ -91,6 +103,11 @@ impl Calc {
         self.filter.iter().chain(self.outputs.iter().map(|output| &output.expr))
     }
 
+    /// The columns that it passes on, if that is all it does.
+    pub fn picks(&self) -> Option<Vec<usize>> {
+        self.filter.is_none().then(|| self.outputs.iter().map(|output| output.expr.as_column()).collect())?
+    }
+
     #[must_use]
     pub fn map(&self, change: impl Fn(&Expr) -> Expr) -> Self {
         let outputs =
@@ -106,25 +123,17 @@ impl Op {
                 scan.columns.iter().map(|&index| Column::from(&scan.table.columns[index].1)).collect()
             }
             Self::Values(_, fields) => fields.iter().map(Column::from).collect(),
-            Self::Calc(calc) => {
-                let column = |each: &Output| Column {
-                    meaning: meaning(&each.expr, &inputs[0].columns),
-                    ty: each.expr.ty().clone(),
-                    time: each.time,
-                };
-                calc.outputs.iter().map(column).collect()
-            }
+            Self::Calc(calc) => calc.outputs.iter().map(|output| output.column(&inputs[0].columns)).collect(),
             Self::Union => (0..inputs[0].columns.len()).map(|index| union_column(inputs, index)).collect(),
             Self::Aggregate(aggregate) => {
-                let keys =
-                    aggregate.keys.iter().map(|&key| Column { time: None, ..inputs[0].columns[key].clone() });
-                keys.chain(
-                    aggregate
-                        .calls
-                        .iter()
-                        .map(|(call, ty)| Column::from(&Field::new(&call.meaning, ty.clone()))),
-                )
-                .collect()
+                let keys = aggregate
+                    .key_meanings
+                    .iter()
+                    .zip(aggregate.keys.iter().map(|&key| &inputs[0].columns[key].ty));
+                let calls = aggregate.calls.iter().map(|(call, ty)| (&call.meaning, ty));
+                keys.chain(calls)
+                    .map(|(meaning, ty)| Column::from(&Field::new(meaning, ty.clone())))
+                    .collect()
             }
             Self::Sink(_) => Vec::new(),
         }
@@ -181,14 +190,15 @@ impl Op {
 fn union_column(inputs: &[&Rel], index: usize) -> Column {
     let first = &inputs[0].columns[index];
     let all = || inputs.iter().map(|input| &input.columns[index]);
-    let is_event_time = |column: &Column| matches!(column.time, Some(Time::Event | Time::WindowTime(_)));
+    let is_event_time =
+        |column: &Column| matches!(column.time, Some(TimeRole::Event | TimeRole::WindowTime(_)));
     Column {
         meaning: first.meaning.clone(),
         ty: Type { kind: first.ty.kind.clone(), nullable: all().any(|column| column.ty.nullable) },
         time: if all().all(|column| column.time == first.time) {
             first.time
         } else {
-            all().all(is_event_time).then_some(Time::Event)
+            all().all(is_event_time).then_some(TimeRole::Event)
         },
     }
 }

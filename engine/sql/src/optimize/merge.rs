@@ -40,7 +40,12 @@ pub fn merge(old: &Graph, builder: &Builder) -> Result<Graph> {
 impl Merger<'_> {
     fn calc(&mut self, mut input: RelId, mut calc: Calc) -> Result<RelId> {
         let rel = &self.graph[input];
-        if !self.shared.contains(&input) {
+        // Picking columns is no work, so each consumer may do it for itself.
+        let is_free = matches!(&rel.op, Op::Calc(inner) if inner.picks().is_some());
+        if is_free && self.shared.contains(&input) {
+            self.shared.insert(rel.inputs[0]);
+        }
+        if is_free || !self.shared.contains(&input) {
             let below = rel.inputs.clone();
             match &rel.op {
                 Op::Calc(inner) if can_merge(inner, &calc) => {

@@ -5,6 +5,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::{Located, Span};
+use crate::errors::{too_deep, unsupported};
 use crate::limits;
 
 pub type Parse<T> = Result<T, ParserError>;
@@ -120,7 +121,7 @@ impl<'a> Cursor<'a> for Parser<'a> {
 pub fn explain(error: ParserError, tokens: &[TokenWithSpan], reached: usize) -> Error {
     let token = |index: usize| &tokens[index.min(tokens.len() - 1)];
     let (ParserError::ParserError(text) | ParserError::TokenizerError(text)) = error else {
-        return crate::errors::too_deep("the query", limits::NESTING).at(token(reached).bytes());
+        return too_deep("the query", limits::NESTING).at(token(reached).bytes());
     };
     let place =
         text.rsplit_once(PLACE).and_then(|(text, column)| Some((text, column.parse::<usize>().ok()?)));
@@ -128,6 +129,7 @@ pub fn explain(error: ParserError, tokens: &[TokenWithSpan], reached: usize) -> 
         (text, token(tokens.partition_point(|token| token.bytes().start + 1 < column)))
     });
     let error = match (text.strip_prefix("Expected"), text.split_once(HINT)) {
+        _ if is_word(&token.token, "WITHIN") => unsupported("MATCH_RECOGNIZE with WITHIN"),
         (Some(rest), _) => {
             let wanted = rest.split(", found").next().unwrap_or(rest).trim_start_matches([':', ' ']);
             let ending = if token.token == Token::EOF { ", but the script ends" } else { "" };

@@ -6,6 +6,7 @@ use sqlparser::tokenizer::{self, Location, Token, TokenWithSpan, Tokenizer, Whit
 use super::dialect::Flink;
 use super::variables::{substitute, unquoted_length, unquoted_tokens};
 use super::{Located, Span};
+use crate::errors::too_deep;
 use crate::{Script, limits};
 
 /// The text inside `/*+ ... */`, and the end of the token before it.
@@ -57,8 +58,25 @@ pub fn read(script: &Script, part: Span) -> Result<(Vec<TokenWithSpan>, Vec<Hint
             return Err(Error::user(message).with_hint("keep data in files, and read it as a table"));
         }
     }
+    check_brackets(&tokens)?;
     tokens.push(TokenWithSpan::new(Token::EOF, located(last_end..last_end)));
     Ok((tokens, hints))
+}
+
+/// Checked before parsing, which backtracks over brackets when it fails.
+fn check_brackets(tokens: &[TokenWithSpan]) -> Result<()> {
+    let mut open = 0_usize;
+    for token in tokens {
+        match token.token {
+            Token::LParen | Token::LBracket if open == limits::BRACKETS => {
+                return Err(too_deep("this bracket", limits::BRACKETS).at(token.bytes()));
+            }
+            Token::LParen | Token::LBracket => open += 1,
+            Token::RParen | Token::RBracket => open = open.saturating_sub(1),
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 fn rewrite(token: Token, script: &Script) -> Result<Vec<Token>> {

@@ -25,7 +25,7 @@ fn shape(parallelism: usize, sql: &str) -> String {
 #[test]
 fn operators_and_routes() {
     let cases = [
-        (1, "SELECT k FROM t", "Source/1 >Sink/1"),
+        (1, "SELECT k, ts FROM t", "Source/1 >Sink/1"),
         (3, "SELECT 1", "Values/1 >Project/1 >Sink/1"),
         (3, "SELECT x + 1 FROM (SELECT k * 2 AS x FROM t WHERE v > 0) WHERE TRUE", "Source/3 >Filter/3 >Sink/3"),
         (1, "SELECT r, r FROM (SELECT RAND() AS r FROM t)", "Source/1 >Project/1 >Project/1 >Sink/1"),
@@ -58,13 +58,13 @@ fn explain_tells() {
     let cases = [
         ("SELECT s FROM t WHERE k = 1".to_owned(), "gives: k, s\n"),
         ("SELECT k FROM t WHERE dt > 'a' AND k = 1".to_owned(), "partitions: dt > 'a'\n"),
-        ("SELECT 1 FROM (SELECT * FROM t WHERE v > 0) WHERE k / 2 = 1".to_owned(), "v > 0 IS TRUE AND"),
+        ("SELECT 1 FROM (SELECT * FROM t WHERE v > 0) WHERE k / v = 1".to_owned(), "v > 0 IS TRUE AND"),
         ("SELECT k, SUM(v) FROM t GROUP BY k".to_owned(), "takes: updates by (k)"),
         ("SELECT DISTINCT k FROM t".to_owned(), "takes: inserts"),
         ("SELECT DISTINCT k FROM t".to_owned(), "(unbounded)"),
         (
             format!("SELECT COUNT(*) FROM {tumble} GROUP BY window_start, k, window_end"),
-            "Aggregate by (window, k)",
+            "Aggregate by (TUMBLE(INTERVAL '1' HOUR), k)",
         ),
         (format!("SELECT COUNT(*) FROM {tumble} GROUP BY window_start"), "takes: updates"),
         (
@@ -90,7 +90,8 @@ fn a_shared_scan_skips_only_partitions_that_nobody_wants() {
     let explain = |second| {
         plan(&format!("SELECT k FROM t WHERE dt = 'a' UNION ALL SELECT k FROM t WHERE {second}")).explain()
     };
-    assert!(explain("dt = 'b'").contains("partitions: dt = 'a' OR dt = 'b'"));
+    let text = explain("dt > 'b'");
+    assert!(text.contains("partitions: dt > 'b' OR dt = 'a'"), "{text}");
     assert!(!explain("k = 1").contains("partitions:"));
 }
 
