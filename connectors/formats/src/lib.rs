@@ -1,1 +1,37 @@
-//! File and message formats.
+//! File and message formats. Everything here is synchronous and does no I/O: bytes in, batches out, and back.
+//!
+//! A table's [`Format`] comes from its options. How a file is read depends on its [`Layout`]:
+//!
+//! | Layout | Begin with | Then | Resume from |
+//! |---|---|---|---|
+//! | lines | [`Lines::decoder`] | feed the [`Decoder`] consecutive blocks | [`Decoded::end`] |
+//! | Avro | [`Avro::open`] on the file's head | the same | [`Decoded::end`] |
+//! | Parquet | [`Parquet::open`] on the file's tail | fetch each [`RowGroup`]'s ranges | a row group and a row |
+//!
+//! Every format is written through an [`Encoder`].
+
+mod avro;
+mod cells;
+mod column;
+mod compression;
+mod csv;
+mod decoder;
+mod encoder;
+mod format;
+mod json;
+mod lines;
+mod parquet;
+mod raw;
+mod scalar;
+mod simd;
+#[cfg(test)]
+mod tests;
+mod units;
+
+pub use avro::{Avro, AvroFile};
+pub use compression::Decompressor;
+pub use decoder::{BadRecord, Decoded, Decoder};
+pub use encoder::Encoder;
+pub use format::{Format, Layout};
+pub use lines::{Boundaries, Lines};
+pub use parquet::{Footer, Parquet, ParquetFile, RowGroup};

@@ -1,0 +1,196 @@
+//! Reading a container file's header and blocks.
+
+use std::sync::Arc;
+
+use apache_avro::schema::ResolvedSchema;
+use apache_avro::{Codec, Schema};
+use bytes::{Buf, Bytes, BytesMut};
+use freshet_core::connector::ScanColumn;
+use freshet_core::{BATCH_ROWS, Error, Field, Result};
+
+use super::plan::{Named, Record};
+use super::wire::{self, Flaw, Input, complete};
+use super::{Avro, MAGIC, MARKER_BYTES, codecs, damaged};
+use crate::column::Rows;
+use crate::decoder::{BATCH_BYTES, MAX_RECORD_BYTES};
+use crate::lines::physical;
+use crate::{BadRecord, Decoded, Decoder};
+
+/// A file whose schema has been matched with a projection. Cheap to clone.
+#[derive(Clone)]
+pub struct AvroFile(Arc<Opened>);
+
+struct Opened {
+    columns: Vec<Field>,
+    missing_columns: Vec<String>,
+    record: Record,
+    /// Flink writes a nullable row type, so each record may begin with a union's branch: this one.
+    branch: Option<usize>,
+    named: Named,
+    codec: Codec,
+    marker: [u8; MARKER_BYTES],
+    first_block: u64,
+}
+
+struct Header<'a> {
+    schema: &'a [u8],
+    codec: &'a [u8],
+    marker: [u8; MARKER_BYTES],
+}
+
+impl Avro {
+    /// Reads the header from `head`, the first bytes of the file. `None` asks for a longer head.
+    pub fn open(&self, head: &[u8], file_bytes: u64, columns: &[ScanColumn]) -> Result<Option<AvroFile>> {
+        let mut input = Input::new(head);
+        let Some(Header { schema, codec, marker }) = complete(header(&mut input))? else {
+            let can_grow = (head.len() as u64) < file_bytes && head.len() < MAX_RECORD_BYTES;
+            return if can_grow { Ok(None) } else { Err(damaged("its header does not end")) };
+        };
+        let codec = freshet_core::choose(&String::from_utf8_lossy(codec), &codecs())
+            .map_err(|error| error.within("the file's codec"))?;
+        let schema = Schema::parse_str(str::from_utf8(schema).map_err(damaged)?).map_err(damaged)?;
+        let resolved = ResolvedSchema::try_from(&schema).map_err(damaged)?;
+        let named =
+            resolved.get_names().iter().map(|(name, &schema)| (name.clone(), schema.clone())).collect();
+        let (branch, record) = match &schema {
+            Schema::Record(record) => (None, record),
+            Schema::Union(union) if let [Schema::Null, Schema::Record(record)] = union.variants() => {
+                (Some(1), record)
+            }
+            Schema::Union(union) if let [Schema::Record(record), Schema::Null] = union.variants() => {
+                (Some(0), record)
+            }
+            _ => return Err(Error::user("the Avro file holds other values than records")),
+        };
+        let columns: Vec<_> = physical(columns).map(|position| self.columns[position].clone()).collect();
+        let record = Record::new(record, &columns, "column", &named)?;
+        let missing_columns = record.missing.iter().map(|&position| columns[position].name.clone()).collect();
+        let first_block = (head.len() - input.rest.len()) as u64;
+        Ok(Some(AvroFile(Arc::new(Opened {
+            columns,
+            missing_columns,
+            record,
+            branch,
+            named,
+            codec,
+            marker,
+            first_block,
+        }))))
+    }
+}
+
+fn header<'a>(input: &mut Input<'a>) -> wire::Result<Header<'a>> {
+    if input.fixed(MAGIC.len())? != MAGIC {
+        return Err(damaged("it does not begin as Avro does").into());
+    }
+    let (mut schema, mut codec) = (&b""[..], &b"null"[..]);
+    input.items(|input| {
+        match (input.bytes()?, input.bytes()?) {
+            (b"avro.schema", value) => schema = value,
+            (b"avro.codec", value) => codec = value,
+            _ => {}
+        }
+        Ok(())
+    })?;
+    Ok(Header { schema, codec, marker: input.array()? })
+}
+
+impl AvroFile {
+    /// The offset just after the header.
+    pub fn first_block(&self) -> u64 {
+        self.0.first_block
+    }
+
+    /// The wanted columns that the file lacks, which read as NULL.
+    pub fn missing_columns(&self) -> &[String] {
+        &self.0.missing_columns
+    }
+
+    /// Where a block begins in any stretch of the file: just after the first whole marker, which is 16 bytes long.
+    pub fn first_boundary_in(&self, bytes: &[u8]) -> Option<usize> {
+        memchr::memmem::find(bytes, &self.0.marker).map(|marker| marker + MARKER_BYTES)
+    }
+
+    /// Reads from the block that begins at `offset`. A batch holds whole blocks.
+    pub fn decoder(&self, offset: u64) -> Box<dyn Decoder> {
+        let rows = Rows::new(self.0.columns.iter().map(|column| &column.ty.kind));
+        Box::new(BlockDecoder { file: self.0.clone(), rows, pending: BytesMut::new(), offset, ended: false })
+    }
+}
+
+impl Opened {
+    /// A block's count of records and its decompressed bytes.
+    fn block(&self, input: &mut Input) -> wire::Result<(u64, Bytes)> {
+        let (count, size) = (input.length()?, input.length()?);
+        let too_long = || Error::user(format!("an Avro block is longer than {} MiB", MAX_RECORD_BYTES >> 20));
+        if size > MAX_RECORD_BYTES {
+            return Err(too_long().into());
+        }
+        let stored = input.fixed(size)?;
+        if input.array()? != self.marker {
+            return Err(damaged("a block does not end in the file's marker").into());
+        }
+        let mut records = stored.to_vec();
+        self.codec.decompress(&mut records).map_err(damaged)?;
+        if records.len() > MAX_RECORD_BYTES {
+            Err(too_long().into())
+        } else {
+            Ok((count as u64, records.into()))
+        }
+    }
+
+    fn read_records(&self, count: u64, records: &Bytes, rows: &mut Rows) -> Result<()> {
+        rows.lend(records);
+        let mut input = Input::new(records);
+        let read = input.repeat(count, |input| match self.branch {
+            Some(branch) if input.length()? != branch => Err(Error::user("a record is null").into()),
+            _ => self.record.read(input, rows, &self.named),
+        });
+        read.map_err(Flaw::into_error)?;
+        if input.rest.is_empty() { Ok(()) } else { Err(damaged("a block is longer than its records")) }
+    }
+}
+
+struct BlockDecoder {
+    file: Arc<Opened>,
+    rows: Rows,
+    pending: BytesMut,
+    /// The offset in the file of `pending`.
+    offset: u64,
+    ended: bool,
+}
+
+impl BlockDecoder {
+    fn fill(&mut self) -> Result<()> {
+        let (mut last_count, mut bytes) = (0, 0);
+        while !self.pending.is_empty()
+            && (self.rows.count == 0 || self.rows.count + last_count <= BATCH_ROWS && bytes < BATCH_BYTES)
+        {
+            let mut input = Input::new(&self.pending);
+            let Some((count, records)) = complete(self.file.block(&mut input))? else {
+                return if self.ended { Err(damaged("it ends in the middle of a block")) } else { Ok(()) };
+            };
+            let length = self.pending.len() - input.rest.len();
+            self.file.read_records(count, &records, &mut self.rows)?;
+            self.pending.advance(length);
+            self.offset += length as u64;
+            (last_count, bytes) = (count as usize, bytes + records.len());
+        }
+        Ok(())
+    }
+}
+
+impl Decoder for BlockDecoder {
+    fn feed(&mut self, block: Bytes) {
+        self.pending.extend_from_slice(&block);
+    }
+
+    fn end(&mut self) {
+        self.ended = true;
+    }
+
+    fn next_batch(&mut self) -> Result<Option<Decoded>, BadRecord> {
+        self.fill().map_err(|error| BadRecord { offset: self.offset, error })?;
+        Ok((self.rows.count > 0).then(|| Decoded { batch: self.rows.finish(), end: self.offset }))
+    }
+}

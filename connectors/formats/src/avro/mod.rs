@@ -1,0 +1,67 @@
+//! The `avro` format: container files, whose blocks of records each end in the file's marker.
+//!
+//! `apache-avro` parses schemas and runs codecs. Values go between bytes and columns here, with no tree in between.
+
+mod container;
+mod plan;
+mod reader;
+mod schema;
+#[cfg(test)]
+mod tests;
+mod wire;
+mod writer;
+
+use std::sync::Arc;
+
+use apache_avro::Codec;
+pub use container::AvroFile;
+use freshet_core::{Error, Field, Result};
+
+use crate::column::has_other_keys_than_text;
+use crate::format::FormatOptions;
+
+const MAGIC: &[u8] = b"Obj\x01";
+const MARKER_BYTES: usize = 16;
+
+#[derive(Clone)]
+pub struct Avro {
+    columns: Arc<[Field]>,
+    codec: Codec,
+    /// Whether a `TIMESTAMP` is annotated as an instant.
+    legacy_timestamps: bool,
+}
+
+impl Avro {
+    pub(crate) fn new(options: &FormatOptions, columns: &[Field]) -> Result<Self> {
+        if let Some(column) = columns.iter().find(|column| has_other_keys_than_text(&column.ty.kind)) {
+            return Err(options.unsupported(column, "the keys of a map must be strings"));
+        }
+        if options.choose("encoding", &[("binary", false), ("json", true)])? {
+            return Err(options.blame(
+                "encoding",
+                Error::user("Avro files are always binary").with_hint("remove the option"),
+            ));
+        }
+        Ok(Self {
+            columns: columns.into(),
+            codec: options.choose("codec", &codecs())?,
+            legacy_timestamps: options.get_or("timestamp_mapping.legacy", true)?,
+        })
+    }
+}
+
+fn codecs() -> [(&'static str, Codec); 6] {
+    [
+        ("snappy", Codec::Snappy),
+        ("null", Codec::Null),
+        ("deflate", Codec::Deflate(Default::default())),
+        ("bzip2", Codec::Bzip2(Default::default())),
+        ("xz", Codec::Xz(apache_avro::XzSettings::new(6))),
+        ("zstandard", Codec::Zstandard(Default::default())),
+    ]
+}
+
+fn damaged(why: impl std::fmt::Display) -> Error {
+    Error::user(format!("the Avro file is damaged: {why}"))
+        .with_hint("check that it is whole, and in this format")
+}

@@ -1,0 +1,147 @@
+//! Matching a file's schema with a table's types, once, into the steps that read a record.
+
+use std::collections::HashMap;
+
+use apache_avro::Schema;
+use apache_avro::schema::{InnerDecimalSchema, Name, RecordSchema, SchemaKind, UuidSchema};
+use freshet_core::{Field, Result, TypeKind};
+
+use crate::column::entry_fields;
+use crate::units::{holds_decimals, holds_integers, mismatch, position_of};
+
+/// The schemas that a reference may name.
+pub(super) type Named = HashMap<Name, Schema>;
+
+/// How to read one value into a column.
+pub(super) enum Step {
+    Null,
+    Boolean,
+    Integer,
+    Float,
+    Double,
+    /// With its size, if that is fixed.
+    Bytes(Option<usize>),
+    Decimal {
+        size: Option<usize>,
+        scale: u8,
+    },
+    /// A time or a timestamp.
+    Ticks {
+        per_second: i64,
+    },
+    Symbol(Vec<String>),
+    Array(Box<Step>),
+    Map(Box<Step>),
+    Record(Record),
+    Union(Vec<Step>),
+}
+
+pub(super) struct Record {
+    /// In the file's order.
+    pub fields: Vec<FieldStep>,
+    /// The positions of the columns that the file lacks.
+    pub missing: Vec<usize>,
+}
+
+pub(super) enum FieldStep {
+    Read { position: usize, place: String, step: Step },
+    Skip(Schema),
+}
+
+impl Record {
+    pub fn new(theirs: &RecordSchema, ours: &[Field], noun: &str, named: &Named) -> Result<Self> {
+        let names = theirs.fields.iter().map(|field| field.name.as_str());
+        let mut fields: Vec<_> =
+            theirs.fields.iter().map(|field| FieldStep::Skip(field.schema.clone())).collect();
+        let mut missing = Vec::new();
+        for (position, field) in ours.iter().enumerate() {
+            let is_rivals = |name: &str| name != field.name && ours.iter().any(|rival| rival.name == name);
+            let found = position_of(&field.name, names.clone())
+                .filter(|&found| !is_rivals(&theirs.fields[found].name));
+            match found {
+                Some(found) if let FieldStep::Skip(schema) = &fields[found] => {
+                    let place = format!("{noun} `{}`", field.name);
+                    let step =
+                        Step::new(schema, &field.ty.kind, named).map_err(|error| error.within(&place))?;
+                    fields[found] = FieldStep::Read { position, place, step };
+                }
+                _ => missing.push(position),
+            }
+        }
+        Ok(Self { fields, missing })
+    }
+}
+
+impl Step {
+    fn new(theirs: &Schema, ours: &TypeKind, named: &Named) -> Result<Self> {
+        let inner = |theirs, ours| Self::new(theirs, ours, named).map(Box::new);
+        Ok(match (theirs, ours) {
+            (Schema::Ref { name }, _) if let Some(schema) = named.get(name) => {
+                Self::new(schema, ours, named)?
+            }
+            (Schema::Union(union), _) => Self::Union(
+                union.variants().iter().map(|each| Self::new(each, ours, named)).collect::<Result<_>>()?,
+            ),
+            (Schema::Record(record), TypeKind::Row(fields)) => {
+                Self::Record(Record::new(record, fields, "field", named)?)
+            }
+            (Schema::Array(array), TypeKind::Array(item)) => Self::Array(inner(&array.items, &item.kind)?),
+            (Schema::Map(map), _) if let Some([_, value]) = entry_fields(ours) => {
+                Self::Map(Box::new(Self::new(&map.types, &value.ty.kind, named)?))
+            }
+            _ => Self::scalar(theirs, ours).ok_or_else(|| mismatch(describe(theirs), ours))?,
+        })
+    }
+
+    fn scalar(theirs: &Schema, ours: &TypeKind) -> Option<Self> {
+        let is_timestamp = matches!(ours, TypeKind::Timestamp(_) | TypeKind::TimestampLtz(_));
+        let is_bytes = ours.is_string() || ours.is_binary();
+        Some(match (theirs, ours) {
+            (Schema::Null, _) => Self::Null,
+            (Schema::Boolean, TypeKind::Boolean) => Self::Boolean,
+            // Avro has no narrower integer, so these values are checked one by one.
+            (Schema::Int, TypeKind::TinyInt | TypeKind::SmallInt)
+            | (Schema::Int | Schema::Date, TypeKind::Date) => Self::Integer,
+            (Schema::Int, _) if holds_integers(ours, i32::MAX as u64) => Self::Integer,
+            (Schema::Long, _) if holds_integers(ours, i64::MAX as u64) => Self::Integer,
+            (Schema::Float, TypeKind::Float | TypeKind::Double) => Self::Float,
+            (Schema::Double, TypeKind::Double) => Self::Double,
+            (Schema::String | Schema::Bytes | Schema::Uuid(UuidSchema::String | UuidSchema::Bytes), _)
+                if is_bytes =>
+            {
+                Self::Bytes(None)
+            }
+            (Schema::Fixed(fixed) | Schema::Uuid(UuidSchema::Fixed(fixed)), _) if is_bytes => {
+                Self::Bytes(Some(fixed.size))
+            }
+            (Schema::Enum(choices), _) if ours.is_string() => Self::Symbol(choices.symbols.clone()),
+            (Schema::Decimal(decimal), _) if holds_decimals(ours, decimal.precision.get(), decimal.scale) => {
+                let size = if let InnerDecimalSchema::Fixed(fixed) = &decimal.inner {
+                    Some(fixed.size)
+                } else {
+                    None
+                };
+                Self::Decimal { size, scale: decimal.scale as u8 }
+            }
+            (Schema::Int | Schema::TimeMillis, TypeKind::Time(_)) => Self::Ticks { per_second: 1_000 },
+            (Schema::TimeMicros, TypeKind::Time(_)) => Self::Ticks { per_second: 1_000_000 },
+            (Schema::Long | Schema::TimestampMillis | Schema::LocalTimestampMillis, _) if is_timestamp => {
+                Self::Ticks { per_second: 1_000 }
+            }
+            (Schema::TimestampMicros | Schema::LocalTimestampMicros, _) if is_timestamp => {
+                Self::Ticks { per_second: 1_000_000 }
+            }
+            (Schema::TimestampNanos | Schema::LocalTimestampNanos, _) if is_timestamp => {
+                Self::Ticks { per_second: 1_000_000_000 }
+            }
+            _ => return None,
+        })
+    }
+}
+
+fn describe(schema: &Schema) -> String {
+    match schema {
+        Schema::Decimal(decimal) => format!("decimal({}, {})", decimal.precision, decimal.scale),
+        _ => format!("{:?}", SchemaKind::from(schema)).to_lowercase(),
+    }
+}

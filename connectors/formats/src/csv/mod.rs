@@ -1,0 +1,128 @@
+//! The `csv` format.
+//!
+//! A run of records is first split into fields, and then the wanted columns are parsed one at a time.
+
+mod parser;
+mod split;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use std::sync::Arc;
+
+use freshet_core::connector::ScanColumn;
+use freshet_core::{Batch, Error, Field, FromOption, Result, TypeKind};
+pub(crate) use syntax::{State, Syntax};
+
+use crate::format::FormatOptions;
+use crate::lines::{LineFormat, Parser};
+
+#[derive(Clone)]
+pub(crate) struct Csv {
+    columns: Arc<[Field]>,
+    syntax: Arc<Syntax>,
+    item_delimiter: String,
+    null_literal: Option<String>,
+    ignores_errors: bool,
+    ignores_extra_fields: bool,
+    allows_trailing_comma: bool,
+    needs_every_field: bool,
+    empty_is_null: bool,
+    scientific_decimals: bool,
+}
+
+impl Csv {
+    pub fn new(options: &FormatOptions, columns: &[Field]) -> Result<Self> {
+        if let Some(column) = columns.iter().find(|column| !fits_in_a_field(&column.ty.kind)) {
+            return Err(options
+                .unsupported(column, "a field holds a simple value, or an ARRAY or ROW of them; use json"));
+        }
+        let item_delimiter = options.get_or("array-element-delimiter", ";".to_owned())?;
+        if item_delimiter.is_empty() {
+            return Err(options.blame("array-element-delimiter", Error::user("it is empty")));
+        }
+        Ok(Self {
+            columns: columns.into(),
+            syntax: Arc::new(syntax(options)?),
+            item_delimiter,
+            null_literal: options.get("null-literal")?,
+            ignores_errors: options.get_or("ignore-parse-errors", false)?,
+            ignores_extra_fields: options.get_or("ignore-trailing-unmappable", false)?,
+            allows_trailing_comma: options.get_or("allow-trailing-comma", true)?,
+            needs_every_field: options.get_or("fail-on-missing-columns", false)?,
+            empty_is_null: options.get_or("empty-string-as-null", false)?,
+            scientific_decimals: options.get_or("write-bigdecimal-in-scientific-notation", true)?,
+        })
+    }
+}
+
+impl LineFormat for Csv {
+    fn columns(&self) -> &[Field] {
+        &self.columns
+    }
+
+    fn quoting(&self) -> Option<Arc<Syntax>> {
+        Some(self.syntax.clone())
+    }
+
+    fn parser(&self, columns: &[ScanColumn], starts_file: bool) -> Box<dyn Parser> {
+        Box::new(parser::CsvParser::new(self, columns, starts_file))
+    }
+
+    fn write(&self, batch: &Batch, out: &mut Vec<u8>) -> Result<()> {
+        writer::write(self, batch, out)
+    }
+}
+
+fn fits_in_a_field(kind: &TypeKind) -> bool {
+    match kind {
+        TypeKind::Array(item) => !item.kind.is_nested(),
+        TypeKind::Row(fields) => !fields.iter().any(|field| field.ty.kind.is_nested()),
+        _ => !kind.is_nested(),
+    }
+}
+
+fn syntax(options: &FormatOptions) -> Result<Syntax> {
+    let mark = |key| Ok::<_, Error>(options.get(key)?.map(|Mark(byte)| byte));
+    let delimiter = mark("field-delimiter")?.unwrap_or(b',');
+    let quote = match (mark("quote-character")?, options.get_or("disable-quote-character", false)?) {
+        (quote, false) => quote.or(Some(b'"')),
+        (None, true) => None,
+        (Some(_), true) => {
+            let error =
+                Error::user("quoting is disabled").with_hint("remove this or 'csv.disable-quote-character'");
+            return Err(options.blame("quote-character", error));
+        }
+    };
+    // A quote escapes a quote in any case.
+    let escape = mark("escape-character")?.filter(|&escape| Some(escape) != quote);
+    if [quote, escape].contains(&Some(delimiter)) {
+        return Err(
+            options.blame("field-delimiter", Error::user("it is also the quote or the escape character"))
+        );
+    }
+    let (comments, trims) = (options.get_or("allow-comments", false)?, options.get_or("trim-spaces", false)?);
+    Ok(Syntax::new(delimiter, quote, escape, comments, trims))
+}
+
+/// One character, which may be spelt with one of Java's escapes.
+struct Mark(u8);
+
+impl FromOption for Mark {
+    fn from_option(text: &str) -> Result<Self> {
+        let byte = match text.as_bytes() {
+            [byte] | [b'\\', byte @ (b'\\' | b'\'' | b'"')] => Some(*byte),
+            b"\\t" => Some(b'\t'),
+            b"\\b" => Some(0x08),
+            b"\\f" => Some(0x0c),
+            [b'\\', b'u', _, _, _, _] => u8::from_str_radix(&text[2..], 16).ok(),
+            [b'\\', ..] => u8::from_str_radix(&text[1..], 8).ok(),
+            _ => None,
+        };
+        byte.filter(|byte| byte.is_ascii() && !b"\r\n".contains(byte)).map(Self).ok_or_else(|| {
+            Error::user(format!("'{text}' is not one ASCII character, other than a line break"))
+                .with_hint(r"write it as '|', '\t' or '\u0001'")
+        })
+    }
+}

@@ -1,0 +1,188 @@
+//! From a grid of fields to columns.
+
+use freshet_core::connector::ScanColumn;
+use freshet_core::{Error, Result, TypeKind};
+
+use super::Csv;
+use super::split::{Field, Grid, PlainGrid, Splitter};
+use crate::BadRecord;
+use crate::column::{Column, Rows, Values};
+use crate::lines::{Parser, Utf8, physical};
+use crate::scalar::{Notation, excerpt, integer_range, leading_integer};
+use crate::simd::Index;
+
+pub(super) struct CsvParser {
+    utf8: Utf8,
+    index: Index,
+    splitter: Splitter,
+    reader: GridReader,
+}
+
+struct GridReader {
+    csv: Csv,
+    /// The position of each wanted column among a record's fields.
+    wanted: Vec<(usize, Notation)>,
+    may_meet_header: bool,
+}
+
+impl CsvParser {
+    pub fn new(csv: &Csv, columns: &[ScanColumn], starts_file: bool) -> Self {
+        let wanted = physical(columns).map(|position| (position, Notation::new(b' '))).collect();
+        Self {
+            utf8: Utf8 { starts_file, skips_invalid: csv.ignores_errors, quoting: Some(csv.syntax.clone()) },
+            index: Index::default(),
+            splitter: Splitter::default(),
+            reader: GridReader { csv: csv.clone(), wanted, may_meet_header: starts_file },
+        }
+    }
+}
+
+impl Parser for CsvParser {
+    fn parse(&mut self, records: &[u8], rows: &mut Rows) -> Result<(), BadRecord> {
+        let Self { utf8, index, splitter, reader } = self;
+        utf8.parse(records, |text| {
+            if let Some(grid) = PlainGrid::split(&reader.csv, text, index) {
+                return reader.read(&grid, rows);
+            }
+            let (grid, bad) = splitter.split(&reader.csv, text, index);
+            reader.read(&grid, rows)?;
+            bad.map_or(Ok(()), Err)
+        })
+    }
+}
+
+impl GridReader {
+    fn read<'a>(&mut self, grid: &impl Grid<'a>, rows: &mut Rows) -> Result<(), BadRecord> {
+        let has_header =
+            grid.rows() > 0 && std::mem::take(&mut self.may_meet_header) && self.begins_with_header(grid);
+        let first = usize::from(has_header);
+        let faults =
+            self.wanted.iter_mut().zip(&mut rows.columns).filter_map(|((position, notation), column)| {
+                ColumnReader { csv: &self.csv, notation }.read(grid, *position, first, column).err()
+            });
+        faults.min_by_key(|bad| bad.offset).map_or(Ok(()), Err)?;
+        rows.count += grid.rows() - first;
+        Ok(())
+    }
+
+    fn begins_with_header<'a>(&self, grid: &impl Grid<'a>) -> bool {
+        let first_field = |position| grid.column(position, 0).next().and_then(|field| field.text);
+        let mut names = self.csv.columns.iter().map(|column| column.name.to_lowercase()).enumerate();
+        names.len() > 0
+            && names
+                .all(|(position, name)| first_field(position).is_some_and(|text| text.to_lowercase() == name))
+    }
+}
+
+struct ColumnReader<'a> {
+    csv: &'a Csv,
+    notation: &'a mut Notation,
+}
+
+impl ColumnReader<'_> {
+    fn read<'a>(
+        &mut self,
+        grid: &impl Grid<'a>,
+        position: usize,
+        mut row: usize,
+        column: &mut Column,
+    ) -> Result<(), BadRecord> {
+        loop {
+            let before = column.len();
+            let unusual = self.push_usual(grid.column(position, row), column);
+            row += column.len() - before;
+            let Some(field) = unusual else { return Ok(()) };
+            self.push(field.text, column).map_err(|error| {
+                let error = error.within(format_args!("column `{}`", self.csv.columns[position].name));
+                let hint = "set 'csv.ignore-parse-errors' = 'true' to read such values as NULL";
+                BadRecord::new(grid.offset(position, row), error.with_hint(hint))
+            })?;
+            row += 1;
+        }
+    }
+
+    /// A tight loop for each of the commonest types, which stops at the first field that needs more thought.
+    #[inline(never)]
+    fn push_usual<'a>(
+        &mut self,
+        mut fields: impl Iterator<Item = Field<'a>>,
+        column: &mut Column,
+    ) -> Option<Field<'a>> {
+        let null_literal = self.csv.null_literal.as_deref();
+        let present = |field: &Field<'a>| field.text.filter(|&text| Some(text) != null_literal);
+        match (&mut column.values, &column.kind) {
+            (Values::Text(views), _) => {
+                let shortest = usize::from(self.csv.empty_is_null);
+                fields.find(|field| {
+                    present(field)
+                        .filter(|text| text.len() >= shortest)
+                        .map(|text| views.push(text))
+                        .is_none()
+                })
+            }
+            (Values::Integers(values), &TypeKind::Timestamp(precision)) => fields.find(|field| {
+                let ticks =
+                    present(field).and_then(|text| self.notation.usual_timestamp(text.as_bytes(), precision));
+                ticks.map(|ticks| values.push(ticks)).is_none()
+            }),
+            (Values::Integers(values), kind) if let Some(fits) = integer_range(kind) => {
+                fields.find(|field| {
+                    let whole = |&(value, length): &_| {
+                        fits.contains(&value) && present(field).map(str::len) == Some(length)
+                    };
+                    leading_integer(field.onwards)
+                        .filter(whole)
+                        .map(|(value, _)| values.push(value))
+                        .is_none()
+                })
+            }
+            _ => fields.find(|field| {
+                present(field)
+                    .filter(|text| !text.is_empty())
+                    .and_then(|text| self.notation.push(column, text))
+                    .is_none()
+            }),
+        }
+    }
+
+    fn push(&mut self, text: Option<&str>, column: &mut Column) -> Result<()> {
+        let Some(text) = text.filter(|text| !self.is_null(text, &column.kind)) else {
+            column.push_null();
+            return Ok(());
+        };
+        let mut items = text.split(self.csv.item_delimiter.as_str());
+        match &mut column.values {
+            Values::Lists(ends, list) => {
+                items.filter(|_| !text.is_empty()).try_for_each(|item| self.push(Some(item), list))?;
+                ends.push(list.len());
+            }
+            Values::Rows(row) => {
+                if !self.csv.ignores_errors && items.clone().count() != row.columns.len() {
+                    return Err(Error::user(format!(
+                        "{} does not have the fields of {}",
+                        excerpt(text),
+                        column.kind
+                    )));
+                }
+                row.columns.iter_mut().try_for_each(|field| self.push(items.next(), field))?;
+                row.count += 1;
+            }
+            _ => match self.notation.push(column, text) {
+                Some(()) => {}
+                None if self.csv.ignores_errors => column.push_null(),
+                None => return Err(self.notation.refusal(&column.kind, text)),
+            },
+        }
+        Ok(())
+    }
+
+    fn is_null(&self, text: &str, kind: &TypeKind) -> bool {
+        let has_empty_value = kind.is_string() || kind.is_binary() || matches!(kind, TypeKind::Array(_));
+        self.csv.null_literal.as_deref() == Some(text)
+            || if has_empty_value {
+                self.csv.empty_is_null && text.is_empty()
+            } else {
+                text.trim_ascii().is_empty()
+            }
+    }
+}

@@ -1,0 +1,272 @@
+//! Splitting whole records into a grid of fields.
+
+use std::ops::Range;
+
+use freshet_core::{Error, Result};
+use memchr::{memchr, memchr_iter, memchr2};
+
+use super::Csv;
+use super::syntax::{Class, State};
+use crate::BadRecord;
+use crate::scalar::excerpt;
+use crate::simd::Index;
+
+/// The fields of some records, with one for each of the table's columns.
+pub(super) trait Grid<'a> {
+    fn rows(&self) -> usize;
+
+    /// A column's fields from a row on.
+    fn column(&self, column: usize, from_row: usize) -> impl Iterator<Item = Field<'a>>;
+
+    /// Where a field lies in the records.
+    fn offset(&self, column: usize, row: usize) -> usize;
+}
+
+/// A field's text and all that follows it in memory, which lets parsers load whole words. NULL if it is lacking.
+#[derive(Clone, Copy)]
+pub(super) struct Field<'a> {
+    pub text: Option<&'a str>,
+    pub onwards: &'a [u8],
+}
+
+impl<'a> Field<'a> {
+    #[inline(always)]
+    fn within(text: &'a str, range: Range<usize>) -> Self {
+        Self { onwards: &text.as_bytes()[range.start..], text: text.get(range) }
+    }
+}
+
+/// The fast path: records that are only data, delimiters and `\n`, so that the index of those is the grid.
+pub(super) struct PlainGrid<'a> {
+    text: &'a str,
+    /// The position before each field, and one after the last.
+    separators: &'a [u32],
+    width: usize,
+}
+
+impl<'a> PlainGrid<'a> {
+    pub fn split(csv: &Csv, text: &'a str, index: &'a mut Index) -> Option<Self> {
+        let (bytes, syntax, width) = (text.as_bytes(), &csv.syntax, csv.columns.len());
+        let hash = if syntax.allows_comments { b'#' } else { b'\r' };
+        if width == 0
+            || syntax.trims_spaces
+            || syntax.has_quoting(bytes)
+            || memchr2(b'\r', hash, bytes).is_some()
+        {
+            return None;
+        }
+        let separators = index.build(bytes, [syntax.delimiter, b'\n']);
+        // With as many newlines as rows, and one at the end of each, none is inside a row. One column needs a look for blank lines.
+        let is_grid = bytes.ends_with(b"\n")
+            && separators.len() - 1 == memchr_iter(b'\n', bytes).count() * width
+            && separators.iter().step_by(width).skip(1).all(|&end| bytes[end as usize] == b'\n')
+            && (width > 1 || separators.windows(2).all(|pair| pair[0].wrapping_add(1) < pair[1]));
+        is_grid.then_some(Self { text, separators, width })
+    }
+}
+
+impl<'a> Grid<'a> for PlainGrid<'a> {
+    fn rows(&self) -> usize {
+        (self.separators.len() - 1) / self.width
+    }
+
+    #[inline(always)]
+    fn column(&self, column: usize, from_row: usize) -> impl Iterator<Item = Field<'a>> {
+        let (text, separators, width) = (self.text, self.separators, self.width);
+        (from_row..self.rows()).map(move |row| {
+            let pair = &separators[row * width + column..][..2];
+            Field::within(text, pair[0].wrapping_add(1) as usize..pair[1] as usize)
+        })
+    }
+
+    fn offset(&self, column: usize, row: usize) -> usize {
+        self.separators[row * self.width + column].wrapping_add(1) as usize
+    }
+}
+
+/// The path that takes any records. It keeps its memory from one run to the next.
+#[derive(Default)]
+pub(super) struct Splitter {
+    spans: Vec<Span>,
+    unescaped: String,
+    rows: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Span {
+    /// In the records, for errors.
+    offset: u32,
+    start: u32,
+    end: u32,
+    home: Home,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Home {
+    Records,
+    Unescaped,
+    Nowhere,
+}
+
+pub(super) struct QuotedGrid<'a> {
+    text: &'a str,
+    splitter: &'a Splitter,
+    width: usize,
+}
+
+impl Splitter {
+    /// The grid holds the records before the first bad one.
+    pub fn split<'a>(
+        &'a mut self,
+        csv: &Csv,
+        text: &'a str,
+        index: &mut Index,
+    ) -> (QuotedGrid<'a>, Option<BadRecord>) {
+        self.spans.clear();
+        self.unescaped.clear();
+        self.rows = 0;
+        let (mut start, mut quoting_marks, mut flaw, mut first_bad) = (0, 0, None, None);
+        let mut visit = |at: usize, before: State, after: State| {
+            let class = text.as_bytes().get(at).map_or(Class::LineBreak, |&byte| csv.syntax.class(byte));
+            if class != Class::Delimiter && class != Class::LineBreak {
+                quoting_marks += usize::from(class == Class::Quote) + 3 * usize::from(class == Class::Escape);
+                return;
+            }
+            if after != State::FieldStart && after != State::RecordStart {
+                return;
+            }
+            let is_skipped =
+                after == State::RecordStart && matches!(before, State::RecordStart | State::Comment);
+            if !is_skipped && first_bad.is_none() {
+                if let Err(error) = self.push(csv, text, start..at, quoting_marks) {
+                    flaw.get_or_insert(BadRecord::new(start, error));
+                }
+                if after == State::RecordStart {
+                    first_bad = self.end_record(csv, flaw.take());
+                }
+            }
+            (start, quoting_marks) = (at + 1, 0);
+        };
+        let last = csv.syntax.walk(text.as_bytes(), State::RecordStart, index, &mut visit);
+        visit(text.len(), last, State::RecordStart);
+        (QuotedGrid { text, splitter: self, width: csv.columns.len() }, first_bad)
+    }
+
+    #[inline(always)]
+    fn push(&mut self, csv: &Csv, text: &str, field: Range<usize>, quoting_marks: usize) -> Result<()> {
+        let is_quote = |at: usize| Some(text.as_bytes()[at]) == csv.syntax.quote;
+        let (offset, end) = (field.start as u32, field.end as u32);
+        let span = match quoting_marks {
+            0 if !csv.syntax.trims_spaces => Span { offset, start: offset, end, home: Home::Records },
+            2 if !csv.syntax.trims_spaces && is_quote(field.start) && is_quote(field.end - 1) => {
+                Span { offset, start: offset + 1, end: end - 1, home: Home::Records }
+            }
+            _ => {
+                let start = self.unescaped.len() as u32;
+                unescape(csv, &text[field], &mut self.unescaped)?;
+                Span { offset, start, end: self.unescaped.len() as u32, home: Home::Unescaped }
+            }
+        };
+        self.spans.push(span);
+        Ok(())
+    }
+
+    /// Gives the last record the table's width, or drops it.
+    #[inline]
+    fn end_record(&mut self, csv: &Csv, flaw: Option<BadRecord>) -> Option<BadRecord> {
+        let (width, first) = (csv.columns.len(), self.rows * csv.columns.len());
+        let fields = &self.spans[first..];
+        let fits = match fields.get(width..) {
+            None => csv.ignores_errors && !csv.needs_every_field,
+            Some([]) => true,
+            Some([extra]) if extra.start == extra.end && (csv.allows_trailing_comma || width == 0) => true,
+            Some(_) => csv.ignores_extra_fields,
+        };
+        if fits && flaw.is_none() {
+            self.spans.resize(first + width, Span { offset: 0, start: 0, end: 0, home: Home::Nowhere });
+            self.rows += 1;
+            return None;
+        }
+        let bad = (!csv.ignores_errors).then(|| flaw.unwrap_or_else(|| wrong_width(fields, width)));
+        self.spans.truncate(first);
+        bad
+    }
+}
+
+#[cold]
+fn wrong_width(fields: &[Span], width: usize) -> BadRecord {
+    let error =
+        Error::user(format!("the record has {} fields, but the table has {width} columns", fields.len()));
+    let hint = "check 'csv.field-delimiter', or set 'csv.ignore-parse-errors' = 'true'";
+    BadRecord::new(fields[0].offset as usize, error.with_hint(hint))
+}
+
+/// Appends a field's value, without its quotes and escapes.
+fn unescape(csv: &Csv, field: &str, out: &mut String) -> Result<()> {
+    let syntax = &csv.syntax;
+    let field = if syntax.trims_spaces { field.trim_matches(' ') } else { field };
+    if csv.null_literal.as_deref() == Some(field) {
+        out.push_str(field);
+        return Ok(());
+    }
+    let quote = syntax.quote.filter(|&quote| field.as_bytes().first() == Some(&quote));
+    let (start, mut rest) = (out.len(), &field[usize::from(quote.is_some())..]);
+    let find_mark = |rest: &str| match (quote, syntax.escape) {
+        (Some(quote), Some(escape)) => memchr2(quote, escape, rest.as_bytes()),
+        (quote, escape) => memchr(quote.or(escape)?, rest.as_bytes()),
+    };
+    while let Some(mark) = find_mark(rest) {
+        out.push_str(&rest[..mark]);
+        let (is_quote, after) = (Some(rest.as_bytes()[mark]) == quote, &rest[mark + 1..]);
+        let mut chars = after.chars();
+        out.push(match chars.next() {
+            Some(next) if is_quote && quote.map(char::from) == Some(next) => next,
+            _ if is_quote && after.trim_ascii().is_empty() => {
+                if syntax.trims_spaces {
+                    let trimmed = out.split_off(start);
+                    out.push_str(trimmed.trim_matches(' '));
+                }
+                return Ok(());
+            }
+            _ if is_quote => return Err(bad_quoting(field, "has text after its closing quote")),
+            Some('0') => '\0',
+            Some('n') => '\n',
+            Some('r') => '\r',
+            Some('t') => '\t',
+            Some(next) => next,
+            None => return Err(bad_quoting(field, "ends in an escape character")),
+        });
+        rest = chars.as_str();
+    }
+    out.push_str(rest);
+    quote.map_or(Ok(()), |_| Err(bad_quoting(field, "has no closing quote")))
+}
+
+#[cold]
+fn bad_quoting(field: &str, flaw: &str) -> Error {
+    Error::user(format!("the field {} {flaw}", excerpt(field)))
+        .with_hint("double each quote inside a quoted field, or set 'csv.disable-quote-character' = 'true'")
+}
+
+impl<'a> Grid<'a> for QuotedGrid<'a> {
+    fn rows(&self) -> usize {
+        self.splitter.rows
+    }
+
+    #[inline(always)]
+    fn column(&self, column: usize, from_row: usize) -> impl Iterator<Item = Field<'a>> {
+        let Self { text, splitter, width } = *self;
+        (from_row..splitter.rows).map(move |row| {
+            let Span { start, end, home, .. } = splitter.spans[row * width + column];
+            match home {
+                Home::Records => Field::within(text, start as usize..end as usize),
+                Home::Unescaped => Field::within(&splitter.unescaped, start as usize..end as usize),
+                Home::Nowhere => Field { text: None, onwards: &[] },
+            }
+        })
+    }
+
+    fn offset(&self, column: usize, row: usize) -> usize {
+        self.splitter.spans[row * self.width + column].offset as usize
+    }
+}

@@ -1,0 +1,52 @@
+//! Reading a file from front to back, in blocks of any size.
+
+use bytes::Bytes;
+use freshet_core::{Batch, Error};
+
+/// The longest line, or Avro block, that is read.
+pub(crate) const MAX_RECORD_BYTES: usize = 256 << 20;
+
+/// A batch of long records ends once it has taken this much input.
+pub(crate) const BATCH_BYTES: usize = 8 << 20;
+
+/// How deeply a record's values may nest.
+pub(crate) const MAX_DEPTH: usize = 1_000;
+
+/// Feed it a block, take batches until there are none, and feed it the next.
+pub trait Decoder: Send {
+    /// The bytes that follow those fed so far. Batches point into them, so nothing is copied.
+    fn feed(&mut self, block: Bytes);
+
+    /// Says that nothing follows, which ends the last record.
+    fn end(&mut self);
+
+    /// `None` once every whole record fed so far has been given. After an error the decoder is of no more use.
+    fn next_batch(&mut self) -> Result<Option<Decoded>, BadRecord>;
+}
+
+#[derive(Debug)]
+pub struct Decoded {
+    /// Never empty.
+    pub batch: Batch,
+    /// The offset in the file just after the batch's last record, where a new decoder can go on.
+    pub end: u64,
+}
+
+#[derive(Debug)]
+pub struct BadRecord {
+    /// The offset in the file of a byte on the line, or in the Avro block, at fault.
+    pub offset: u64,
+    /// Names the column and shows the value, where there is one.
+    pub error: Error,
+}
+
+impl BadRecord {
+    pub(crate) fn new(offset: usize, error: Error) -> Self {
+        Self { offset: offset as u64, error }
+    }
+
+    /// For a fault whose offset was counted from `start`.
+    pub(crate) fn after(self, start: u64) -> Self {
+        Self { offset: start + self.offset, ..self }
+    }
+}

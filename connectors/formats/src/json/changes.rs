@@ -1,0 +1,72 @@
+//! What the changelog formats share: adding a changed row, and the metadata of the record that told of it.
+
+use freshet_core::connector::{MetadataColumn, ScanColumn};
+use freshet_core::{Result, RowKind, TypeKind};
+
+use super::Common;
+use super::cursor::Cursor;
+use super::reader::{ObjectReader, Rules, ValueReader};
+use crate::column::Rows;
+
+pub(super) struct ChangeReader {
+    object: ObjectReader,
+    /// The wanted metadata, by position among the format's. Their columns follow the physical ones.
+    metadata: Vec<(usize, ValueReader)>,
+}
+
+impl ChangeReader {
+    pub fn new(common: &Common, metadata: &[MetadataColumn], columns: &[ScanColumn]) -> Self {
+        let physical = columns.iter().filter_map(|column| match column {
+            ScanColumn::Physical(position) => Some(&common.columns[*position]),
+            ScanColumn::Metadata(_) => None,
+        });
+        let reader = |column: &ScanColumn| {
+            let position = metadata.iter().position(|each| ScanColumn::Metadata(each.key) == *column)?;
+            let kind = crate::lines::stored_kind(&metadata[position]);
+            Some((position, ValueReader::new(kind, Rules { ignores_errors: false, ..common.rules })))
+        };
+        Self {
+            object: ObjectReader::new(physical, common.rules, "column"),
+            metadata: columns.iter().filter_map(reader).collect(),
+        }
+    }
+
+    pub fn wants_metadata(&self) -> bool {
+        !self.metadata.is_empty()
+    }
+
+    /// Adds the row that `values` holds, with `amendments` in place of some of them.
+    pub fn push(
+        &mut self,
+        kind: RowKind,
+        mut values: Cursor,
+        amendments: Option<Cursor>,
+        metadata: &[Option<Cursor>],
+        rows: &mut Rows,
+    ) -> Result<()> {
+        let physical = rows.columns.len() - self.metadata.len();
+        let (physical, others) = rows.columns.split_at_mut(physical);
+        self.object.read(&mut values, physical)?;
+        amendments.map_or(Ok(()), |mut amendments| self.object.amend(&mut amendments, physical))?;
+        for ((position, reader), column) in self.metadata.iter_mut().zip(others) {
+            match metadata[*position] {
+                Some(mut value) => reader.read(&mut value, column)?,
+                None => column.push_null(),
+            }
+        }
+        rows.kinds.push(kind);
+        rows.count += 1;
+        Ok(())
+    }
+}
+
+pub(super) fn metadata_columns<const N: usize>(
+    columns: [(&'static str, TypeKind); N],
+) -> Vec<MetadataColumn> {
+    columns.map(|(key, kind)| MetadataColumn { key, ty: kind.nullable() }).into()
+}
+
+/// The string at a bookmark. Anything else gives empty text.
+pub(super) fn text_at<'a>(value: Option<Cursor<'a>>, scratch: &'a mut String) -> Result<&'a str> {
+    value.filter(|value| value.rest().starts_with(b"\"")).map_or(Ok(""), |mut value| value.string(scratch))
+}

@@ -1,0 +1,108 @@
+//! The `json` format, and the changelogs that are written in it.
+//!
+//! A record is read in one pass with no tree in between: [`members`] guesses each name from the record before, and
+//! [`reader`] puts each wanted value straight into its column.
+
+mod canal;
+mod changes;
+mod cursor;
+mod debezium;
+mod members;
+mod plain;
+mod reader;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub(crate) use canal::Canal;
+use cursor::Cursor;
+pub(crate) use debezium::Debezium;
+use freshet_core::{Field, Result};
+pub(crate) use plain::Json;
+use reader::Rules;
+use writer::{Names, NullKey, Writer};
+
+use crate::BadRecord;
+use crate::cells::Style;
+use crate::column::{Rows, has_other_keys_than_text};
+use crate::format::FormatOptions;
+use crate::lines::{Parser, Utf8, split_lines};
+
+/// What the options that all three formats have make of a table.
+struct Common {
+    columns: Vec<Field>,
+    rules: Rules,
+    writer: Writer,
+    /// The remedy for a bad record.
+    hint: String,
+}
+
+impl Common {
+    fn new(options: &FormatOptions, columns: &[Field]) -> Result<Self> {
+        if let Some(column) = columns.iter().find(|column| has_other_keys_than_text(&column.ty.kind)) {
+            return Err(options.unsupported(column, "the keys of a map must be strings"));
+        }
+        let separator = options.choose("timestamp-format.standard", &[("SQL", b' '), ("ISO-8601", b'T')])?;
+        let ignores_errors = options.get_or("ignore-parse-errors", false)?;
+        let literal = NullKey::Literal(options.get_or("map-null-key.literal", "null".to_owned())?);
+        let null_keys = [("FAIL", NullKey::Fail), ("DROP", NullKey::Drop), ("LITERAL", literal)];
+        let writer = Writer {
+            style: Style {
+                separator,
+                plain_decimals: options.get_or("encode.decimal-as-plain-number", false)?,
+            },
+            omits_nulls: options.get_or("encode.ignore-null-fields", false)?,
+            null_key: options.choose("map-null-key.mode", &null_keys)?,
+            columns: Names::of_fields(columns),
+        };
+        let hint = format!(
+            "set '{}' = 'true' to skip bad lines and read bad values as NULL",
+            options.key("ignore-parse-errors")
+        );
+        Ok(Self {
+            columns: columns.into(),
+            rules: Rules { separator, ignores_errors, needs_every_field: false },
+            writer,
+            hint,
+        })
+    }
+
+    fn parser(&self, reader: impl RecordReader + 'static, starts_file: bool) -> Box<dyn Parser> {
+        let utf8 = Utf8 { starts_file, skips_invalid: self.rules.ignores_errors, quoting: None };
+        Box::new(JsonParser { utf8, reader, hint: self.hint.clone() })
+    }
+}
+
+trait RecordReader: Send {
+    /// Adds the rows of the value that is next. After an error, the caller takes them back.
+    fn read(&mut self, json: &mut Cursor, rows: &mut Rows) -> Result<()>;
+}
+
+struct JsonParser<R> {
+    utf8: Utf8,
+    reader: R,
+    hint: String,
+}
+
+impl<R: RecordReader> Parser for JsonParser<R> {
+    fn parse(&mut self, records: &[u8], rows: &mut Rows) -> Result<(), BadRecord> {
+        let ignores_errors = self.utf8.skips_invalid;
+        self.utf8.parse(records, |text| {
+            for line in split_lines(text.as_bytes()) {
+                let (mut json, before) = (Cursor::new(&text[line.clone()]), rows.count);
+                if json.peek().is_none() {
+                    continue;
+                }
+                match self.reader.read(&mut json, rows).and_then(|()| json.expect_end()) {
+                    Ok(()) => {}
+                    Err(_) if ignores_errors => rows.truncate(before),
+                    Err(error) => {
+                        let hint = error.hint().is_none().then(|| self.hint.clone());
+                        return Err(BadRecord::new(line.start, error.with_hint(hint)));
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,303 @@
+//! Reading JSON values into columns, led by their types.
+
+use std::collections::HashSet;
+
+use freshet_core::{Error, Field, Result, TypeKind, text};
+
+use super::cursor::Cursor;
+use super::members::Members;
+use super::writer::write_string;
+use crate::column::{Column, Values, entry_fields};
+use crate::scalar::{Notation, integer_range, leading_integer};
+
+/// The options that bear on reading a value.
+#[derive(Clone, Copy)]
+pub(super) struct Rules {
+    pub separator: u8,
+    pub ignores_errors: bool,
+    pub needs_every_field: bool,
+}
+
+/// Reads objects into a column for each field.
+pub(super) struct ObjectReader {
+    members: Members,
+    fields: Vec<FieldReader>,
+    /// Counts the objects read, to tell which fields this one has given.
+    serial: u64,
+    given: usize,
+    needs_every_field: bool,
+    /// What errors call a field.
+    noun: &'static str,
+}
+
+struct FieldReader {
+    name: String,
+    value: ValueReader,
+    given_in: u64,
+}
+
+impl ObjectReader {
+    pub fn new<'a>(
+        fields: impl Iterator<Item = &'a Field> + Clone,
+        rules: Rules,
+        noun: &'static str,
+    ) -> Self {
+        let reader = |field: &Field| FieldReader {
+            name: field.name.clone(),
+            value: ValueReader::new(&field.ty.kind, rules),
+            given_in: 0,
+        };
+        Self {
+            members: Members::new(fields.clone().map(|field| field.name.as_str())),
+            fields: fields.map(reader).collect(),
+            serial: 0,
+            given: 0,
+            needs_every_field: rules.needs_every_field,
+            noun,
+        }
+    }
+
+    /// Adds a value to each column.
+    #[inline]
+    pub fn read(&mut self, json: &mut Cursor, columns: &mut [Column]) -> Result<()> {
+        self.serial += 1;
+        self.given = 0;
+        self.amend(json, columns)?;
+        if self.given < self.fields.len() { self.fill_missing(columns) } else { Ok(()) }
+    }
+
+    /// Replaces those of the last object's values that this one gives.
+    pub fn amend(&mut self, json: &mut Cursor, columns: &mut [Column]) -> Result<()> {
+        self.members.read(json, |position, json| {
+            let (field, column) = (&mut self.fields[position], &mut columns[position]);
+            if std::mem::replace(&mut field.given_in, self.serial) == self.serial {
+                column.truncate(column.len() - 1);
+            } else {
+                self.given += 1;
+            }
+            field
+                .value
+                .read(json, column)
+                .map_err(|error| error.within(format_args!("{} `{}`", self.noun, field.name)))
+        })
+    }
+
+    fn fill_missing(&mut self, columns: &mut [Column]) -> Result<()> {
+        for (field, column) in
+            self.fields.iter_mut().zip(columns).filter(|(field, _)| field.given_in != self.serial)
+        {
+            if self.needs_every_field {
+                return Err(missing(self.noun, &field.name));
+            }
+            field.given_in = self.serial;
+            column.push_null();
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn missing(noun: &str, name: &str) -> Error {
+    Error::user(format!("{noun} `{name}` is missing"))
+        .with_hint("remove 'json.fail-on-missing-field' to read it as NULL")
+}
+
+pub(super) struct ValueReader {
+    shape: Shape,
+    notation: Notation,
+    ignores_errors: bool,
+    scratch: String,
+}
+
+enum Shape {
+    /// With the greatest value of its type.
+    Integer(i64),
+    Timestamp(u8),
+    Text,
+    OtherScalar,
+    Array(Box<ValueReader>),
+    Map(Box<ValueReader>),
+    Row(Box<ObjectReader>),
+}
+
+impl ValueReader {
+    pub fn new(kind: &TypeKind, rules: Rules) -> Self {
+        let shape = match kind {
+            TypeKind::Timestamp(precision) => Shape::Timestamp(*precision),
+            TypeKind::Array(item) => Shape::Array(Box::new(Self::new(&item.kind, rules))),
+            TypeKind::Row(fields) => Shape::Row(Box::new(ObjectReader::new(fields.iter(), rules, "field"))),
+            _ if let Some([_, value]) = entry_fields(kind) => {
+                Shape::Map(Box::new(Self::new(&value.ty.kind, rules)))
+            }
+            _ if let Some(fits) = integer_range(kind) => Shape::Integer(*fits.end()),
+            _ if kind.is_string() => Shape::Text,
+            _ => Shape::OtherScalar,
+        };
+        Self {
+            shape,
+            notation: Notation::new(rules.separator),
+            ignores_errors: rules.ignores_errors,
+            scratch: String::new(),
+        }
+    }
+
+    /// Adds the next value to `column`. The commonest cases are here, and all are in [`Self::read_any`].
+    #[inline(always)]
+    pub fn read(&mut self, json: &mut Cursor, column: &mut Column) -> Result<()> {
+        let rest = json.rest();
+        match (&self.shape, &mut column.values) {
+            (Shape::Text, Values::Text(views)) if rest.first() == Some(&b'"') => {
+                views.push(json.string(&mut self.scratch)?);
+                return Ok(());
+            }
+            (&Shape::Integer(max), Values::Integers(values)) => {
+                if let Some((value, length)) = leading_integer(rest)
+                    && matches!(rest.get(length), Some(b',' | b'}' | b']'))
+                    && value.abs() <= max
+                    && (length == 1 || rest[usize::from(rest[0] == b'-')] != b'0')
+                {
+                    values.push(value);
+                    json.at += length;
+                    return Ok(());
+                }
+            }
+            (&Shape::Timestamp(precision), Values::Integers(values)) if rest.first() == Some(&b'"') => {
+                let mut after = *json;
+                if let Some(ticks) =
+                    self.notation.usual_timestamp(after.string(&mut self.scratch)?.as_bytes(), precision)
+                {
+                    values.push(ticks);
+                    *json = after;
+                    return Ok(());
+                }
+            }
+            _ => {}
+        }
+        self.read_any(json, column)
+    }
+
+    #[inline(never)]
+    fn read_any(&mut self, json: &mut Cursor, column: &mut Column) -> Result<()> {
+        match (json.peek(), &mut self.shape, &mut column.values) {
+            (Some(b'n'), ..) => json.literal().map(|_| column.push_null()),
+            (Some(b'['), Shape::Array(item), Values::Lists(ends, items)) => {
+                let mut is_first = true;
+                while json.next_item(std::mem::take(&mut is_first), b']')? {
+                    item.read(json, items)?;
+                }
+                ends.push(items.len());
+                Ok(())
+            }
+            (Some(b'{'), Shape::Map(value), Values::Lists(ends, entries)) => {
+                value.read_map(json, entries).map(|()| ends.push(entries.len()))
+            }
+            (Some(b'{'), Shape::Row(object), Values::Rows(rows)) => {
+                object.read(json, &mut rows.columns).map(|()| rows.count += 1)
+            }
+            _ => self.read_scalar(json, column),
+        }
+    }
+
+    /// Any value reads as text, and text or a number as whatever it spells.
+    fn read_scalar(&mut self, json: &mut Cursor, column: &mut Column) -> Result<()> {
+        let (first, start) = (json.peek(), json.at);
+        let (text, pushed) = match first {
+            Some(b'"') => {
+                let text = json.string(&mut self.scratch)?;
+                (text, self.notation.push(column, text))
+            }
+            Some(b'{' | b'[') => {
+                json.skip(&mut self.scratch)?;
+                let text = json.since(start);
+                (
+                    text,
+                    if column.kind.is_string() { self.notation.push(column, &compact(text)?) } else { None },
+                )
+            }
+            _ => {
+                let text = json.literal()?;
+                (
+                    text,
+                    if column.kind.is_binary() {
+                        None
+                    } else {
+                        self.notation.push(column, text).or_else(|| push_truncated(column, text))
+                    },
+                )
+            }
+        };
+        match pushed {
+            Some(()) => {}
+            None if self.ignores_errors => column.push_null(),
+            None => return Err(self.notation.refusal(&column.kind, text)),
+        }
+        Ok(())
+    }
+
+    /// Called on the reader of the map's values. Of entries with the same key, the last counts.
+    fn read_map(&mut self, json: &mut Cursor, entries: &mut Column) -> Result<()> {
+        let (start, first) = (*json, entries.len());
+        let superseded = self.read_entries(json, entries, &[])?;
+        if !superseded.is_empty() {
+            entries.truncate(first);
+            self.read_entries(&mut { start }, entries, &superseded)?;
+        }
+        Ok(())
+    }
+
+    /// Reads the entries but for those at the positions `left_out`. Gives the positions whose keys come again.
+    fn read_entries(
+        &mut self,
+        json: &mut Cursor,
+        entries: &mut Column,
+        left_out: &[usize],
+    ) -> Result<Vec<usize>> {
+        let Values::Rows(entries) = &mut entries.values else { unreachable!("a map's entries are rows") };
+        let [Column { values: Values::Text(keys), .. }, values] = entries.columns.as_mut_slice() else {
+            unreachable!("maps with other keys than text are refused")
+        };
+        let (first, mut position) = (keys.len(), 0);
+        while json.next_item(position == 0, b'}')? {
+            let key = json.key(&mut self.scratch)?;
+            if left_out.binary_search(&position).is_ok() {
+                json.skip(&mut self.scratch)?;
+            } else {
+                keys.push(key);
+                self.read(json, values)?;
+                entries.count += 1;
+            }
+            position += 1;
+        }
+        let mut later = HashSet::with_capacity(keys.len() - first);
+        let mut superseded: Vec<_> = (0..keys.len() - first)
+            .rev()
+            .filter(|position| !later.insert(keys.get(first + position)))
+            .collect();
+        superseded.reverse();
+        Ok(superseded)
+    }
+}
+
+/// Drops the fraction of a number, which may have an exponent, for an integer column.
+fn push_truncated(column: &mut Column, number: &str) -> Option<()> {
+    let (Values::Integers(values), Some(fits)) = (&mut column.values, integer_range(&column.kind)) else {
+        return None;
+    };
+    let number = number.as_bytes();
+    let whole = text::parse_integer_truncating(number)
+        .or_else(|| (text::parse_decimal(number, 38, 19)? / text::power_of_ten(19)).try_into().ok())?;
+    fits.contains(&whole).then(|| values.push(whole))
+}
+
+/// Valid JSON without its spaces and needless escapes.
+fn compact(text: &str) -> Result<String> {
+    let (mut json, mut scratch, mut out) = (Cursor::new(text), String::new(), Vec::with_capacity(text.len()));
+    while let Some(byte) = json.peek() {
+        if byte == b'"' {
+            write_string(json.string(&mut scratch)?, &mut out);
+        } else {
+            out.push(byte);
+            json.at += 1;
+        }
+    }
+    String::from_utf8(out).map_err(|error| Error::internal(error.to_string()))
+}

@@ -1,0 +1,71 @@
+//! Finding where records end, without parsing them.
+
+use std::sync::Arc;
+
+use memchr::{memchr, memrchr, memrchr2};
+
+use super::BYTE_ORDER_MARK;
+use crate::csv::{State, Syntax};
+use crate::simd::Index;
+
+/// Is shown a file's bytes in order, each once. A boundary is an offset just after a record's end.
+pub struct Boundaries {
+    quoting: Option<Arc<Syntax>>,
+    state: State,
+    /// What may still come of a byte-order mark.
+    mark: &'static [u8],
+    index: Index,
+}
+
+impl Boundaries {
+    pub(crate) fn new(quoting: Option<Arc<Syntax>>, starts_file: bool) -> Self {
+        let mark = if starts_file { BYTE_ORDER_MARK } else { &[] };
+        Self { quoting, state: State::RecordStart, mark, index: Index::default() }
+    }
+
+    /// The first boundary in `bytes`. What follows it counts as not yet shown.
+    pub fn first_in(&mut self, bytes: &[u8]) -> Option<usize> {
+        let mut start = 0;
+        while let Some(length) = memchr(b'\n', &bytes[start..]) {
+            let line = &bytes[start..=start + length];
+            start += line.len();
+            if self.last_in(line) == Some(line.len()) {
+                return Some(start);
+            }
+        }
+        self.last_in(&bytes[start..]);
+        None
+    }
+
+    /// The last boundary in `bytes`, all of which count as shown.
+    pub fn last_in(&mut self, bytes: &[u8]) -> Option<usize> {
+        let mut start = self.skip_mark(bytes);
+        let Some(syntax) = &self.quoting else { return memrchr(b'\n', bytes).map(|newline| newline + 1) };
+        let mut last = None;
+        if self.state.ends_at_line_break()
+            && !syntax.has_quoting(bytes)
+            && let Some(line_break) = memrchr2(b'\n', b'\r', bytes)
+        {
+            (start, last, self.state) = (line_break + 1, Some(line_break + 1), State::RecordStart);
+        }
+        for piece in bytes[start..].chunks(1 << 16) {
+            self.state = syntax.walk(piece, self.state, &mut self.index, |at, _, state| {
+                last = if state == State::RecordStart { Some(start + at + 1) } else { last };
+            });
+            start += piece.len();
+        }
+        last
+    }
+
+    fn skip_mark(&mut self, bytes: &[u8]) -> usize {
+        let shared = self.mark.iter().zip(bytes).take_while(|(expected, byte)| expected == byte).count();
+        self.mark = &self.mark[shared..];
+        if shared < bytes.len() && !self.mark.is_empty() {
+            if self.mark != BYTE_ORDER_MARK {
+                self.state = State::Plain;
+            }
+            self.mark = &[];
+        }
+        shared
+    }
+}

@@ -1,0 +1,115 @@
+//! Cutting blocks into runs of whole records, and gathering their rows into batches.
+
+use std::collections::VecDeque;
+
+use bytes::{Buf, Bytes};
+use freshet_core::{BATCH_ROWS, Error};
+
+use super::{Boundaries, Parser};
+use crate::column::Rows;
+use crate::decoder::{BATCH_BYTES, MAX_RECORD_BYTES};
+use crate::{BadRecord, Decoded, Decoder};
+
+/// Parsers make several passes over a run, so it should stay in the nearest cache.
+const RUN_BYTES: usize = 16 << 10;
+/// A record that straddles blocks is copied, and so is the rest of its run.
+const STRADDLING_RUN_BYTES: usize = 1 << 10;
+
+pub(super) struct LineDecoder {
+    parser: Box<dyn Parser>,
+    rows: Rows,
+    /// The position in `rows` of each column to give.
+    order: Vec<usize>,
+    boundaries: Boundaries,
+    /// The start of a record that began in an earlier block.
+    straddling: Vec<u8>,
+    /// What is not yet parsed.
+    blocks: VecDeque<Bytes>,
+    /// How much of the first block `boundaries` has seen.
+    scanned_bytes: usize,
+    /// The offset in the file of the next record.
+    offset: u64,
+    ended: bool,
+}
+
+impl LineDecoder {
+    pub fn new(
+        parser: Box<dyn Parser>,
+        rows: Rows,
+        order: Vec<usize>,
+        boundaries: Boundaries,
+        offset: u64,
+    ) -> Self {
+        let (straddling, blocks) = Default::default();
+        Self { parser, rows, order, boundaries, straddling, blocks, scanned_bytes: 0, offset, ended: false }
+    }
+
+    /// Looks at a little more of `block`, and parses the records that end in it.
+    fn advance(&mut self, block: &mut Bytes) -> Result<(), BadRecord> {
+        let start = self.scanned_bytes;
+        let step = if self.straddling.is_empty() { RUN_BYTES } else { STRADDLING_RUN_BYTES };
+        self.scanned_bytes = block.len().min(start + step);
+        if self.straddling.len() + start > MAX_RECORD_BYTES {
+            let error = Error::user(format!("the record is longer than {} MiB", MAX_RECORD_BYTES >> 20));
+            let hint = "look for a quote that is never closed, or a file that is not in this format";
+            return Err(BadRecord { offset: self.offset, error: error.with_hint(hint) });
+        }
+        if let Some(boundary) = self.boundaries.last_in(&block[start..self.scanned_bytes]) {
+            self.parse(&block[..start + boundary])?;
+            block.advance(start + boundary);
+            self.scanned_bytes -= start + boundary;
+        }
+        Ok(())
+    }
+
+    fn parse(&mut self, records: &[u8]) -> Result<(), BadRecord> {
+        let mut joined = std::mem::take(&mut self.straddling);
+        let records = if joined.is_empty() {
+            records
+        } else {
+            joined.extend_from_slice(records);
+            &joined
+        };
+        self.parser.parse(records, &mut self.rows).map_err(|bad| bad.after(self.offset))?;
+        self.offset += records.len() as u64;
+        Ok(())
+    }
+
+    /// Parses until another run would overfill the batch, or the input is used up.
+    fn fill(&mut self) -> Result<(), BadRecord> {
+        let start = self.offset;
+        while let Some(mut block) = self.blocks.pop_front() {
+            self.rows.lend(&block);
+            while self.scanned_bytes < block.len() {
+                let before = self.rows.count;
+                self.advance(&mut block)?;
+                let added = self.rows.count - before;
+                if added > 0
+                    && (self.rows.count + added > BATCH_ROWS || self.offset - start > BATCH_BYTES as u64)
+                {
+                    self.blocks.push_front(block);
+                    return Ok(());
+                }
+            }
+            self.straddling.extend_from_slice(&block);
+            self.scanned_bytes = 0;
+        }
+        if self.ended && !self.straddling.is_empty() { self.parse(&[]) } else { Ok(()) }
+    }
+}
+
+impl Decoder for LineDecoder {
+    fn feed(&mut self, block: Bytes) {
+        self.blocks.push_back(block);
+    }
+
+    fn end(&mut self) {
+        self.ended = true;
+    }
+
+    fn next_batch(&mut self) -> Result<Option<Decoded>, BadRecord> {
+        self.fill()?;
+        Ok((self.rows.count > 0)
+            .then(|| Decoded { batch: self.rows.finish().project(&self.order), end: self.offset }))
+    }
+}

@@ -1,0 +1,169 @@
+//! What the formats with a record to a line share. Each of them only parses whole records and writes rows.
+
+mod boundaries;
+mod decoder;
+
+use std::sync::Arc;
+
+pub use boundaries::Boundaries;
+use freshet_core::connector::{MetadataColumn, ScanColumn};
+use freshet_core::{Batch, Changelog, Error, Field, Result, TypeKind};
+
+use crate::column::Rows;
+use crate::csv::Syntax;
+use crate::scalar::excerpt;
+use crate::{BadRecord, Decoder, Encoder};
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// CSV, JSON and its changelogs, or raw.
+#[derive(Clone)]
+pub struct Lines(Arc<dyn LineFormat>);
+
+impl Lines {
+    pub(crate) fn new(format: impl LineFormat + 'static) -> Self {
+        Self(Arc::new(format))
+    }
+
+    pub(crate) fn format(&self) -> &dyn LineFormat {
+        self.0.as_ref()
+    }
+
+    /// Reads `columns`, each named at most once, from the record that begins at `offset`. At offset 0 it skips a
+    /// byte-order mark and a header.
+    pub fn decoder(&self, columns: &[ScanColumn], offset: u64) -> Box<dyn Decoder> {
+        let metadata = self.0.metadata();
+        let kind = |column: &ScanColumn| match *column {
+            ScanColumn::Physical(position) => &self.0.columns()[position].ty.kind,
+            ScanColumn::Metadata(key) => {
+                stored_kind(metadata.iter().find(|each| each.key == key).expect("a key of this format"))
+            }
+        };
+        let mut parsed = columns.to_vec();
+        parsed.sort_by_key(|column| matches!(column, ScanColumn::Metadata(_)));
+        let order =
+            columns.iter().filter_map(|column| parsed.iter().position(|each| each == column)).collect();
+        let (rows, parser) = (Rows::new(parsed.iter().map(kind)), self.0.parser(&parsed, offset == 0));
+        Box::new(decoder::LineDecoder::new(parser, rows, order, self.boundaries(offset), offset))
+    }
+
+    /// Whether a file can be cut after any `\n`. If not, only [`Self::boundaries`] can tell where.
+    pub fn every_newline_ends_a_record(&self) -> bool {
+        self.0.quoting().is_none()
+    }
+
+    /// Finds where records end in the bytes that follow `offset`, which is 0 or a known boundary.
+    pub fn boundaries(&self, offset: u64) -> Boundaries {
+        Boundaries::new(self.0.quoting(), offset == 0)
+    }
+
+    pub(crate) fn encoder(&self) -> Result<Box<dyn Encoder>> {
+        self.0.check_writable()?;
+        Ok(Box::new(self.clone()))
+    }
+}
+
+impl Encoder for Lines {
+    fn write(&mut self, batch: &Batch, out: &mut Vec<u8>) -> Result<()> {
+        self.0.write(batch, out)
+    }
+}
+
+pub(crate) trait LineFormat: Send + Sync {
+    fn columns(&self) -> &[Field];
+
+    fn changelog(&self) -> Changelog {
+        Changelog::InsertOnly
+    }
+
+    fn metadata(&self) -> Vec<MetadataColumn> {
+        Vec::new()
+    }
+
+    /// The syntax by which a record can hold a line break, if there is one.
+    fn quoting(&self) -> Option<Arc<Syntax>> {
+        None
+    }
+
+    /// Physical columns come before metadata.
+    fn parser(&self, columns: &[ScanColumn], starts_file: bool) -> Box<dyn Parser>;
+
+    fn check_writable(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Appends a line for each row.
+    fn write(&self, batch: &Batch, out: &mut Vec<u8>) -> Result<()>;
+}
+
+pub(crate) trait Parser: Send {
+    /// Adds the rows of some whole records. A fault's offset counts from their start.
+    fn parse(&mut self, records: &[u8], rows: &mut Rows) -> Result<(), BadRecord>;
+}
+
+/// Turns records into text: checks their UTF-8 and drops a file's byte-order mark.
+pub(crate) struct Utf8 {
+    pub starts_file: bool,
+    pub skips_invalid: bool,
+    pub quoting: Option<Arc<Syntax>>,
+}
+
+impl Utf8 {
+    pub fn parse(
+        &mut self,
+        records: &[u8],
+        mut parse: impl FnMut(&str) -> Result<(), BadRecord>,
+    ) -> Result<(), BadRecord> {
+        let has_mark = std::mem::take(&mut self.starts_file) && records.starts_with(BYTE_ORDER_MARK);
+        let mut start = if has_mark { BYTE_ORDER_MARK.len() } else { 0 };
+        if let Ok(text) = simdutf8::basic::from_utf8(&records[start..]) {
+            return parse(text).map_err(|bad| bad.after(start as u64));
+        }
+        let mut boundaries = Boundaries::new(self.quoting.clone(), false);
+        while start < records.len() {
+            let rest = &records[start..];
+            let record = &rest[..boundaries.first_in(rest).unwrap_or(rest.len())];
+            match simdutf8::compat::from_utf8(record) {
+                Ok(text) => parse(text).map_err(|bad| bad.after(start as u64))?,
+                Err(_) if self.skips_invalid => {}
+                Err(error) => {
+                    return Err(BadRecord::new(
+                        start + error.valid_up_to(),
+                        invalid_utf8(record, error.valid_up_to()),
+                    ));
+                }
+            }
+            start += record.len();
+        }
+        Ok(())
+    }
+}
+
+fn invalid_utf8(record: &[u8], at: usize) -> Error {
+    let before =
+        excerpt(String::from_utf8_lossy(&record[at.saturating_sub(30)..at]).trim_start_matches('\u{fffd}'));
+    Error::user(format!("the byte 0x{:02X} after {before} is not valid UTF-8", record[at]))
+        .with_hint("convert the file to UTF-8, for example with iconv")
+}
+
+/// Records give an instant as a count of milliseconds, which is also how it is held.
+pub(crate) fn stored_kind(column: &MetadataColumn) -> &TypeKind {
+    if column.ty.kind == TypeKind::TimestampLtz(3) { &TypeKind::BigInt } else { &column.ty.kind }
+}
+
+/// The positions of a projection that has no metadata.
+pub(crate) fn physical(columns: &[ScanColumn]) -> impl Iterator<Item = usize> {
+    columns.iter().map(|column| match column {
+        ScanColumn::Physical(position) => *position,
+        ScanColumn::Metadata(key) => unreachable!("the format has no metadata '{key}'"),
+    })
+}
+
+/// Each line with its offset, and without its `\n`.
+pub(crate) fn split_lines(records: &[u8]) -> impl Iterator<Item = std::ops::Range<usize>> {
+    let unended = records.last().is_some_and(|&last| last != b'\n').then_some(records.len());
+    let mut start = 0;
+    memchr::memchr_iter(b'\n', records)
+        .chain(unended)
+        .map(move |end| std::mem::replace(&mut start, end + 1)..end)
+}

@@ -1,0 +1,86 @@
+//! From a table's arrays to those that the Parquet schema describes.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_array::{Array, ArrayRef, FixedSizeBinaryArray, ListArray, StructArray};
+use arrow_buffer::{Buffer, OffsetBuffer};
+use freshet_core::{Error, Field, Result, TypeKind, ticks_per_second};
+
+use super::Table;
+use super::time::{Shift, to_int96};
+use crate::column::entry_fields;
+use crate::units::{Moment, out_of_range};
+
+impl Table {
+    pub(super) fn prepare(&self, array: &ArrayRef, kind: &TypeKind) -> Result<ArrayRef> {
+        match kind {
+            TypeKind::Timestamp(precision) => self.timestamps(array, *precision, false),
+            TypeKind::TimestampLtz(precision) => self.timestamps(array, *precision, true),
+            TypeKind::Row(fields) => self.rows(array, fields, false),
+            TypeKind::Array(item) => lists(array, true, |items| self.prepare(items, &item.kind)),
+            _ if let Some(entry) = entry_fields(kind) => {
+                lists(array, false, |entries| self.rows(entries, &entry, true))
+            }
+            _ => Ok(array.clone()),
+        }
+    }
+
+    fn rows(&self, array: &ArrayRef, fields: &[Field], are_entries: bool) -> Result<ArrayRef> {
+        let rows = array.as_struct();
+        if are_entries && rows.column(0).logical_null_count() > 0 {
+            return Err(Error::user("a map has a NULL key, which Parquet cannot hold")
+                .with_hint("replace it with COALESCE"));
+        }
+        let children =
+            rows.columns().iter().zip(fields).map(|(child, field)| self.prepare(child, &field.ty.kind));
+        let children = children.collect::<Result<Vec<_>>>()?;
+        let fields = children.iter().zip(fields).enumerate().map(|(position, (child, field))| {
+            arrow_schema::Field::new(&field.name, child.data_type().clone(), !(are_entries && position == 0))
+        });
+        Ok(Arc::new(StructArray::try_new_with_length(
+            fields.collect(),
+            children,
+            rows.nulls().cloned(),
+            rows.len(),
+        )?))
+    }
+
+    fn timestamps(&self, array: &ArrayRef, precision: u8, is_instant: bool) -> Result<ArrayRef> {
+        let (ticks, per_second) = (array.as_primitive::<Int64Type>(), ticks_per_second(precision));
+        let shift = Shift::between(is_instant, true, &self.zone);
+        let moment = |ticks| shift.apply(Moment::from_ticks(ticks, per_second));
+        if let Some(unit) = self.int64_timestamps {
+            let stored = |ticks| {
+                moment(ticks)
+                    .to_ticks(unit.ilog10() as u8)
+                    .ok_or_else(|| out_of_range("'parquet.timestamp.time.unit'"))
+            };
+            return Ok(Arc::new(ticks.try_unary::<_, Int64Type, _>(stored)?));
+        }
+        let mut stored = Vec::with_capacity(ticks.len());
+        for ticks in ticks {
+            stored.push(to_int96(moment(ticks.unwrap_or(0))).ok_or_else(|| out_of_range("INT96"))?);
+        }
+        Ok(Arc::new(FixedSizeBinaryArray::try_new(
+            12,
+            Buffer::from_vec(stored.into_flattened()),
+            ticks.nulls().cloned(),
+        )?))
+    }
+}
+
+/// Prepares only the items that the lists reach, since they may be a slice of many more.
+fn lists(
+    array: &ArrayRef,
+    nullable_items: bool,
+    prepare: impl Fn(&ArrayRef) -> Result<ArrayRef>,
+) -> Result<ArrayRef> {
+    let lists = array.as_list::<i32>();
+    let (first, end) = (lists.value_offsets()[0] as usize, lists.value_offsets()[lists.len()] as usize);
+    let items = prepare(&lists.values().slice(first, end - first))?;
+    let item = arrow_schema::Field::new_list_field(items.data_type().clone(), nullable_items);
+    let offsets = OffsetBuffer::from_lengths(lists.offsets().lengths());
+    Ok(Arc::new(ListArray::try_new(Arc::new(item), offsets, items, lists.nulls().cloned())?))
+}

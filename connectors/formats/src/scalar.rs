@@ -1,0 +1,161 @@
+//! From a value's text to its column, for CSV and JSON.
+//!
+//! [`Notation::push`] takes every spelling. [`leading_integer`] and [`Notation::usual_timestamp`] take only the usual
+//! ones, eight bytes at a time, and leave the rest to it.
+
+use std::ops::RangeInclusive;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use freshet_core::text::{self, SECONDS_PER_DAY};
+use freshet_core::{Error, TypeKind, ticks_per_second};
+
+use crate::column::{Column, Values};
+
+const EACH_BYTE: u64 = u64::MAX / 0xff;
+const POWERS_OF_TEN: [i64; 10] =
+    [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000, 1_000_000_000];
+
+/// How one column's values are spelt.
+#[derive(Clone)]
+pub(crate) struct Notation {
+    /// What stands between a date and its time.
+    separator: u8,
+    /// The date last seen and its first second. Neighbouring rows mostly share it.
+    last_date: ([u8; 10], i64),
+}
+
+impl Notation {
+    pub fn new(separator: u8) -> Self {
+        Self { separator, last_date: (*b"1970-01-01", 0) }
+    }
+
+    /// Adds the value that `text` spells, or nothing if it spells none of the column's type.
+    pub fn push(&mut self, column: &mut Column, text: &str) -> Option<()> {
+        let bare = text.as_bytes().trim_ascii();
+        match (&mut column.values, &column.kind) {
+            (Values::Text(views), _) => views.push(text),
+            (Values::Binary(views), _) => views.push(&BASE64_STANDARD.decode(bare).ok()?),
+            (Values::Integers(values), kind) => values.push(self.integer(kind, bare)?),
+            (Values::Floats(values), TypeKind::Float) => values.push(text::parse_float(bare)?.into()),
+            (Values::Floats(values), _) => values.push(text::parse_double(bare)?),
+            (Values::Decimals(values), &TypeKind::Decimal { precision, scale }) => {
+                values.push(text::parse_decimal(bare, precision, scale)?);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn integer(&mut self, kind: &TypeKind, text: &[u8]) -> Option<i64> {
+        match *kind {
+            TypeKind::Boolean => text::parse_boolean(text).map(i64::from),
+            TypeKind::Date => text::parse_date(text).filter(|_| !text.contains(&b' ')).map(i64::from),
+            TypeKind::Time(precision) => text::parse_time(text, precision).map(i64::from),
+            TypeKind::Timestamp(precision) => self.timestamp(text, precision),
+            TypeKind::TimestampLtz(precision) => {
+                let (local, offset) = text::split_utc_offset(text)?;
+                self.timestamp(local, precision)?.checked_sub(offset * ticks_per_second(precision))
+            }
+            _ => text::parse_integer(text)
+                .filter(|value| integer_range(kind).is_some_and(|fits| fits.contains(value))),
+        }
+    }
+
+    fn timestamp(&mut self, text: &[u8], precision: u8) -> Option<i64> {
+        self.usual_timestamp(text, precision)
+            .or_else(|| text::parse_timestamp_with(text, precision, self.separator))
+    }
+
+    /// `2024-02-29 13:45:30`, with a fraction no longer than the precision.
+    #[inline(always)]
+    pub fn usual_timestamp(&mut self, text: &[u8], precision: u8) -> Option<i64> {
+        let (date, rest) = text.split_first_chunk::<10>()?;
+        let (clock, fraction) = rest.strip_prefix(&[self.separator])?.split_first_chunk::<8>()?;
+        if *date != self.last_date.0 {
+            let days = text::parse_date(date).filter(|_| !date.contains(&b' '))?;
+            self.last_date = (*date, i64::from(days) * SECONDS_PER_DAY);
+        }
+        // The colons must vanish, and each digit must stay below 16 when its headroom is added.
+        let digits = u64::from_le_bytes(*clock) ^ u64::from_le_bytes(*b"00:00:00");
+        let headroom = u64::from_le_bytes([13, 6, 15, 10, 6, 15, 10, 6]);
+        let pairs = digits.wrapping_mul(10).wrapping_add(digits >> 8).to_le_bytes().map(i64::from);
+        if (digits | digits.wrapping_add(headroom)) & (0xf0 * EACH_BYTE) != 0 || pairs[0] > 23 {
+            return None;
+        }
+        let ticks = match fraction {
+            [] => 0,
+            [b'.', digits @ ..] if (1..=precision.into()).contains(&digits.len()) => {
+                let add =
+                    |sum, digit: &u8| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0'));
+                digits.iter().try_fold(0, add)?
+                    * POWERS_OF_TEN[usize::from(precision.div_ceil(3) * 3) - digits.len()]
+            }
+            _ => return None,
+        };
+        let seconds = self.last_date.1 + pairs[0] * 3_600 + pairs[3] * 60 + pairs[6];
+        seconds.checked_mul(ticks_per_second(precision))?.checked_add(ticks)
+    }
+
+    /// The error for text that [`Self::push`] refused.
+    #[cold]
+    pub fn refusal(&self, kind: &TypeKind, text: &str) -> Error {
+        let example = match kind {
+            TypeKind::Timestamp(_) => format!(", such as 2024-02-29{}13:45:30", char::from(self.separator)),
+            TypeKind::TimestampLtz(_) => {
+                format!(", such as 2024-02-29{}13:45:30Z", char::from(self.separator))
+            }
+            TypeKind::Binary(_) | TypeKind::VarBinary(_) => ", in Base64".to_owned(),
+            _ => String::new(),
+        };
+        Error::user(format!("{} is not a value of type {kind}{example}", excerpt(text)))
+    }
+}
+
+/// The start of some input, fit to show.
+pub(crate) fn excerpt(text: &str) -> String {
+    let shown = &text[..text.floor_char_boundary(100)];
+    let escaped: String = shown
+        .chars()
+        .map(|each| if each.is_control() { each.escape_debug().to_string() } else { each.into() })
+        .collect();
+    format!("'{escaped}{}'", if shown.len() < text.len() { "..." } else { "" })
+}
+
+/// The values of a type that is written as an integer.
+#[inline]
+pub(crate) fn integer_range(kind: &TypeKind) -> Option<RangeInclusive<i64>> {
+    let max = match kind {
+        TypeKind::TinyInt => i8::MAX.into(),
+        TypeKind::SmallInt => i16::MAX.into(),
+        TypeKind::Int | TypeKind::IntervalMonths => i32::MAX.into(),
+        TypeKind::BigInt | TypeKind::IntervalMillis => i64::MAX,
+        _ => return None,
+    };
+    Some(-max - 1..=max)
+}
+
+/// The integer that `bytes` begin with, and its length. It stops after sixteen digits.
+#[inline(always)]
+pub(crate) fn leading_integer(bytes: &[u8]) -> Option<(i64, usize)> {
+    let sign = usize::from(*bytes.first()? == b'-');
+    let (mut value, mut length) = leading_digits(&bytes[sign..]);
+    if length == 8 {
+        let (low, more) = leading_digits(&bytes[sign + 8..]);
+        (value, length) = (value * POWERS_OF_TEN[more] + low, 8 + more);
+    }
+    (length > 0).then_some((if sign == 1 { -value } else { value }, sign + length))
+}
+
+/// Up to eight digits, and their count.
+#[inline(always)]
+fn leading_digits(bytes: &[u8]) -> (i64, usize) {
+    let digits = u64::from_le_bytes(crate::simd::padded(bytes)) ^ (u64::from(b'0') * EACH_BYTE);
+    let others = (digits | digits.wrapping_add(6 * EACH_BYTE)) & (0xf0 * EACH_BYTE);
+    let count = others.trailing_zeros() / 8;
+    // Shifting pads the number with leading zeros. Then neighbours are joined: into twos, fours and all eight.
+    let digits = digits.unbounded_shl(64 - 8 * count);
+    let twos = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (twos.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    ((fours.wrapping_mul(10_000 << 32 | 1) >> 32).cast_signed(), count as usize)
+}

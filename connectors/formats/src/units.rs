@@ -1,0 +1,79 @@
+//! What the typed formats, Parquet and Avro, share when a file's column meets a table's.
+
+use freshet_core::text::{SECONDS_PER_DAY, power_of_ten};
+use freshet_core::{Error, TypeKind, ticks_per_second};
+
+use crate::scalar::integer_range;
+
+pub(crate) const NANOS_PER_SECOND: i64 = 1_000_000_000;
+
+/// A time since 1970, or since midnight, apart from any unit.
+#[derive(Clone, Copy)]
+pub(crate) struct Moment {
+    pub seconds: i64,
+    pub nanos: i64,
+}
+
+impl Moment {
+    #[inline]
+    pub fn from_ticks(ticks: i64, per_second: i64) -> Self {
+        // A constant divisor becomes a multiplication.
+        let split = |per_second: i64| Self {
+            seconds: ticks.div_euclid(per_second),
+            nanos: ticks.rem_euclid(per_second) * (NANOS_PER_SECOND / per_second),
+        };
+        match per_second {
+            1_000 => split(1_000),
+            1_000_000 => split(1_000_000),
+            _ => split(per_second),
+        }
+    }
+
+    /// Drops digits past the precision.
+    #[inline]
+    pub fn to_ticks(self, precision: u8) -> Option<i64> {
+        let kept = self.nanos as u32 / power_of_ten(9 - precision) as u32;
+        let fraction = i128::from(kept) * power_of_ten(precision.div_ceil(3).max(1) * 3 - precision);
+        (i128::from(self.seconds) * i128::from(ticks_per_second(precision)) + fraction).try_into().ok()
+    }
+
+    /// Milliseconds of the day, if it is within one.
+    pub fn to_time(self, precision: u8) -> Option<i32> {
+        self.to_ticks(precision.min(3))
+            .filter(|_| (0..SECONDS_PER_DAY).contains(&self.seconds))
+            .map(|millis| millis as i32)
+    }
+}
+
+/// Whether a type holds every integer up to `max` exactly.
+pub(crate) fn holds_integers(kind: &TypeKind, max: u64) -> bool {
+    match *kind {
+        TypeKind::Float => max <= 1 << f32::MANTISSA_DIGITS,
+        TypeKind::Double => max <= 1 << f64::MANTISSA_DIGITS,
+        TypeKind::Decimal { precision, scale } => i128::from(max) < power_of_ten(precision - scale),
+        _ => integer_range(kind).is_some_and(|fits| max <= fits.end().cast_unsigned()),
+    }
+}
+
+/// Whether a type holds every decimal of a precision and scale exactly.
+pub(crate) fn holds_decimals(kind: &TypeKind, their_precision: usize, their_scale: usize) -> bool {
+    let TypeKind::Decimal { precision, scale } = *kind else { return false };
+    their_scale <= scale.into() && their_precision.saturating_sub(their_scale) <= (precision - scale).into()
+}
+
+/// The position of a name among a file's. Hive stores names in lower case, so case matters only between rivals.
+pub(crate) fn position_of<'a>(name: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
+    names
+        .clone()
+        .position(|each| each == name)
+        .or_else(|| names.into_iter().position(|each| each.eq_ignore_ascii_case(name)))
+}
+
+pub(crate) fn mismatch(theirs: impl std::fmt::Display, ours: &TypeKind) -> Error {
+    Error::user(format!("the file has {theirs}, which cannot be read as {ours}"))
+        .with_hint("declare the column with the file's type, or a wider one, and CAST it in the query")
+}
+
+pub(crate) fn out_of_range(ours: impl std::fmt::Display) -> Error {
+    Error::user(format!("a value is out of the range of {ours}"))
+}
