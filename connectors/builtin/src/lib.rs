@@ -1,1 +1,19 @@
-//! The datagen, print and blackhole connectors.
+//! The connectors that need no outside system.
+//!
+//! [`Datagen`] makes rows up. [`Print`] writes each change as a line, [`Terminal`] draws a query's result as a
+//! table, and [`Blackhole`] drops what it is given.
+
+mod blackhole;
+mod cells;
+mod datagen;
+mod output;
+mod print;
+mod refusals;
+mod terminal;
+#[cfg(test)]
+mod testing;
+
+pub use blackhole::Blackhole;
+pub use datagen::Datagen;
+pub use print::Print;
+pub use terminal::Terminal;

@@ -1,0 +1,99 @@
+//! Shares a generated table's rows among splits, and makes their batches.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use freshet_core::connector::{Chunk, ChunkStream, Source, Split};
+use freshet_core::{BATCH_ROWS, Batch, Result, stored};
+use futures::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+
+use super::pace::Pace;
+use super::random::{Now, derive};
+use super::{DatagenTable, Generator};
+
+const VERSION: u8 = 1;
+/// Wide rows leave in smaller batches.
+const BATCH_BYTES: u64 = 4 << 20;
+
+#[derive(Clone)]
+pub struct DatagenSource {
+    pub(super) table: DatagenTable,
+    pub(super) columns: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Position {
+    seed: u64,
+    next_row: u64,
+    /// The number of splits.
+    stride: u64,
+}
+
+#[async_trait]
+impl Source for DatagenSource {
+    fn describe(&self) -> String {
+        let rows = self.table.rows.map_or("endless".to_owned(), |rows| rows.to_string());
+        format!("datagen, {rows} rows at {} a second", self.table.rows_per_second)
+    }
+
+    fn is_bounded(&self) -> bool {
+        self.table.rows.is_some()
+    }
+
+    async fn splits(&self, readers: usize) -> Result<Vec<Split>> {
+        let (seed, stride) = (fastrand::u64(..), self.table.splits.unwrap_or(readers) as u64);
+        let split = |next_row| {
+            let position = stored::encode(VERSION, &Position { seed, next_row, stride })?;
+            Ok(Split { id: format!("{} of {stride}", next_row + 1), position, size: None })
+        };
+        (0..stride).map(split).collect()
+    }
+
+    fn read(&self, split: &Split) -> ChunkStream {
+        let (source, position) = (self.clone(), split.position.clone());
+        let open = async move { stored::decode(VERSION, &position).map(|position| source.chunks(position)) };
+        stream::once(open).try_flatten().boxed()
+    }
+}
+
+impl DatagenSource {
+    fn chunks(self, position: Position) -> ChunkStream {
+        let rate = self.table.rows_per_second as f64;
+        let turn = Duration::from_secs_f64((position.next_row % position.stride) as f64 / rate);
+        let pace = Pace::new(rate / position.stride as f64, turn);
+        let next = |(source, mut position, mut pace): (Self, Position, Pace)| async move {
+            let rows_left = source.table.rows.unwrap_or(u64::MAX).saturating_sub(position.next_row);
+            if rows_left == 0 {
+                return Ok(None);
+            }
+            let rows = pace.admit(rows_left.div_ceil(position.stride).min(source.batch_rows())).await;
+            let batch = source.generate(position, rows as usize)?;
+            position.next_row = position.next_row.saturating_add(rows * position.stride);
+            Ok(Some((
+                Chunk { batch, position: stored::encode(VERSION, &position)? },
+                (source, position, pace),
+            )))
+        };
+        stream::try_unfold((self, position, pace), next).boxed()
+    }
+
+    fn batch_rows(&self) -> u64 {
+        let row_bytes: u64 =
+            self.columns.iter().map(|&column| self.table.generators[column].value_bytes()).sum();
+        (BATCH_BYTES / row_bytes.max(1)).clamp(1, BATCH_ROWS as u64)
+    }
+
+    fn generate(&self, from: Position, count: usize) -> Result<Batch> {
+        let now = Now::in_zone(&self.table.zone);
+        let rows = (0..count).map(|step| from.next_row + step as u64 * from.stride);
+        let generate = |&column: &usize| match &*self.table.generators[column] {
+            Generator::Sequence(sequence) => Ok(sequence.generate(rows.clone())),
+            Generator::Random(random) => {
+                let seed = derive(from.seed, column as u64);
+                random.generate(&rows.clone().map(|row| derive(seed, row)).collect::<Vec<_>>(), &now)
+            }
+        };
+        Ok(Batch::new(self.columns.iter().map(generate).collect::<Result<_>>()?, count))
+    }
+}
