@@ -1,1 +1,14 @@
-//! The filesystem connector.
+//! The `filesystem` connector: tables that are folders of files, on any store and in any format.
+//!
+//! `freshet-storage` moves the bytes and `freshet-formats` gives them meaning. This crate decides which files
+//! there are: `folder`, `partition` and `part_name` say where each lies, `source` lists and reads them, and
+//! `sink` writes them and shows them exactly once.
+
+mod folder;
+mod part_name;
+mod partition;
+mod sink;
+mod source;
+mod table;
+
+pub use table::Filesystem;

@@ -1,0 +1,138 @@
+//! Writing a table's files, exactly once.
+//!
+//! A subtask's `writer` sorts rows by partition in a `backlog`, and appends them to that partition's hidden
+//! `part` file. At a barrier it lists its files in a `report`. Once the checkpoint is complete, `commit` shows the
+//! closed ones. What needs every subtask's report comes last, in `publish`: `overwrite` and `success` markers.
+
+mod backlog;
+mod commit;
+mod options;
+mod overwrite;
+mod part;
+mod partition_time;
+mod publish;
+mod report;
+mod success;
+mod writer;
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use freshet_core::connector::{Guarantee, Occasion, Sink, SinkWriter, Write};
+use freshet_core::{Attempt, Changelog, Error, Result, Subtask};
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+
+pub use self::options::SinkOptions;
+use self::writer::FileWriter;
+use crate::table::Files;
+
+/// How many files one writer, or one commit, works on at once.
+const CONCURRENT_FILES: usize = 32;
+
+#[derive(Clone)]
+pub struct FileSink {
+    files: Arc<Files>,
+    options: SinkOptions,
+    write: Write,
+}
+
+impl FileSink {
+    pub fn new(files: Arc<Files>, options: SinkOptions, write: Write) -> Result<Self> {
+        files.format.encoder()?;
+        if write.changelog > files.format.changelog() {
+            let format = files.format.name();
+            return Err(Error::user(format!(
+                "the query updates its result, but {format} files can only take inserts"
+            ))
+            .with_hint(
+                "write 'debezium-json' or 'canal-json', or aggregate by window so that rows are final",
+            ));
+        }
+        if write.overwrite && !write.bounded {
+            return Err(Error::user("INSERT OVERWRITE needs a query that ends").with_hint("use INSERT INTO"));
+        }
+        let sink = Self { files, options, write };
+        if sink.must_keep_keys_together() && sink.shuffle_by().is_empty() {
+            return Err(Error::user("'sink.parallelism' would put the changes to a row out of order")
+                .with_hint("give the table a PRIMARY KEY, or remove the option"));
+        }
+        Ok(sink)
+    }
+
+    fn must_keep_keys_together(&self) -> bool {
+        self.write.changelog != Changelog::InsertOnly && self.parallelism().is_some_and(|count| count > 1)
+    }
+
+    fn static_value(&self, column: usize) -> Option<&str> {
+        self.write
+            .static_partition
+            .iter()
+            .find(|(fixed, _)| *fixed == column)
+            .map(|(_, value)| value.as_str())
+    }
+}
+
+#[async_trait]
+impl Sink for FileSink {
+    fn describe(&self) -> String {
+        format!("{}{}", self.files.describe(), if self.write.overwrite { ", overwriting" } else { "" })
+    }
+
+    fn guarantee(&self) -> Guarantee {
+        Guarantee::ExactlyOnce
+    }
+
+    fn parallelism(&self) -> Option<usize> {
+        self.options.parallelism.map(NonZeroUsize::get)
+    }
+
+    fn shuffle_by(&self) -> Vec<usize> {
+        let table = &self.files.definition;
+        let is_dynamic = |column: &usize| self.static_value(*column).is_none();
+        if self.options.shuffle_by_partition && table.partition_by.iter().any(is_dynamic) {
+            table.partition_by.iter().copied().filter(is_dynamic).collect()
+        } else if self.must_keep_keys_together() {
+            table.primary_key.clone()
+        } else {
+            Vec::new()
+        }
+    }
+
+    fn needs_watermarks(&self) -> bool {
+        self.options.success.as_ref().is_some_and(success::Success::follows_watermarks)
+    }
+
+    async fn writer(&self, attempt: Attempt, subtask: Subtask) -> Result<Box<dyn SinkWriter>> {
+        // A table that is given no rows must still read back, as empty.
+        if let Some(folder) = self.files.folder.store.local_path() {
+            let created = tokio::fs::create_dir_all(folder).await;
+            created.map_err(|error| {
+                Error::user(format!("{}: cannot make this folder: {error}", folder.display()))
+            })?;
+        }
+        Ok(Box::new(FileWriter::new(self.clone(), attempt, subtask)))
+    }
+
+    /// Open files are left to `publish`, which knows which of a subtask's reports is its last.
+    async fn commit(&self, prepared: &Bytes, _: Occasion) -> Result<()> {
+        self.commit_closed(prepared).await
+    }
+
+    async fn publish(&self, memo: Bytes, prepared: &[Vec<Bytes>], occasion: Occasion) -> Result<Bytes> {
+        self.publish_reports(&memo, prepared, occasion).await
+    }
+
+    async fn sweep(&self, next: Attempt, keep: &[Bytes]) -> Result<()> {
+        self.sweep_stale(next, keep).await
+    }
+}
+
+/// Runs some jobs at a time, in no order, and stops at the first error.
+fn concurrently<'a, T: Send + 'a>(
+    jobs: impl IntoIterator<Item = impl Future<Output = Result<T>> + Send + 'a>,
+) -> BoxFuture<'a, Result<Vec<T>>> {
+    stream::iter(Vec::from_iter(jobs)).buffer_unordered(CONCURRENT_FILES).try_collect().boxed()
+}

@@ -1,0 +1,138 @@
+//! Reads a range of a text file. A record belongs to the range in which it ends.
+
+use std::ops::Range;
+
+use bytes::{Buf, Bytes};
+use freshet_core::connector::ScanColumn;
+use freshet_core::{Error, Result};
+use freshet_formats::{BadRecord, Decompressor, Lines};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use tokio::task::yield_now;
+
+use super::feed::Feed;
+use super::open_file::{GLANCE_BYTES, OpenFile};
+use super::position::Position;
+
+pub async fn open(
+    lines: &Lines,
+    file: &OpenFile,
+    position: &Position,
+    columns: &[ScanColumn],
+) -> Result<Feed> {
+    let start = match position.next {
+        Some(next) => next,
+        None if lines.every_newline_ends_a_record() => line_start(file, position.range.start).await?,
+        None => scanned_record_start(lines, file, position.range.start).await?,
+    };
+    feed(lines, file, start, position.range.end, columns)
+}
+
+/// The start of the range, if one small read can find it.
+pub async fn glance(
+    lines: &Lines,
+    file: &mut OpenFile,
+    position: &Position,
+    columns: &[ScanColumn],
+) -> Result<Option<Feed>> {
+    let from = position.next.unwrap_or(position.range.start);
+    let end = position.range.end.min(from + GLANCE_BYTES);
+    let start = if position.next.is_none() && from > 0 && lines.every_newline_ends_a_record() {
+        let window = from.saturating_sub(GLANCE_BYTES);
+        let before = file.hold(window..end).await?.split_to((from - window) as usize);
+        memchr::memrchr(b'\n', &before).map(|newline| window + newline as u64 + 1)
+    } else {
+        let is_seekable = position.next.is_some() && !Decompressor::is_compressed(&file.url());
+        (from == 0 || is_seekable).then_some(from)
+    };
+    start.map(|start| feed(lines, file, start, end, columns)).transpose()
+}
+
+/// Names the line of a bad record, which means reading the file again up to it.
+pub async fn locate(file: &OpenFile, bad: BadRecord) -> Result<Error> {
+    let (mut blocks, mut left, mut line) = (text(file, 0..file.info.size)?, bad.offset, 1);
+    while left > 0
+        && let Some(block) = blocks.try_next().await?
+    {
+        let before = &block[..left.min(block.len() as u64) as usize];
+        line += memchr::memchr_iter(b'\n', before).count();
+        left -= before.len() as u64;
+        yield_now().await;
+    }
+    Ok(bad.error.within(format_args!("{}, line {line}", file.url())))
+}
+
+fn feed(lines: &Lines, file: &OpenFile, start: u64, end: u64, columns: &[ScanColumn]) -> Result<Feed> {
+    Ok(Feed::new(text(file, start..end)?, lines.decoder(columns, start), end == file.info.size))
+}
+
+/// The last boundary at or before `offset`, found by looking back.
+async fn line_start(file: &OpenFile, offset: u64) -> Result<u64> {
+    let mut end = offset;
+    while end > 0 {
+        let start = end.saturating_sub(GLANCE_BYTES);
+        if let Some(newline) = memchr::memrchr(b'\n', &file.read(start..end).await?) {
+            return Ok(start + newline as u64 + 1);
+        }
+        end = start;
+    }
+    Ok(0)
+}
+
+/// The last boundary at or before `offset`, proven by following the quotes from the start of the file.
+async fn scanned_record_start(lines: &Lines, file: &OpenFile, offset: u64) -> Result<u64> {
+    let (mut blocks, mut boundaries) = (file.blocks(0..offset), lines.boundaries(0));
+    let (mut scanned, mut last) = (0, 0);
+    while let Some(block) = blocks.try_next().await? {
+        last = boundaries.last_in(&block).map_or(last, |boundary| scanned + boundary as u64);
+        scanned += block.len() as u64;
+        yield_now().await;
+    }
+    Ok(last)
+}
+
+/// The text from `range.start`, which counts decompressed bytes, to `range.end`, which counts the file's.
+fn text(file: &OpenFile, range: Range<u64>) -> Result<BoxStream<'static, Result<Bytes>>> {
+    let url = file.url();
+    let Some(decompressor) = Decompressor::for_file(&url).map_err(|error| error.within(&url))? else {
+        return Ok(file.blocks(range));
+    };
+    let text =
+        Decompressed { url, blocks: Some(file.blocks(0..range.end)), decompressor, to_skip: range.start };
+    let next = |mut text: Decompressed| async { Ok(text.next().await?.map(|block| (block, text))) };
+    Ok(stream::try_unfold(text, next).boxed())
+}
+
+struct Decompressed {
+    url: String,
+    blocks: Option<BoxStream<'static, Result<Bytes>>>,
+    decompressor: Decompressor,
+    to_skip: u64,
+}
+
+impl Decompressed {
+    async fn next(&mut self) -> Result<Option<Bytes>> {
+        loop {
+            let block = self.decompressor.next_block().map_err(|error| error.within(&self.url))?;
+            match (block, &mut self.blocks) {
+                (Some(mut block), _) => {
+                    let skipped = self.to_skip.min(block.len() as u64);
+                    self.to_skip -= skipped;
+                    block.advance(skipped as usize);
+                    if !block.is_empty() {
+                        return Ok(Some(block));
+                    }
+                    yield_now().await;
+                }
+                (None, None) => return Ok(None),
+                (None, Some(blocks)) => match blocks.try_next().await? {
+                    Some(block) => self.decompressor.feed(block),
+                    None => {
+                        self.decompressor.end();
+                        self.blocks = None;
+                    }
+                },
+            }
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Reading a table's files.
+//!
+//! `listing` finds the files, `order` sorts them and `cut` makes splits of them. A `reader` then takes one split:
+//! `lines`, `avro` or `parquet` decodes what the file holds, and `columns` adds what its path says.
+
+mod avro;
+mod columns;
+mod cut;
+mod feed;
+mod lines;
+mod listing;
+mod open_file;
+mod order;
+mod parquet;
+mod position;
+mod reader;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use freshet_core::connector::{ChunkStream, Scan, Source, Split};
+use freshet_core::{Batch, Changelog, Error, Options, Result, choose};
+use futures::{StreamExt, TryStreamExt, stream};
+use regex::Regex;
+
+use self::columns::Projection;
+pub use self::columns::{defaults_to_file_name, file_metadata};
+use self::listing::Listing;
+use self::reader::SplitReader;
+use crate::table::Files;
+
+#[derive(Clone)]
+pub struct SourceOptions {
+    monitor_interval: Option<Duration>,
+    pattern: Option<Regex>,
+}
+
+impl SourceOptions {
+    pub fn new(options: &Options) -> Result<Self> {
+        let monitor_interval = options.get("source.monitor-interval")?;
+        if monitor_interval == Some(Duration::ZERO) {
+            return Err(options.blame("source.monitor-interval", Error::user("it must be above 0")));
+        }
+        // No plan depends on statistics, so both values are already satisfied.
+        let statistics = options.get_or("source.report-statistics", "ALL".to_owned())?;
+        choose(&statistics, &[("ALL", ()), ("NONE", ())])
+            .map_err(|e| options.blame("source.report-statistics", e))?;
+
+        let whole_path =
+            |pattern: String| Regex::new(&pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$")));
+        let pattern = options.get("source.path.regex-pattern")?.map(whole_path).transpose();
+        let pattern =
+            pattern.map_err(|e| options.blame("source.path.regex-pattern", Error::user(e.to_string())))?;
+        Ok(Self { monitor_interval, pattern })
+    }
+}
+
+pub struct FileSource {
+    files: Arc<Files>,
+    options: SourceOptions,
+    listing: Listing,
+    projection: Arc<Projection>,
+}
+
+impl FileSource {
+    pub fn new(files: Arc<Files>, options: SourceOptions, scan: Scan) -> Self {
+        Self {
+            listing: Listing::new(files.clone(), options.clone(), scan.partition_filter),
+            projection: Arc::new(Projection::new(&files, &scan.columns)),
+            files,
+            options,
+        }
+    }
+}
+
+#[async_trait]
+impl Source for FileSource {
+    fn describe(&self) -> String {
+        let pattern = self.options.pattern.as_ref().map(|pattern| format!(", matching {pattern}"));
+        let watch = if self.is_bounded() { "" } else { ", watched" };
+        format!("{}{}{watch}", self.files.describe(), pattern.unwrap_or_default())
+    }
+
+    fn is_bounded(&self) -> bool {
+        self.options.monitor_interval.is_none()
+    }
+
+    fn is_ordered(&self) -> bool {
+        self.files.format.changelog() != Changelog::InsertOnly
+    }
+
+    fn watch_interval(&self) -> Option<Duration> {
+        self.options.monitor_interval
+    }
+
+    async fn splits(&self, readers: usize) -> Result<Vec<Split>> {
+        let found = order::as_written(self.listing.files().await?);
+        // A watched file's id must not depend on what else was found with it.
+        let readers = if self.is_bounded() && !self.is_ordered() { readers } else { 1 };
+        cut::for_readers(&self.files, found, readers)
+            .map(|position| position.into_split(&self.files))
+            .collect()
+    }
+
+    fn read(&self, split: &Split) -> ChunkStream {
+        let (files, projection, position) =
+            (self.files.clone(), self.projection.clone(), split.position.clone());
+        let chunks = async move {
+            let reader = SplitReader::open(&files, projection, &position).await?;
+            let next =
+                |mut reader: SplitReader| async { Ok(reader.next().await?.map(|chunk| (chunk, reader))) };
+            Ok::<_, Error>(stream::try_unfold(reader, next))
+        };
+        stream::once(chunks).try_flatten().boxed()
+    }
+
+    async fn peek(&self, split: &Split) -> Result<Option<Batch>> {
+        SplitReader::peek(&self.files, self.projection.clone(), &split.position).await
+    }
+}

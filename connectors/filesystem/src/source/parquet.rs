@@ -1,0 +1,154 @@
+//! Reads a range of a Parquet file: the row groups whose middle rows lie that far through the file's rows.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use bytes::Bytes;
+use freshet_core::connector::ScanColumn;
+use freshet_core::{Batch, Error, Result};
+use freshet_formats::{Footer, Parquet, ParquetFile};
+use futures::{StreamExt, TryStreamExt, stream};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::open_file::{GLANCE_BYTES, OpenFile};
+use super::position::Position;
+
+/// A remote row group up to this size is fetched while the one before it is decoded.
+const PREFETCH_BYTES: u64 = 64 << 20;
+/// Column chunks this close are fetched together, up to the size of a request.
+const GAP_BYTES: u64 = 64 << 10;
+const REQUEST_BYTES: u64 = 8 << 20;
+const CONCURRENT_REQUESTS: usize = 8;
+/// A peek reads this much of each column chunk: a dictionary and a first page, as common writers size them.
+const PEEK_BYTES: u64 = 2304 << 10;
+
+pub struct RowGroups {
+    file: OpenFile,
+    footer: ParquetFile,
+    /// The row groups not yet begun, and the number of each one's first row.
+    pending: VecDeque<(usize, u64)>,
+    prefetch: Option<AbortOnDropHandle<Result<Vec<Bytes>>>>,
+    batches: Option<Box<dyn Iterator<Item = Result<Batch>> + Send>>,
+    next_row: u64,
+}
+
+impl RowGroups {
+    pub async fn open(
+        parquet: &Parquet,
+        mut file: OpenFile,
+        position: &Position,
+        columns: &[ScanColumn],
+    ) -> Result<Self> {
+        file.hold_if_small().await?;
+        let (size, mut length) = (file.info.size, GLANCE_BYTES);
+        let footer = loop {
+            let tail = file.read(size.saturating_sub(length)..size).await?;
+            match parquet.open(&tail, size, columns).map_err(|error| error.within(file.url()))? {
+                Footer::Read(footer) => break footer,
+                Footer::Longer(longer) => length = longer,
+            }
+        };
+        let rows: Vec<_> = footer.row_groups().iter().map(|group| group.rows).collect();
+        let pending = owned(&rows, position);
+        Ok(Self {
+            file,
+            footer,
+            pending,
+            prefetch: None,
+            batches: None,
+            next_row: position.next.unwrap_or(0),
+        })
+    }
+
+    pub fn missing_columns(&self) -> &[String] {
+        self.footer.missing_columns()
+    }
+
+    /// A batch, and the number of the row after it.
+    pub async fn next(&mut self) -> Result<Option<(Batch, u64)>> {
+        loop {
+            if let Some(batch) = self.batches.as_mut().and_then(Iterator::next) {
+                let batch = batch.map_err(|error| self.locate(error))?;
+                self.next_row += batch.rows() as u64;
+                return Ok(Some((batch, self.next_row)));
+            }
+            self.batches = None;
+            let Some((group, first_row)) = self.pending.pop_front() else { return Ok(None) };
+            let chunks = match self.prefetch.take() {
+                Some(task) => task.await.map_err(|error| Error::internal(error.to_string()))??,
+                None => fetch(self.file.clone(), self.ranges(group)).await?,
+            };
+            self.start_prefetch();
+            self.next_row = self.next_row.max(first_row);
+            let batches = self.footer.read(group, self.next_row - first_row, chunks);
+            self.batches = Some(Box::new(batches.map_err(|error| self.locate(error))?));
+        }
+    }
+
+    /// The next batch, if the heads of the column chunks hold it.
+    pub async fn peek(self) -> Result<Option<Batch>> {
+        let Some(&(group, first_row)) = self.pending.front() else { return Ok(None) };
+        let heads =
+            self.ranges(group).into_iter().map(|range| range.start..range.end.min(range.start + PEEK_BYTES));
+        let heads = fetch(self.file, heads.collect()).await?;
+        let batches = self.footer.read(group, self.next_row.saturating_sub(first_row), heads);
+        Ok(batches.ok().and_then(|mut batches| batches.next()?.ok()))
+    }
+
+    fn ranges(&self, group: usize) -> Vec<Range<u64>> {
+        self.footer.row_groups()[group].ranges.clone()
+    }
+
+    fn start_prefetch(&mut self) {
+        let Some(ranges) = self.pending.front().map(|&(group, _)| self.ranges(group)) else { return };
+        let bytes: u64 = ranges.iter().map(|range| range.end - range.start).sum();
+        if self.file.store.local_path().is_none() && bytes <= PREFETCH_BYTES {
+            self.prefetch = Some(AbortOnDropHandle::new(tokio::spawn(fetch(self.file.clone(), ranges))));
+        }
+    }
+
+    fn locate(&self, error: Error) -> Error {
+        error.within(format_args!("{}, at or after row {}", self.file.url(), self.next_row + 1))
+    }
+}
+
+/// The row groups that belong to the position's range and have rows left, each with its first row.
+fn owned(rows: &[u64], position: &Position) -> VecDeque<(usize, u64)> {
+    let total: u128 = rows.iter().copied().map(u128::from).sum();
+    let (mut owned, mut first_row) = (VecDeque::new(), 0_u64);
+    for (group, &rows) in rows.iter().enumerate().filter(|(_, rows)| **rows > 0) {
+        let middle = u128::from(first_row.saturating_add(rows / 2)) * u128::from(position.file.size) / total;
+        let end_row = first_row.saturating_add(rows);
+        if position.range.contains(&(middle as u64)) && position.next.is_none_or(|next| next < end_row) {
+            owned.push_back((group, first_row));
+        }
+        first_row = end_row;
+    }
+    owned
+}
+
+/// The bytes of each range.
+async fn fetch(file: OpenFile, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
+    let mut requests: Vec<(Range<u64>, Vec<Range<u64>>)> = Vec::new();
+    for range in ranges {
+        match requests.last_mut() {
+            Some((span, parts))
+                if (span.end..=span.end + GAP_BYTES).contains(&range.start)
+                    && range.end - span.start <= REQUEST_BYTES =>
+            {
+                span.end = range.end;
+                parts.push(range);
+            }
+            _ => requests.push((range.clone(), vec![range])),
+        }
+    }
+    let file = &file;
+    let fetched = stream::iter(requests).map(|(span, parts)| async move {
+        let bytes = file.read(span.clone()).await?;
+        let within = |offset: u64| bytes.len().min((offset - span.start) as usize);
+        Ok::<_, Error>(
+            parts.iter().map(|part| bytes.slice(within(part.start)..within(part.end))).collect::<Vec<_>>(),
+        )
+    });
+    fetched.buffered(CONCURRENT_REQUESTS).try_concat().await
+}

@@ -1,0 +1,147 @@
+//! A sink's side of a job: writers, checkpoints and recovery, in the order that the sink's contract gives.
+
+use std::sync::Arc;
+use std::task::Poll;
+
+use bytes::Bytes;
+use freshet_core::connector::{Barrier, Occasion, Sink, SinkWriter, Write};
+use freshet_core::{Attempt, Batch, CheckpointId, RunId, Subtask, Watermark};
+use futures::FutureExt;
+
+use crate::table::TestTable;
+
+/// What survives a crash.
+#[derive(Clone, Default)]
+pub struct Checkpoint {
+    pub number: usize,
+    pub is_last: bool,
+    memo: Bytes,
+    prepared: Vec<Vec<Bytes>>,
+}
+
+#[derive(Debug)]
+pub struct Crashed;
+
+/// When to crash: at which step, and how many times that step is polled first.
+#[derive(Clone, Copy, Debug)]
+pub struct Fuse {
+    pub steps: usize,
+    pub polls: usize,
+}
+
+pub struct Job {
+    table: TestTable,
+    sink: Arc<dyn Sink>,
+    attempt: Attempt,
+    writers: Vec<Box<dyn SinkWriter>>,
+    memo: Bytes,
+    pub checkpoint: Checkpoint,
+    pub fuse: Fuse,
+}
+
+impl Job {
+    pub fn new(table: &TestTable, write: Write) -> Self {
+        Self {
+            table: table.clone(),
+            sink: table.sink(write),
+            attempt: Attempt { run: RunId(fastrand::u64(..)), number: 0 },
+            writers: Vec::new(),
+            memo: Bytes::new(),
+            checkpoint: Checkpoint::default(),
+            fuse: Fuse::NEVER,
+        }
+    }
+
+    /// Writes `rows` in one subtask and one checkpoint.
+    pub async fn insert(table: &TestTable, write: Write, rows: &[impl AsRef<str>]) {
+        let mut job = Self::new(table, write);
+        job.start(1).await.unwrap();
+        job.write(0, rows).await;
+        job.finish().await;
+    }
+
+    /// Begins the next attempt, from the last checkpoint if there is one.
+    pub async fn start(&mut self, subtasks: usize) -> Result<(), Crashed> {
+        self.recover(Occasion::Restore).await?;
+        for index in 0..subtasks {
+            self.writers
+                .push(self.sink.writer(self.attempt, Subtask { index, count: subtasks }).await.unwrap());
+        }
+        Ok(())
+    }
+
+    pub async fn recover(&mut self, occasion: Occasion) -> Result<(), Crashed> {
+        self.writers.clear();
+        self.attempt.number += 1;
+        self.commit(occasion).await?;
+        self.fuse.step(self.sink.sweep(self.attempt, &self.checkpoint.prepared.concat())).await
+    }
+
+    pub async fn write(&mut self, subtask: usize, rows: &[impl AsRef<str>]) {
+        self.write_batch(subtask, self.table.batch(rows)).await;
+    }
+
+    pub async fn write_batch(&mut self, subtask: usize, batch: Batch) {
+        self.writers[subtask].write(batch).await.unwrap();
+    }
+
+    pub async fn finish(&mut self) {
+        self.barrier(&[Watermark::END], true).await.unwrap();
+    }
+
+    pub async fn checkpoint(&mut self) {
+        self.barrier(&[Watermark::START], false).await.unwrap();
+    }
+
+    /// The watermarks go to the subtasks in turn.
+    pub async fn barrier(&mut self, watermarks: &[Watermark], is_last: bool) -> Result<(), Crashed> {
+        let prepared = self.prepare(watermarks, is_last).await?;
+        self.complete(vec![prepared], is_last).await
+    }
+
+    pub async fn prepare(&mut self, watermarks: &[Watermark], is_last: bool) -> Result<Vec<Bytes>, Crashed> {
+        let barrier = Barrier { checkpoint: CheckpointId(self.checkpoint.number as u64 + 1), is_last };
+        let mut prepared = Vec::new();
+        for (writer, watermark) in self.writers.iter_mut().zip(watermarks.iter().cycle()) {
+            prepared.push(writer.prepare(barrier, *watermark).await.unwrap());
+            self.fuse.step(async { Ok(()) }).await?;
+        }
+        Ok(prepared)
+    }
+
+    /// Stores and commits a checkpoint that covers one or more barriers.
+    pub async fn complete(&mut self, barriers: Vec<Vec<Bytes>>, is_last: bool) -> Result<(), Crashed> {
+        let of_subtask = |subtask: usize| barriers.iter().map(|prepared| prepared[subtask].clone()).collect();
+        let prepared = (0..self.writers.len()).map(of_subtask).collect();
+        self.checkpoint =
+            Checkpoint { number: self.checkpoint.number + 1, is_last, memo: self.memo.clone(), prepared };
+        self.commit(Occasion::Checkpoint).await
+    }
+
+    async fn commit(&mut self, occasion: Occasion) -> Result<(), Crashed> {
+        let Checkpoint { memo, prepared, .. } = &self.checkpoint;
+        for report in prepared.iter().flatten() {
+            self.fuse.step(self.sink.commit(report, occasion)).await?;
+        }
+        self.memo = self.fuse.step(self.sink.publish(memo.clone(), prepared, occasion)).await?;
+        self.fuse.step(async { Ok(()) }).await
+    }
+}
+
+impl Fuse {
+    pub const NEVER: Self = Self { steps: usize::MAX, polls: 0 };
+
+    async fn step<T>(&mut self, step: impl Future<Output = freshet_core::Result<T>>) -> Result<T, Crashed> {
+        if self.steps > 0 {
+            self.steps -= 1;
+            return Ok(step.await.unwrap());
+        }
+        let (mut step, mut polls) = (Box::pin(step), self.polls);
+        std::future::poll_fn(|context| {
+            let is_over = polls == 0 || step.poll_unpin(context).is_ready() || polls == 1;
+            polls = polls.saturating_sub(1);
+            if is_over { Poll::Ready(Err(Crashed)) } else { Poll::Pending }
+        })
+        .await
+    }
+}

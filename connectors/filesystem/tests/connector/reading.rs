@@ -1,0 +1,205 @@
+//! Listing, splitting, resuming and the faults of input files.
+
+use std::io::Write as _;
+use std::sync::Arc;
+
+use arrow_array::BooleanArray;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int32Type;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use freshet_core::connector::{PartitionFilter, Scan, ScanColumn, Split};
+use freshet_core::{Batch, TypeKind};
+use freshet_emulators::oss::Operation;
+use futures::TryStreamExt;
+
+use crate::job::Job;
+use crate::site::Site;
+use crate::table::{APPEND, TestTable, chunks, sorted};
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
+}
+
+async fn error_of(table: &TestTable, readers: usize) -> String {
+    table.read(&*table.source(), readers).await.unwrap_err().message().to_owned()
+}
+
+#[tokio::test]
+async fn a_folder_is_read_whole_but_for_hidden_and_unmatched_files() {
+    for site in [Site::disk(), Site::oss()] {
+        for (path, content) in
+            [("a.csv", "1,a"), ("x/y/b +%中.txt", "2,b\r\n"), ("_x/c", "!"), (".d", "!"), ("e", "")]
+        {
+            site.put(&format!("t/{path}"), content).await;
+        }
+        site.put("t/f.csv.gz", gzip("3,c\n")).await;
+        let table = TestTable::new(&site, "t", "csv");
+        assert_eq!(table.rows().await, ["1|a", "2|b", "3|c"]);
+        assert_eq!(table.with("source.path.regex-pattern", r"/(.*/)?t/.*\.csv|txt").rows().await, ["1|a"]);
+        assert_eq!(TestTable::new(&site, "t/f.csv.gz", "csv").rows().await, ["3|c"]);
+        let missing = error_of(&TestTable::new(&site, "none", "csv"), 1).await;
+        assert_eq!(missing, format!("{}/none: there is no such file or folder", site.url));
+    }
+}
+
+#[tokio::test]
+async fn metadata_describes_the_file() {
+    let site = Site::oss();
+    site.put("t/x/a b.csv", "1,a\n").await;
+    let keys = ["file.path", "file.name", "file.size"].map(ScanColumn::Metadata);
+    let scan = Scan { columns: [&[ScanColumn::Physical(0)], &keys[..]].concat(), ..Scan::default() };
+    let table = TestTable::new(&site, "t", "csv");
+    let source = table.open().unwrap().source(scan).unwrap();
+    let shape = table.column("name", TypeKind::STRING).column("size", TypeKind::BigInt);
+    assert_eq!(shape.read(&*source, 1).await.unwrap(), ["1|/t/x/a b.csv|a b.csv|4"]);
+}
+
+#[tokio::test]
+async fn an_undeclared_file_name_comes_from_the_data_if_it_is_there() {
+    for format in ["parquet", "json"] {
+        let site = Site::disk();
+        let without = TestTable::new(&site, "t", format);
+        let with = without.clone().column("file.name", TypeKind::STRING);
+        Job::insert(&without, APPEND, &["1|a"]).await;
+        let name = site.paths("t").await[0].replace("t/", "");
+        Job::insert(&with, APPEND, &["2|b|given"]).await;
+        assert_eq!(with.rows().await, [format!("1|a|{name}"), "2|b|given".to_owned()], "{format}");
+    }
+}
+
+#[tokio::test]
+async fn partitions_are_parsed_and_pruned() {
+    let site = Site::disk();
+    for (folder, content) in
+        [("2024-01-02", "1,a"), ("19725", "2,b"), ("2023-01-01", "!"), ("__DEFAULT_PARTITION__", "!")]
+    {
+        site.put(&format!("t/d={folder}/file"), content).await;
+    }
+    let table = TestTable::new(&site, "t", "csv").partitioned_by("d", TypeKind::Date);
+    let in_2024: PartitionFilter = Arc::new(|values: &Batch| {
+        Ok(BooleanArray::from_unary(values.column(0).as_primitive::<Int32Type>(), |day| day >= 19_723))
+    });
+    let source =
+        table.open().unwrap().source(Scan { partition_filter: Some(in_2024), ..table.scan() }).unwrap();
+    assert_eq!(sorted(table.read(&*source, 1).await.unwrap()), ["1|a|2024-01-02", "2|b|2024-01-03"]);
+
+    site.put("t/d=20240102/file", "3,c").await;
+    let error = table.read(&*source, 1).await.unwrap_err();
+    assert!(
+        error.message().ends_with("d=20240102/file: partition column `d`: '20240102' is not a valid DATE")
+    );
+}
+
+#[tokio::test]
+async fn a_large_file_is_shared_out_and_resumes_at_every_chunk() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut text = || String::from_iter((0..100).map(|_| random.alphanumeric()));
+    // Within its quotes, each row holds what looks like another.
+    let rows: Vec<_> = (0..20_000).map(|id| format!("{id}|{}\n0,\"{}", text(), text())).collect();
+    for format in ["csv", "json", "avro", "parquet"] {
+        let site = Site::disk();
+        let mut table = TestTable::new(&site, "t", format);
+        if format == "parquet" {
+            table = table.with("parquet.block.size", "300000");
+        }
+        let mut job = Job::new(&table, APPEND);
+        job.start(1).await.unwrap();
+        for rows in rows.chunks(1000) {
+            job.write(0, rows).await;
+        }
+        job.finish().await;
+
+        let source = table.source();
+        let (splits, mut read) = (source.splits(3).await.unwrap(), Vec::new());
+        assert_eq!(splits.len(), 3, "{format}");
+        for (number, split) in splits.into_iter().enumerate() {
+            let peeked = source.peek(&split).await.unwrap().map(|batch| table.text(&batch).remove(0));
+            assert_eq!(
+                peeked.as_ref(),
+                (format != "csv" || number == 0).then(|| &rows[read.len()]),
+                "{format}"
+            );
+            read.extend(read_by_resuming(&table, split).await);
+        }
+        assert!(read == rows, "{format}");
+    }
+}
+
+/// Takes only the first chunk of each stream, and goes on from its position.
+async fn read_by_resuming(table: &TestTable, mut split: Split) -> Vec<String> {
+    let (source, mut rows) = (table.source(), Vec::new());
+    while let Some(chunk) = source.read(&split).try_next().await.unwrap() {
+        rows.extend(table.text(&chunk.batch));
+        split.position = chunk.position;
+    }
+    rows
+}
+
+#[tokio::test]
+async fn a_compressed_file_resumes_and_is_never_cut() {
+    let site = Site::disk();
+    let rows: Vec<_> = (0..20_000).map(|id| format!("{id}|{id:0>200}")).collect();
+    let mut stored = GzEncoder::new(Vec::new(), Compression::none());
+    stored.write_all(rows.join("\n").replace('|', ",").as_bytes()).unwrap();
+    site.put("t/a.gz", stored.finish().unwrap()).await;
+    let table = TestTable::new(&site, "t", "csv");
+    let [split] = table.source().splits(4).await.unwrap().try_into().unwrap();
+    assert_eq!(table.text(&table.source().peek(&split).await.unwrap().unwrap())[0], rows[0]);
+    assert!(read_by_resuming(&table, split).await == rows);
+}
+
+#[tokio::test]
+async fn a_bad_row_is_named_by_file_line_and_column() {
+    let text = format!("{}{{\"id\":\"x\"}}\n", format!("{{\"id\":1,\"s\":\"{:200}\"}}\n", "").repeat(12_000));
+    let site = Site::disk();
+    for (name, content) in [("plain", text.clone().into_bytes()), ("zipped.gz", gzip(&text))] {
+        site.put(name, content).await;
+        let error = error_of(&TestTable::new(&site, name, "json"), 2).await;
+        assert!(error.starts_with(&format!("{}/{name}, line 12001: column `id`", site.url)), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_changes_or_goes_after_listing_is_an_error() {
+    for site in [Site::disk(), Site::oss()] {
+        site.put("t/a", "1,a\n").await;
+        let source = TestTable::new(&site, "t", "csv").source();
+        let split = source.splits(1).await.unwrap().remove(0);
+        let fault = async || chunks(&*source, &split).await.unwrap_err().message().replace(&site.url, "");
+
+        site.put("t/a", "1,a\n2,b\n").await;
+        assert!(matches!(fault().await, text if text.starts_with("/t/a: ") && text.contains("changed")));
+        site.store().delete("t/a").await.unwrap();
+        assert!(fault().await.starts_with("/t/a: "));
+    }
+}
+
+#[tokio::test]
+async fn a_watcher_finds_new_partitions_and_keeps_its_ids() {
+    let site = Site::oss();
+    let table = TestTable::new(&site, "t", "json").partitioned_by("p", TypeKind::Int);
+    let source = table.with("source.monitor-interval", "1 s").source();
+    let ids = async || sorted(source.splits(4).await.unwrap().into_iter().map(|split| split.id));
+    assert!(ids().await.is_empty() && !source.is_bounded());
+    site.put("t/p=1/large", "{}\n".repeat(2 << 20)).await;
+    assert_eq!(ids().await, ["p=1/large"]);
+    site.put("t/p=2/a", "{}").await;
+    assert_eq!(ids().await, ["p=1/large", "p=2/a"]);
+}
+
+#[tokio::test]
+async fn a_small_object_costs_one_request() {
+    for format in ["csv", "avro", "parquet"] {
+        let site = Site::oss();
+        let table = TestTable::new(&site, "t", format);
+        Job::insert(&table, APPEND, &["1|a"]).await;
+        let requests = || [Operation::Get, Operation::Head].map(|kind| site.emulator().count(kind));
+        let (source, split) = (table.source(), table.source().splits(1).await.unwrap().remove(0));
+        let [gets, heads] = requests();
+        assert_eq!(chunks(&*source, &split).await.unwrap().len(), 1);
+        assert_eq!(requests(), [gets + 1, heads], "{format}");
+    }
+}
