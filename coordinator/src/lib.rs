@@ -1,1 +1,17 @@
-//! Schedules jobs and leads their checkpoints.
+//! The coordinator: schedules jobs onto workers and leads their checkpoints.
+//!
+//! - `scheduler` makes every decision, as pure functions of its state and an event.
+//! - `leader` feeds it events and carries out its actions, for as long as this node leads.
+//! - A `ledger` keeps what must outlive a leader: the `raft` log on a cluster, a file for an [`Embedded`] one.
+//! - `service` is the gRPC face of it all.
+
+mod embedded;
+mod leader;
+mod ledger;
+mod raft;
+mod scheduler;
+mod server;
+mod service;
+
+pub use embedded::{Embedded, RunOptions};
+pub use server::{CoordinatorConfig, serve};

@@ -1,1 +1,18 @@
-//! Runs tasks as actors and exchanges their data.
+//! A worker: runs the tasks that the coordinator deploys, each as an actor.
+//!
+//! ```text
+//! session ── directives ──> worker ──> deployment (one attempt of one job)
+//!                                        ├─ task: source or inbox -> chain of operators -> outboxes, sinks
+//!                                        └─ task ...                  exchange: by pointer, or gRPC
+//! ```
+//!
+//! Tasks run on a runtime of their own. Sessions and gRPC run on the caller's, so a busy worker still answers.
+
+mod deployment;
+mod exchange;
+mod metrics;
+mod session;
+mod task;
+mod worker;
+
+pub use worker::{Worker, WorkerConfig};

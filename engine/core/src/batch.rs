@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt8Array, UInt32Array};
 use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt8Array, UInt32Array};
 use arrow_schema::Schema;
 use arrow_select::filter::FilterBuilder;
 use arrow_select::take::take;
@@ -145,7 +145,8 @@ impl Batch {
     pub fn into_arrow(self) -> Result<RecordBatch> {
         let mut columns = self.columns;
         columns.extend(self.kinds.map(|kinds| Arc::new(kinds) as ArrayRef));
-        let schema = Schema::new(TypeKind::row_fields(columns.iter().map(|column| column.data_type().clone())));
+        let schema =
+            Schema::new(TypeKind::row_fields(columns.iter().map(|column| column.data_type().clone())));
         let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
         RecordBatch::try_new_with_options(Arc::new(schema), columns, &options).map_err(Error::from)
     }

@@ -168,7 +168,8 @@ impl FromOption for Duration {
             u64::try_from(unit.as_nanos() * u128::from(count)).ok().map(Self::from_nanos)
         });
         duration.ok_or_else(|| {
-            Error::user(format!("'{text}' is not a duration")).with_hint("write it as '500 ms', '10 s' or '5 min'")
+            Error::user(format!("'{text}' is not a duration"))
+                .with_hint("write it as '500 ms', '10 s' or '5 min'")
         })
     }
 }
@@ -190,7 +191,9 @@ impl FromOption for ByteSize {
             };
             count.checked_mul(1 << shift).map(Self)
         });
-        size.ok_or_else(|| Error::user(format!("'{text}' is not a size")).with_hint("write it as '64 kb' or '128 mb'"))
+        size.ok_or_else(|| {
+            Error::user(format!("'{text}' is not a size")).with_hint("write it as '64 kb' or '128 mb'")
+        })
     }
 }
 
@@ -205,7 +208,8 @@ impl FromOption for TimeZone {
             Offset::from_seconds(sign * minutes * 60).ok().map(Self::fixed)
         };
         fixed().or_else(|| Self::get(text).ok()).ok_or_else(|| {
-            Error::user(format!("'{text}' is not a time zone")).with_hint("write it as 'Asia/Shanghai' or 'GMT+08:00'")
+            Error::user(format!("'{text}' is not a time zone"))
+                .with_hint("write it as 'Asia/Shanghai' or 'GMT+08:00'")
         })
     }
 }

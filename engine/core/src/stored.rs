@@ -10,7 +10,9 @@ use crate::{Error, Result};
 
 pub fn encode(version: u8, value: &impl Serialize) -> Result<Bytes> {
     let encoded = postcard::to_extend(value, vec![version]);
-    encoded.map(Bytes::from).map_err(|error| Error::internal(format!("cannot store a connector's state: {error}")))
+    encoded
+        .map(Bytes::from)
+        .map_err(|error| Error::internal(format!("cannot store a connector's state: {error}")))
 }
 
 pub fn decode<T: DeserializeOwned>(version: u8, bytes: &[u8]) -> Result<T> {

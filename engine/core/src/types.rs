@@ -43,7 +43,10 @@ pub enum TypeKind {
     BigInt,
     Float,
     Double,
-    Decimal { precision: u8, scale: u8 },
+    Decimal {
+        precision: u8,
+        scale: u8,
+    },
     Char(u32),
     VarChar(u32),
     Binary(u32),
@@ -137,7 +140,9 @@ impl TypeKind {
             Self::TinyInt => DataType::Int8,
             Self::SmallInt => DataType::Int16,
             Self::Int | Self::Date | Self::Time(_) | Self::IntervalMonths => DataType::Int32,
-            Self::BigInt | Self::Timestamp(_) | Self::TimestampLtz(_) | Self::IntervalMillis => DataType::Int64,
+            Self::BigInt | Self::Timestamp(_) | Self::TimestampLtz(_) | Self::IntervalMillis => {
+                DataType::Int64
+            }
             Self::Float => DataType::Float32,
             Self::Double => DataType::Float64,
             Self::Decimal { precision, scale } => DataType::Decimal128(*precision, scale.cast_signed()),
@@ -146,13 +151,18 @@ impl TypeKind {
             Self::Array(item) => list(item.arrow()),
             Self::Map(key, value) => list(DataType::Struct(Self::entry_fields(key.arrow(), value.arrow()))),
             Self::Multiset(item) => list(DataType::Struct(Self::entry_fields(item.arrow(), DataType::Int32))),
-            Self::Row(fields) => DataType::Struct(Self::row_fields(fields.iter().map(|field| field.ty.arrow()))),
+            Self::Row(fields) => {
+                DataType::Struct(Self::row_fields(fields.iter().map(|field| field.ty.arrow())))
+            }
         }
     }
 
     /// The children of the struct array that holds a map's entries.
     pub fn entry_fields(key: DataType, value: DataType) -> Fields {
-        [("key", key), ("value", value)].map(|(name, ty)| arrow_schema::Field::new(name, ty, true)).to_vec().into()
+        [("key", key), ("value", value)]
+            .map(|(name, ty)| arrow_schema::Field::new(name, ty, true))
+            .to_vec()
+            .into()
     }
 
     /// The children of the struct array that holds a `ROW`.
@@ -196,7 +206,8 @@ impl fmt::Display for TypeKind {
             Self::Map(key, value) => write!(f, "MAP<{key}, {value}>"),
             Self::Multiset(item) => write!(f, "MULTISET<{item}>"),
             Self::Row(fields) => {
-                let fields: Vec<_> = fields.iter().map(|field| format!("`{}` {}", field.name, field.ty)).collect();
+                let fields: Vec<_> =
+                    fields.iter().map(|field| format!("`{}` {}", field.name, field.ty)).collect();
                 write!(f, "ROW<{}>", fields.join(", "))
             }
         }

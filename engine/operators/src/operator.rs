@@ -27,7 +27,7 @@ pub trait Operator: Send {
 }
 
 /// Keyed state, in tables that are named by what they mean.
-pub trait Stateful {
+pub trait Stateful: Send {
     /// For each table, what changed since the last call.
     fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>>;
 

@@ -27,7 +27,8 @@ pub fn parse(text: &str) -> Vec<Change> {
 }
 
 pub fn batch(changes: &[Change]) -> Batch {
-    let column = |index| Arc::new(changes.iter().map(|(_, row)| row[index]).collect::<Int64Array>()) as ArrayRef;
+    let column =
+        |index| Arc::new(changes.iter().map(|(_, row)| row[index]).collect::<Int64Array>()) as ArrayRef;
     let batch = Batch::new((0..changes[0].1.len()).map(column).collect(), changes.len());
     if changes.iter().all(|(kind, _)| *kind == RowKind::Insert) {
         return batch;
@@ -37,7 +38,8 @@ pub fn batch(changes: &[Change]) -> Batch {
 
 pub fn changes(batches: &[Batch]) -> Vec<Change> {
     let row = |batch: &Batch, row| {
-        let values = batch.columns().iter().map(|column| column.as_primitive::<Int64Type>().iter().nth(row).unwrap());
+        let values =
+            batch.columns().iter().map(|column| column.as_primitive::<Int64Type>().iter().nth(row).unwrap());
         (batch.kind(row), values.collect())
     };
     batches.iter().flat_map(|batch| (0..batch.rows()).map(move |index| row(batch, index))).collect()
@@ -48,7 +50,9 @@ pub fn table(changes: &[Change]) -> Vec<Vec<Option<i64>>> {
     let mut rows = Vec::new();
     for (kind, row) in changes {
         if kind.is_retraction() {
-            rows.swap_remove(rows.iter().position(|held| held == row).expect("only a row that is there is retracted"));
+            rows.swap_remove(
+                rows.iter().position(|held| held == row).expect("only a row that is there is retracted"),
+            );
         } else {
             rows.push(row.clone());
         }
@@ -110,7 +114,10 @@ impl Harness {
         self.operator = self.spec.build().unwrap();
         let state = self.operator.state().unwrap();
         for (table, files) in &self.files {
-            files.iter().flat_map(|bytes| read(bytes)).for_each(|delta| state.restore(table, &delta).unwrap());
+            files
+                .iter()
+                .flat_map(|bytes| read(bytes))
+                .for_each(|delta| state.restore(table, &delta).unwrap());
         }
         state.finish_restore().unwrap();
     }

@@ -25,7 +25,10 @@ const REMOVED: usize = 2;
 impl Delta {
     pub(crate) const MAX_ROWS: usize = 1 << 16;
 
-    pub(crate) fn upserts<'a>(keys: impl Iterator<Item = (KeyGroup, &'a [u8])>, values: Vec<Column>) -> Result<Self> {
+    pub(crate) fn upserts<'a>(
+        keys: impl Iterator<Item = (KeyGroup, &'a [u8])>,
+        values: Vec<Column>,
+    ) -> Result<Self> {
         Self::new(keys, false, values)
     }
 
@@ -39,7 +42,11 @@ impl Delta {
         Self::new(keys, true, values)
     }
 
-    fn new<'a>(keys: impl Iterator<Item = (KeyGroup, &'a [u8])>, removed: bool, values: Vec<Column>) -> Result<Self> {
+    fn new<'a>(
+        keys: impl Iterator<Item = (KeyGroup, &'a [u8])>,
+        removed: bool,
+        values: Vec<Column>,
+    ) -> Result<Self> {
         let (groups, keys): (Vec<u16>, Vec<&[u8]>) = keys.map(|(group, key)| (group.0, key)).unzip();
         let removed = BooleanArray::from(vec![removed; keys.len()]);
         let fixed: [Column; 3] = [

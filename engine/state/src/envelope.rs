@@ -30,15 +30,17 @@ pub fn open(kind: Kind, file: &[u8]) -> Result<&[u8]> {
     let parts = || {
         let (checked, checksum) = file.split_last_chunk()?;
         let (version, content) = checked.strip_prefix(&kind.magic)?.split_first_chunk()?;
-        (crc32fast::hash(checked) == u32::from_le_bytes(*checksum)).then_some((u32::from_le_bytes(*version), content))
+        (crc32fast::hash(checked) == u32::from_le_bytes(*checksum))
+            .then_some((u32::from_le_bytes(*version), content))
     };
     match parts() {
         None => Err(Error::user(format!("the {} is damaged", kind.name))
             .with_hint("restore it from a copy, or start the job anew with --fresh")),
-        Some((version, _)) if version > kind.version => {
-            Err(Error::user(format!("the {} has format version {version}, which is newer than this build", kind.name))
-                .with_hint("upgrade Freshet"))
-        }
+        Some((version, _)) if version > kind.version => Err(Error::user(format!(
+            "the {} has format version {version}, which is newer than this build",
+            kind.name
+        ))
+        .with_hint("upgrade Freshet")),
         Some((_, content)) => Ok(content),
     }
 }

@@ -51,10 +51,13 @@ pub fn merge(deltas: &[Delta], begins_history: bool) -> Result<Vec<Delta>> {
 fn compact(deltas: Vec<Delta>) -> Result<Vec<Delta>> {
     let mut compacted = Vec::new();
     for removals in [true, false] {
-        let mut alike = deltas.iter().filter(|delta| delta.rows() > 0 && delta.is_removals() == removals).peekable();
+        let mut alike =
+            deltas.iter().filter(|delta| delta.rows() > 0 && delta.is_removals() == removals).peekable();
         while let Some(schema) = alike.peek().map(|delta| delta.0.schema()) {
             let mut rows = 0;
-            let run = std::iter::from_fn(|| alike.next_if(|_| rows < Delta::MAX_ROWS).inspect(|d| rows += d.rows()));
+            let run = std::iter::from_fn(|| {
+                alike.next_if(|_| rows < Delta::MAX_ROWS).inspect(|d| rows += d.rows())
+            });
             compacted.push(Delta(arrow_select::concat::concat_batches(&schema, run.map(|delta| &delta.0))?));
         }
     }

@@ -69,7 +69,9 @@ impl KeyIndex {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.table.allocation_size() + self.keys.len() * (size_of::<Key>() + size_of::<Record>()) + self.heap_bytes
+        self.table.allocation_size()
+            + self.keys.len() * (size_of::<Key>() + size_of::<Record>())
+            + self.heap_bytes
     }
 
     pub fn find(&self, key: &[u8]) -> Option<Slot> {
@@ -148,7 +150,10 @@ impl KeyIndex {
     }
 
     /// What changed since the last call. `values` gives the columns to store for some slots.
-    pub fn take_delta(&mut self, mut values: impl FnMut(&[Slot]) -> Result<Vec<Column>>) -> Result<Vec<Delta>> {
+    pub fn take_delta(
+        &mut self,
+        mut values: impl FnMut(&[Slot]) -> Result<Vec<Column>>,
+    ) -> Result<Vec<Delta>> {
         let mut slots = std::mem::take(&mut self.changed);
         slots.retain(|&slot| {
             let record = &mut self.records[slot as usize];
@@ -161,7 +166,10 @@ impl KeyIndex {
             deltas.push(Delta::removals(removed.iter().map(|(group, key)| (*group, &**key)), values(&[])?)?);
         }
         for slots in slots.chunks(Delta::MAX_ROWS) {
-            deltas.push(Delta::upserts(slots.iter().map(|&slot| (self.group(slot), self.key(slot))), values(slots)?)?);
+            deltas.push(Delta::upserts(
+                slots.iter().map(|&slot| (self.group(slot), self.key(slot))),
+                values(slots)?,
+            )?);
         }
         Ok(deltas)
     }

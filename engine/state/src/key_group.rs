@@ -36,7 +36,8 @@ mod tests {
     #[test]
     fn each_group_lies_in_the_range_of_its_owner_alone() {
         for count in [1, 2, 3, 7, 64, 1000, KeyGroup::COUNT] {
-            let ranges: Vec<_> = (0..count).map(|index| KeyGroup::owned_by(Subtask { index, count })).collect();
+            let ranges: Vec<_> =
+                (0..count).map(|index| KeyGroup::owned_by(Subtask { index, count })).collect();
             for group in (0..KeyGroup::COUNT as u16).map(KeyGroup) {
                 let holders: Vec<_> = (0..count).filter(|&index| ranges[index].contains(&group)).collect();
                 assert_eq!(holders, [group.owner(count)]);

@@ -39,7 +39,12 @@ pub struct Transition {
 
 impl Multiset {
     /// Applies `changes`, each a row of `values`, its owner in `owners` and a weight of +1 or -1.
-    pub fn update(&mut self, owners: &KeyIndex, values: &[ArrayRef], changes: &[(u32, Slot, i8)]) -> Vec<Transition> {
+    pub fn update(
+        &mut self,
+        owners: &KeyIndex,
+        values: &[ArrayRef],
+        changes: &[(u32, Slot, i8)],
+    ) -> Vec<Transition> {
         let encoder = Encoder::new(values);
         self.keys.clear();
         for &(row, owner, _) in changes {
@@ -81,7 +86,9 @@ impl Multiset {
     }
 
     fn remove_if_spent(&mut self, slot: Slot) {
-        let Entry { count: 0, membership: Some((owner, place)), .. } = self.entries[slot as usize] else { return };
+        let Entry { count: 0, membership: Some((owner, place)), .. } = self.entries[slot as usize] else {
+            return;
+        };
         let members = &mut self.members[owner as usize];
         members.swap_remove(place as usize);
         if let Some(&moved) = members.get(place as usize) {
@@ -148,6 +155,9 @@ fn columns(entries: &[Entry], slots: &[Slot]) -> [Column; 2] {
     let entries = || slots.iter().map(|&slot| &entries[slot as usize]);
     [
         ("count".into(), Arc::new(Int64Array::from_iter_values(entries().map(|entry| entry.count)))),
-        ("key length".into(), Arc::new(UInt32Array::from_iter_values(entries().map(|entry| entry.owner_key_length)))),
+        (
+            "key length".into(),
+            Arc::new(UInt32Array::from_iter_values(entries().map(|entry| entry.owner_key_length))),
+        ),
     ]
 }

@@ -3,10 +3,12 @@
 //! A [`Connector`] turns a `CREATE TABLE` into a [`Table`], which the planner asks for a [`Source`] or a
 //! [`Sink`]. All of that happens on every node that plans the job, so none of it may do I/O.
 
+mod gauge;
 mod sink;
 mod source;
 mod table;
 
+pub use gauge::{Gauge, Gauges};
 pub use sink::{Barrier, Guarantee, Occasion, Sink, SinkWriter};
 pub use source::{Chunk, ChunkStream, Source, Split};
 pub use table::{

@@ -9,9 +9,12 @@
 //! them, then `publish`, then `sweep`, and only then starts new writers. So a writer always starts from nothing,
 //! and `commit` and `publish` must be safe to repeat, from any process.
 
+use std::time::Instant;
+
 use async_trait::async_trait;
 use bytes::Bytes;
 
+use super::Gauges;
 use crate::{Attempt, Batch, CheckpointId, Result, Subtask, Watermark};
 
 /// The cut in the stream that makes a checkpoint.
@@ -20,6 +23,8 @@ pub struct Barrier {
     pub checkpoint: CheckpointId,
     /// All input has ended, and this checkpoint finishes the statement.
     pub is_last: bool,
+    /// No output may stay open past it: it is the last, or a savepoint's, or the attempt is about to stop.
+    pub closes_output: bool,
 }
 
 /// What a reader of the table may see after a failure.
@@ -62,6 +67,22 @@ pub trait Sink: Send + Sync {
         false
     }
 
+    /// Whether the store cannot refuse a stale writer. Every future of the sink is then polled only while its node
+    /// holds a [`Lease`](crate::Lease), so the sink must spawn none of its own.
+    fn needs_lease(&self) -> bool {
+        false
+    }
+
+    /// Runs beside a worker's writers for as long as they do, for requests that overlap with the job. An error fails it.
+    async fn serve(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// For this worker's writers together.
+    fn gauges(&self) -> Gauges {
+        Gauges::new()
+    }
+
     async fn writer(&self, attempt: Attempt, subtask: Subtask) -> Result<Box<dyn SinkWriter>>;
 
     /// Makes one subtask's prepared output visible. Calls for a subtask come in the order of its checkpoints,
@@ -92,4 +113,9 @@ pub trait SinkWriter: Send {
     /// Makes every row so far durable, and says how to commit it. The bytes are in the connector's own
     /// versioned form and hold no secret. They may be empty.
     async fn prepare(&mut self, barrier: Barrier, watermark: Watermark) -> Result<Bytes>;
+
+    /// When the rows written since the last barrier should get one, if the job's interval is not soon enough.
+    fn checkpoint_due(&self) -> Option<Instant> {
+        None
+    }
 }

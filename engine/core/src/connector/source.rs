@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 
+use super::Gauges;
 use crate::{Batch, Result};
 
 /// A part of a table whose rows come in order: a file, a range of one, a partition.
@@ -63,5 +64,21 @@ pub trait Source: Send + Sync {
     /// turn. With `None` it holds time at the start.
     async fn peek(&self, _split: &Split) -> Result<Option<Batch>> {
         Ok(None)
+    }
+
+    /// A checkpoint that holds these positions of one reader has completed, so the outside system may be told of
+    /// them. A `finished` split is given until a call succeeds, across restarts too. Never called for a bare query.
+    async fn commit(&self, _reading: &[Split], _finished: &[Split]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Names what the source reads, if no two jobs may read it at once.
+    fn exclusive_claim(&self) -> Option<String> {
+        None
+    }
+
+    /// For this worker's readers together.
+    fn gauges(&self) -> Gauges {
+        Gauges::new()
     }
 }

@@ -29,6 +29,8 @@ pub struct Declaration {
 #[derive(Clone, Default)]
 pub struct Settings {
     given: BTreeMap<String, String>,
+    /// Values that stand whatever is given.
+    pinned: BTreeMap<String, String>,
 }
 
 impl Settings {
@@ -40,6 +42,13 @@ impl Settings {
         (declaration.check)(value).map_err(|error| error.within(format_args!("setting '{key}'")))?;
         self.given.insert(declared_key, value.to_owned());
         Ok(None)
+    }
+
+    /// Sets a value that no later [`Self::set`] or [`Self::reset`] can change.
+    pub fn pin<T: FromOption>(&mut self, setting: &Setting<T>, value: &str) -> Result<()> {
+        T::from_option(value)?;
+        self.pinned.insert(setting.declaration.key.to_owned(), value.to_owned());
+        Ok(())
     }
 
     pub fn reset(&mut self, key: &str) -> Result<()> {
@@ -56,7 +65,8 @@ impl Settings {
     /// The value of a setting whose key has a `*`, with `name` in its place.
     pub fn get_for<T: FromOption>(&self, setting: &Setting<T>, name: &str) -> T {
         let Declaration { key, default, .. } = setting.declaration;
-        let text = self.given.get(&key.replace('*', name)).map_or(default, String::as_str);
+        let key = key.replace('*', name);
+        let text = self.pinned.get(&key).or(self.given.get(&key)).map_or(default, String::as_str);
         T::from_option(text).expect("values are checked when they are set")
     }
 
@@ -72,7 +82,8 @@ impl Settings {
 
 /// The declaration that `key` names and the key to store it under, or `None` for a key that has no effect.
 fn resolve(key: &str) -> Result<Option<(&'static Declaration, String)>> {
-    let spellings = || ALL.iter().flat_map(|each| each.aliases.iter().chain([&each.key]).map(move |s| (*each, *s)));
+    let spellings =
+        || ALL.iter().flat_map(|each| each.aliases.iter().chain([&each.key]).map(move |s| (*each, *s)));
     let declared = spellings().find_map(|(each, spelling)| Some((each, wildcard(spelling, key)?)));
     if let Some((declaration, name)) = declared {
         return Ok(Some((declaration, declaration.key.replace('*', name))));
@@ -81,7 +92,9 @@ fn resolve(key: &str) -> Result<Option<(&'static Declaration, String)>> {
         return Ok(None);
     }
     let hint = did_you_mean(key, spellings().map(|(_, spelling)| spelling));
-    Err(Error::user(format!("unknown setting '{key}'")).with_hint("docs/settings.md lists them all").with_hint(hint))
+    Err(Error::user(format!("unknown setting '{key}'"))
+        .with_hint("docs/settings.md lists them all")
+        .with_hint(hint))
 }
 
 /// What the pattern's `*` stands for in `key`, if they match.

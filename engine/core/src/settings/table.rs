@@ -21,6 +21,32 @@ settings! {
     CHECKPOINT_TIMEOUT: Duration = "execution.checkpointing.timeout", default "10 min";
     /// Where checkpoints are kept. `freshet run` uses `./.freshet` by default.
     CHECKPOINT_DIR: Option<String> = "execution.checkpointing.dir" | "state.checkpoints.dir", default "";
+    /// Where `savepoint` and `stop` put savepoints. By default, `savepoints` in the checkpoint folder.
+    SAVEPOINT_DIR: Option<String> = "execution.checkpointing.savepoint-dir" | "state.savepoints.dir", default "";
+    /// When to restart after a failure that may pass: `exponential-delay`, `fixed-delay`, `failure-rate` or `none`.
+    RESTART_STRATEGY: RestartStrategy = "restart-strategy.type" | "restart-strategy", default "exponential-delay";
+    /// The pause before the first restart.
+    INITIAL_BACKOFF: Duration = "restart-strategy.exponential-delay.initial-backoff", default "250 ms";
+    /// The longest pause.
+    MAX_BACKOFF: Duration = "restart-strategy.exponential-delay.max-backoff", default "1 min";
+    /// What each pause is multiplied by for the next.
+    BACKOFF_MULTIPLIER: f64 = "restart-strategy.exponential-delay.backoff-multiplier", default "1.5";
+    /// The share of each pause that is left to chance.
+    BACKOFF_JITTER: f64 = "restart-strategy.exponential-delay.jitter-factor", default "0.1";
+    /// After running this long, the pause goes back to the first.
+    BACKOFF_RESET: Duration = "restart-strategy.exponential-delay.reset-backoff-threshold", default "1 min";
+    /// The job fails after this many restarts in a row. By default it never does.
+    BACKOFF_ATTEMPTS: Option<u32> = "restart-strategy.exponential-delay.attempts-before-reset-backoff", default "";
+    /// The job fails after this many restarts.
+    FIXED_ATTEMPTS: u32 = "restart-strategy.fixed-delay.attempts", default "1";
+    /// The pause before each restart.
+    FIXED_DELAY: Duration = "restart-strategy.fixed-delay.delay", default "1 s";
+    /// The job fails after more failures than this within the interval.
+    RATE_FAILURES: u32 = "restart-strategy.failure-rate.max-failures-per-interval", default "1";
+    /// The interval over which failures are counted.
+    RATE_INTERVAL: Duration = "restart-strategy.failure-rate.failure-rate-interval", default "1 min";
+    /// The pause before each restart.
+    RATE_DELAY: Duration = "restart-strategy.failure-rate.delay", default "1 s";
     /// `ENABLED` makes a failed `CAST` give NULL, and leaves lengths unchecked, as before Flink 1.15.
     LEGACY_CAST: Switch = "table.exec.legacy-cast-behaviour", default "DISABLED";
     /// What becomes of a row with NULL in a sink's `NOT NULL` column: `ERROR` or `DROP`.
@@ -167,5 +193,30 @@ pub enum NotNullEnforcer {
 impl FromOption for NotNullEnforcer {
     fn from_option(text: &str) -> Result<Self> {
         choose(text, &[("ERROR", Self::Error), ("DROP", Self::Drop)])
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RestartStrategy {
+    None,
+    FixedDelay,
+    FailureRate,
+    ExponentialDelay,
+}
+
+impl FromOption for RestartStrategy {
+    fn from_option(text: &str) -> Result<Self> {
+        let choices = [
+            ("exponential-delay", Self::ExponentialDelay),
+            ("exponentialdelay", Self::ExponentialDelay),
+            ("fixed-delay", Self::FixedDelay),
+            ("fixeddelay", Self::FixedDelay),
+            ("failure-rate", Self::FailureRate),
+            ("failurerate", Self::FailureRate),
+            ("none", Self::None),
+            ("off", Self::None),
+            ("disable", Self::None),
+        ];
+        choose(text, &choices)
     }
 }

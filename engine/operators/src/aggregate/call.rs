@@ -53,8 +53,10 @@ impl Call {
                 let transitions = distinct.update(groups, arguments.columns(), &changes);
                 let (slots, weights): (Vec<_>, Vec<_>) =
                     transitions.iter().map(|each| (all.slots[each.row as usize], each.weight)).unzip();
-                let values = arguments.take(&UInt32Array::from_iter_values(transitions.iter().map(|each| each.row)))?;
-                self.accumulator.update(&Rows { weights: Some(&weights), ..Rows::inserts(&slots) }, values.columns())
+                let values = arguments
+                    .take(&UInt32Array::from_iter_values(transitions.iter().map(|each| each.row)))?;
+                self.accumulator
+                    .update(&Rows { weights: Some(&weights), ..Rows::inserts(&slots) }, values.columns())
             }
         };
         outcome.map_err(|error| error.within(&self.spec.meaning))
@@ -74,7 +76,10 @@ impl Call {
 
     pub fn partials(&self, slots: &[Slot]) -> Result<Vec<Column>> {
         let partials = if self.distinct.is_some() { Vec::new() } else { self.accumulator.partials(slots)? };
-        Ok(partials.into_iter().map(|(part, column)| (format!("{} ({part})", self.spec.meaning), column)).collect())
+        Ok(partials
+            .into_iter()
+            .map(|(part, column)| (format!("{} ({part})", self.spec.meaning), column))
+            .collect())
     }
 
     /// Folds in the call's own columns from the front of `partials`.
@@ -98,7 +103,8 @@ impl Call {
         let mut present = distinct.present().peekable();
         while present.peek().is_some() {
             let (slots, values): (Vec<_>, Vec<_>) = present.by_ref().take(BATCH_ROWS).unzip();
-            self.accumulator.update(&Rows::inserts(&slots), &encoding::decode(&self.argument_types, values)?)?;
+            self.accumulator
+                .update(&Rows::inserts(&slots), &encoding::decode(&self.argument_types, values)?)?;
         }
         Ok(())
     }

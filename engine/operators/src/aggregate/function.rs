@@ -16,8 +16,13 @@ pub enum AggregateFunction {
 }
 
 impl AggregateFunction {
-    const NAMED: [(&str, Self); 5] =
-        [("COUNT", Self::Count), ("SUM", Self::Sum), ("AVG", Self::Avg), ("MIN", Self::Min), ("MAX", Self::Max)];
+    const NAMED: [(&str, Self); 5] = [
+        ("COUNT", Self::Count),
+        ("SUM", Self::Sum),
+        ("AVG", Self::Avg),
+        ("MIN", Self::Min),
+        ("MAX", Self::Max),
+    ];
 
     pub fn named(name: &str) -> Option<Self> {
         Self::NAMED.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|&(_, function)| function)
@@ -35,8 +40,12 @@ impl AggregateFunction {
         let kinds: Vec<_> = arguments.iter().map(|argument| &argument.kind).collect();
         let kind = match (self, &kinds[..]) {
             (Self::Count, _) => return Ok(TypeKind::BigInt.not_null()),
-            (Self::Sum, [&TypeKind::Decimal { scale, .. }]) => TypeKind::Decimal { precision: 38, scale },
-            (Self::Avg, [&TypeKind::Decimal { scale, .. }]) => TypeKind::Decimal { precision: 38, scale: scale.max(6) },
+            (Self::Sum, [TypeKind::Decimal { scale, .. }]) => {
+                TypeKind::Decimal { precision: 38, scale: *scale }
+            }
+            (Self::Avg, [TypeKind::Decimal { scale, .. }]) => {
+                TypeKind::Decimal { precision: 38, scale: 6.max(*scale) }
+            }
             (Self::Sum | Self::Avg, [kind]) if kind.is_numeric() => (*kind).clone(),
             (Self::Min | Self::Max, [kind]) if !kind.is_nested() => (*kind).clone(),
             _ => return Err(self.refuse(&kinds)),
@@ -46,7 +55,11 @@ impl AggregateFunction {
 
     fn refuse(self, kinds: &[&TypeKind]) -> Error {
         let given: Vec<_> = kinds.iter().map(ToString::to_string).collect();
-        let wanted = if matches!(self, Self::Sum | Self::Avg) { "one number" } else { "one value that can be ordered" };
+        let wanted = if matches!(self, Self::Sum | Self::Avg) {
+            "one number"
+        } else {
+            "one value that can be ordered"
+        };
         Error::user(format!("{} cannot be applied to ({})", self.name(), given.join(", ")))
             .with_hint(format!("it takes {wanted}; CAST converts other types"))
     }
@@ -56,7 +69,11 @@ impl AggregateFunction {
         matches!(self, Self::Min | Self::Max) && changelog == Changelog::Retract
     }
 
-    pub(super) fn accumulator(self, arguments: &[Type], changelog: Changelog) -> Result<Box<dyn Accumulator>> {
+    pub(super) fn accumulator(
+        self,
+        arguments: &[Type],
+        changelog: Changelog,
+    ) -> Result<Box<dyn Accumulator>> {
         let result = self.result_type(arguments)?.kind;
         Ok(match self {
             Self::Count => Box::new(accumulator::Count::default()),

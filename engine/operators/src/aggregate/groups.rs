@@ -56,7 +56,13 @@ impl Groups {
         if !self.takes_partials {
             return batch.rows() as u64;
         }
-        batch.column(self.key_columns.len()).as_primitive::<Int64Type>().values().iter().sum::<i64>().unsigned_abs()
+        batch
+            .column(self.key_columns.len())
+            .as_primitive::<Int64Type>()
+            .values()
+            .iter()
+            .sum::<i64>()
+            .unsigned_abs()
     }
 
     /// The slot of each row's group.
@@ -166,7 +172,9 @@ impl Stateful for Groups {
         }
         match self.calls.iter_mut().filter_map(Call::distinct_table).find(|(name, _)| *name == table) {
             Some((_, distinct)) => distinct.restore(delta),
-            None => Err(Error::user(format!("the checkpoint has state for {table}, which the job does not compute"))),
+            None => Err(Error::user(format!(
+                "the checkpoint has state for {table}, which the job does not compute"
+            ))),
         }
     }
 
@@ -175,6 +183,8 @@ impl Stateful for Groups {
     }
 
     fn memory_bytes(&self) -> usize {
-        self.index.memory_bytes() + self.sizes.memory_bytes() + self.calls.iter().map(Call::memory_bytes).sum::<usize>()
+        self.index.memory_bytes()
+            + self.sizes.memory_bytes()
+            + self.calls.iter().map(Call::memory_bytes).sum::<usize>()
     }
 }

@@ -31,7 +31,8 @@ impl Operator for PartialAggregate {
     fn push(&mut self, _port: usize, batch: Batch) -> Result<()> {
         if let Some(window_time) = self.window_time {
             let times = window_times(&self.groups, &batch, window_time)?;
-            self.first_close = times.values().iter().map(|&time| Watermark(time)).fold(self.first_close, Ord::min);
+            self.first_close =
+                times.values().iter().map(|&time| Watermark(time)).fold(self.first_close, Ord::min);
         }
         let slots = self.groups.locate(&batch);
         self.groups.accumulate(&batch, &slots)?;

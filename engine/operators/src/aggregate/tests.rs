@@ -7,7 +7,13 @@ use crate::testing::{Change, Harness, batch, changes, parse, table};
 use crate::{AggregateCall, AggregateSpec, OperatorSpec, Phase};
 
 fn call(function: AggregateFunction, distinct: bool) -> AggregateCall {
-    AggregateCall { meaning: format!("{function:?} {distinct}"), function, arguments: vec![1], distinct, filter: None }
+    AggregateCall {
+        meaning: format!("{function:?} {distinct}"),
+        function,
+        arguments: vec![1],
+        distinct,
+        filter: None,
+    }
 }
 
 /// Aggregates the second column by the first.
@@ -56,7 +62,10 @@ fn a_checkpoint_stores_only_what_changed() {
 
 #[test]
 fn a_window_is_given_once_when_the_watermark_reaches_it() {
-    let mut sum = harness(AggregateSpec { window_time: Some(0), ..spec(Changelog::InsertOnly, vec![call(Sum, false)]) });
+    let mut sum = harness(AggregateSpec {
+        window_time: Some(0),
+        ..spec(Changelog::InsertOnly, vec![call(Sum, false)])
+    });
     assert_eq!(sum.feed("+I 9 1; +I 19 2; +I 9 3"), []);
     assert_eq!(sum.advance(8), []);
     assert_eq!(sum.advance(9), parse("+I 9 4"));
@@ -92,7 +101,16 @@ fn batch_answer(input: &[Change]) -> Vec<Vec<Option<i64>>> {
         let distinct: BTreeSet<_> = values.iter().copied().collect();
         let (count, min, max) = (values.len() as i64, distinct.first().copied(), distinct.last().copied());
         let distinct_sum = distinct.iter().copied().reduce(|a, b| a + b);
-        vec![key, Some(count), sum, sum.map(|sum| sum / count), min, max, Some(distinct.len() as i64), distinct_sum]
+        vec![
+            key,
+            Some(count),
+            sum,
+            sum.map(|sum| sum / count),
+            min,
+            max,
+            Some(distinct.len() as i64),
+            distinct_sum,
+        ]
     };
     groups.into_iter().map(answer).collect()
 }
@@ -103,7 +121,8 @@ fn random_changes_and_restarts_end_at_the_batch_answer() {
         let mut random = fastrand::Rng::with_seed(seed);
         let changelog = if seed % 3 == 0 { Changelog::InsertOnly } else { Changelog::Retract };
         let plain = [Count, Sum, Avg, Min, Max].map(|function| call(function, false));
-        let mut aggregate = harness(spec(changelog, [&plain[..], &[call(Count, true), call(Sum, true)]].concat()));
+        let mut aggregate =
+            harness(spec(changelog, [&plain[..], &[call(Count, true), call(Sum, true)]].concat()));
         let (mut held, mut input, mut output) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..40 {
             let start = input.len();
@@ -111,7 +130,9 @@ fn random_changes_and_restarts_end_at_the_batch_answer() {
                 if changelog == Changelog::Retract && !held.is_empty() && random.bool() {
                     input.push((RowKind::Delete, held.swap_remove(random.usize(..held.len()))));
                 } else {
-                    held.push([0..5, -4..5].map(|range| (random.u8(..8) > 0).then(|| random.i64(range))).to_vec());
+                    held.push(
+                        [0..5, -4..5].map(|range| (random.u8(..8) > 0).then(|| random.i64(range))).to_vec(),
+                    );
                     input.push((RowKind::Insert, held[held.len() - 1].clone()));
                 }
             }

@@ -26,7 +26,8 @@ impl UpdatingAggregate {
     /// Each slot once, with the first row that has it.
     fn touched(&mut self, slots: &[Slot]) -> (Vec<Slot>, Vec<u32>) {
         self.is_touched.resize(self.groups.index().slot_bound(), false);
-        let is_first = |&(slot, _): &(Slot, u32)| !std::mem::replace(&mut self.is_touched[slot as usize], true);
+        let is_first =
+            |&(slot, _): &(Slot, u32)| !std::mem::replace(&mut self.is_touched[slot as usize], true);
         let (touched, first_rows): (Vec<_>, _) = slots.iter().copied().zip(0..).filter(is_first).unzip();
         touched.iter().for_each(|&slot| self.is_touched[slot as usize] = false);
         (touched, first_rows)

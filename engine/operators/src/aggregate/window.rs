@@ -115,7 +115,9 @@ impl Stateful for WindowAggregate {
     fn finish_restore(&mut self) -> Result<()> {
         for slots in self.groups.index().slots().collect::<Vec<_>>().chunks(BATCH_ROWS) {
             let keys = self.groups.keys(slots)?;
-            for (&time, &slot) in keys[self.window_time].as_primitive::<Int64Type>().values().iter().zip(slots) {
+            for (&time, &slot) in
+                keys[self.window_time].as_primitive::<Int64Type>().values().iter().zip(slots)
+            {
                 self.windows.entry(time).or_default().push(slot);
             }
         }

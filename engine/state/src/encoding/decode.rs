@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use arrow_array::builder::BinaryViewBuilder;
-use arrow_array::types::{Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type};
+use arrow_array::types::{
+    Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
+};
 use arrow_array::{
-    ArrayRef, ArrowPrimitiveType, BinaryViewArray, BooleanArray, ListArray, NullArray, PrimitiveArray, StructArray,
+    ArrayRef, ArrowPrimitiveType, BinaryViewArray, BooleanArray, ListArray, NullArray, PrimitiveArray,
+    StructArray,
 };
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, FieldRef, Fields};
@@ -24,7 +27,9 @@ fn next_column(ty: &DataType, rests: &mut [&[u8]]) -> Result<ArrayRef> {
     let values: Vec<_> = rests.iter_mut().map(|rest| take_value(ty, rest)).collect();
     Ok(match ty {
         DataType::Null => Arc::new(NullArray::new(values.len())),
-        DataType::Boolean => Arc::new(values.iter().map(|value| value.map(|v| v[0] == 1)).collect::<BooleanArray>()),
+        DataType::Boolean => {
+            Arc::new(values.iter().map(|value| value.map(|v| v[0] == 1)).collect::<BooleanArray>())
+        }
         DataType::Int8 => numbers::<Int8Type, _>(ty, &values),
         DataType::Int16 => numbers::<Int16Type, _>(ty, &values),
         DataType::Int32 => numbers::<Int32Type, _>(ty, &values),
@@ -67,7 +72,8 @@ fn numbers<T, const N: usize>(ty: &DataType, values: &[Option<&[u8]>]) -> ArrayR
 where
     T: ArrowPrimitiveType<Native: Sortable<N>>,
 {
-    let number = |value: &Option<&[u8]>| value.and_then(|v| v.first_chunk().copied()).map(T::Native::from_sortable);
+    let number =
+        |value: &Option<&[u8]>| value.and_then(|v| v.first_chunk().copied()).map(T::Native::from_sortable);
     Arc::new(values.iter().map(number).collect::<PrimitiveArray<T>>().with_data_type(ty.clone()))
 }
 
@@ -106,7 +112,12 @@ fn lists(item: &FieldRef, values: &[Option<&[u8]>]) -> Result<ArrayRef> {
 fn structs(fields: &Fields, values: &[Option<&[u8]>]) -> Result<ArrayRef> {
     let types: Vec<_> = fields.iter().map(|field| field.data_type().clone()).collect();
     let children = decode(&types, values.iter().map(|value| value.unwrap_or_default()))?;
-    Ok(Arc::new(StructArray::try_new_with_length(fields.clone(), children, Some(presence(values)), values.len())?))
+    Ok(Arc::new(StructArray::try_new_with_length(
+        fields.clone(),
+        children,
+        Some(presence(values)),
+        values.len(),
+    )?))
 }
 
 fn presence(values: &[Option<&[u8]>]) -> NullBuffer {

@@ -14,17 +14,27 @@ fn random_columns(random: &mut fastrand::Rng) -> Vec<ArrayRef> {
     fn some<T>(random: &mut fastrand::Rng, mut value: impl FnMut(&mut fastrand::Rng) -> T) -> Vec<Option<T>> {
         (0..ROWS).map(|_| (random.u8(..5) > 0).then(|| value(random))).collect()
     }
-    let text = |r: &mut fastrand::Rng| (0..r.usize(..20)).map(|_| ['\0', 'a', '流'][r.usize(..3)]).collect::<String>();
-    let bytes = |r: &mut fastrand::Rng| (0..r.usize(..4)).map(|_| [0, 1, 0xFF][r.usize(..3)]).collect::<Vec<u8>>();
-    let list = |r: &mut fastrand::Rng| (0..r.usize(..3)).map(|_| r.bool().then(|| r.i32(-1..2))).collect::<Vec<_>>();
+    let text = |r: &mut fastrand::Rng| {
+        (0..r.usize(..20)).map(|_| ['\0', 'a', '流'][r.usize(..3)]).collect::<String>()
+    };
+    let bytes =
+        |r: &mut fastrand::Rng| (0..r.usize(..4)).map(|_| [0, 1, 0xFF][r.usize(..3)]).collect::<Vec<u8>>();
+    let list =
+        |r: &mut fastrand::Rng| (0..r.usize(..3)).map(|_| r.bool().then(|| r.i32(-1..2))).collect::<Vec<_>>();
     let mut columns: Vec<ArrayRef> = vec![
         Arc::new(BooleanArray::from(some(random, fastrand::Rng::bool))),
         Arc::new(Int8Array::from(some(random, |r| r.i8(..)))),
         Arc::new(Int16Array::from(some(random, |r| r.i16(..)))),
         Arc::new(Int64Array::from(some(random, |r| r.i64(..)))),
-        Arc::new(Decimal128Array::from(some(random, |r| r.i128(-999..999))).with_precision_and_scale(5, 2).unwrap()),
+        Arc::new(
+            Decimal128Array::from(some(random, |r| r.i128(-999..999)))
+                .with_precision_and_scale(5, 2)
+                .unwrap(),
+        ),
         Arc::new(Float32Array::from(some(random, |r| r.f32() - 0.5))),
-        Arc::new(Float64Array::from(some(random, |r| [f64::NAN, f64::NEG_INFINITY, -r.f64(), 1.0][r.usize(..4)]))),
+        Arc::new(Float64Array::from(some(random, |r| {
+            [f64::NAN, f64::NEG_INFINITY, -r.f64(), 1.0][r.usize(..4)]
+        }))),
         Arc::new(StringViewArray::from(some(random, text))),
         Arc::new(BinaryViewArray::from_iter(some(random, bytes))),
         Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>(some(random, list))),
@@ -58,7 +68,12 @@ fn bytes_compare_as_values_do() {
             let keys = encode(std::slice::from_ref(&column));
             let compare = make_comparator(&column, &column, Default::default()).unwrap();
             for (a, b) in (0..ROWS).flat_map(|a| (0..ROWS).map(move |b| (a, b))) {
-                assert_eq!(keys.get(a).cmp(keys.get(b)), compare(a, b), "seed {seed}, {}", column.data_type());
+                assert_eq!(
+                    keys.get(a).cmp(keys.get(b)),
+                    compare(a, b),
+                    "seed {seed}, {}",
+                    column.data_type()
+                );
             }
         }
     }

@@ -61,13 +61,16 @@ impl<T: ArrowPrimitiveType> Accumulator for BestNumber<T> {
         let (cells, values) = (&mut self.cells.0[..], &arguments[0].as_primitive::<T>().values()[..]);
         rows.for_each(|row, cell, _| {
             let value = values[row];
-            cells[cell] = Some(cells[cell].filter(|&best| value.compare(best) != self.better).unwrap_or(value));
+            cells[cell] =
+                Some(cells[cell].filter(|&best| value.compare(best) != self.better).unwrap_or(value));
         });
         Ok(())
     }
 
     fn values(&self, slots: &[Slot]) -> Result<ArrayRef> {
-        Ok(Arc::new(self.cells.at(slots).copied().collect::<PrimitiveArray<T>>().with_data_type(self.ty.clone())))
+        Ok(Arc::new(
+            self.cells.at(slots).copied().collect::<PrimitiveArray<T>>().with_data_type(self.ty.clone()),
+        ))
     }
 }
 

@@ -51,8 +51,12 @@ impl<'a> Rows<'a> {
     pub fn for_each(&self, mut visit: impl FnMut(usize, usize, i64)) {
         let weight = |row: usize| self.weights.map_or(1, |weights| weights[row].into());
         match &self.counted {
-            Some(counted) => counted.set_indices().for_each(|row| visit(row, self.slots[row] as usize, weight(row))),
-            None => self.slots.iter().enumerate().for_each(|(row, &slot)| visit(row, slot as usize, weight(row))),
+            Some(counted) => {
+                counted.set_indices().for_each(|row| visit(row, self.slots[row] as usize, weight(row)))
+            }
+            None => {
+                self.slots.iter().enumerate().for_each(|(row, &slot)| visit(row, slot as usize, weight(row)))
+            }
         }
     }
 }

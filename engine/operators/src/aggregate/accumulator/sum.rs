@@ -4,7 +4,9 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type};
+use arrow_array::types::{
+    Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
+};
 use arrow_array::{ArrayRef, ArrowPrimitiveType, Decimal128Array, Float64Array, Int64Array, PrimitiveArray};
 use arrow_buffer::i256;
 use freshet_core::{Error, Result, TypeKind};
@@ -105,7 +107,8 @@ impl<T: ArrowPrimitiveType<Native: Into<i128> + TryFrom<i128>>> Accumulator for 
     }
 
     fn merge(&mut self, slots: &[Slot], partials: &[ArrayRef]) -> Result<()> {
-        let (sums, counts) = (partials[0].as_primitive::<Decimal128Type>(), partials[1].as_primitive::<Int64Type>());
+        let (sums, counts) =
+            (partials[0].as_primitive::<Decimal128Type>(), partials[1].as_primitive::<Int64Type>());
         let mut overflowed = false;
         for (row, &slot) in slots.iter().enumerate() {
             overflowed |= self.cells.0[slot as usize].add(sums.value(row), counts.value(row));
@@ -164,7 +167,8 @@ impl Accumulator for FloatSum {
     }
 
     fn merge(&mut self, slots: &[Slot], partials: &[ArrayRef]) -> Result<()> {
-        let (sums, counts) = (partials[0].as_primitive::<Float64Type>(), partials[1].as_primitive::<Int64Type>());
+        let (sums, counts) =
+            (partials[0].as_primitive::<Float64Type>(), partials[1].as_primitive::<Int64Type>());
         for (row, &slot) in slots.iter().enumerate() {
             self.cells.0[slot as usize].add(sums.value(row), counts.value(row));
         }
@@ -175,6 +179,10 @@ impl Accumulator for FloatSum {
         let divisor = |count| if self.total == Total::Average { count as f64 } else { 1.0 };
         let value = |&FloatCell { sum, count }| (count != 0).then(|| sum / divisor(count));
         let values: Float64Array = self.cells.at(slots).map(value).collect();
-        Ok(if self.is_single { Arc::new(values.unary::<_, Float32Type>(|value| value as f32)) } else { Arc::new(values) })
+        Ok(if self.is_single {
+            Arc::new(values.unary::<_, Float32Type>(|value| value as f32))
+        } else {
+            Arc::new(values)
+        })
     }
 }

@@ -1,0 +1,134 @@
+//! The commands that talk to a cluster. Results go to standard output, and all else to standard error.
+
+use std::io::{self, Write};
+
+use freshet_core::{Error, Result};
+use freshet_proto::v1::{ChangeRequest, ChangeResponse, Job, JobState, SavepointRequest, SubmitRequest};
+use serde::Serialize;
+
+use crate::{Client, show};
+
+/// Prints the job's id. With `wait`, fails unless the job then finishes.
+pub async fn submit(client: &Client, request: SubmitRequest, wait: bool) -> Result<()> {
+    let job = client.submit(request).await?;
+    print(&job.id)?;
+    job.notices.iter().for_each(|notice| eprintln!("notice: {notice}"));
+    if !wait {
+        return Ok(());
+    }
+    let mut said = String::new();
+    let ended = client.wait_until(&job.id, |job| {
+        if job.detail.contains("slots") && job.detail != said {
+            eprintln!("waiting: {}", job.detail);
+            said.clone_from(&job.detail);
+        }
+        job.settled
+    });
+    conclude(&ended.await?)
+}
+
+/// Reports on a job that has ended, and fails unless it did all that was asked of it.
+pub fn conclude(job: &Job) -> Result<()> {
+    if job.late_rows > 0 {
+        eprintln!(
+            "warning: {} rows came after their window had closed, and were dropped\n  \
+             hint: a longer delay in the table's WATERMARK would keep them",
+            job.late_rows
+        );
+    }
+    match job.state() {
+        JobState::Finished | JobState::Stopped if job.error.is_empty() => Ok(()),
+        JobState::Finished | JobState::Stopped => Ok(eprintln!("warning: {}", job.error)),
+        JobState::Failed => Err(Error::user(&job.error)),
+        state => Err(Error::user(format!("the job was {}", state.word()))),
+    }
+}
+
+/// Lists the jobs.
+pub async fn jobs(client: &Client, json: bool) -> Result<()> {
+    print_as(json, &client.jobs().await?, |jobs| show::jobs(jobs))
+}
+
+/// Lists the workers.
+pub async fn workers(client: &Client, json: bool) -> Result<()> {
+    print_as(json, &client.workers().await?, |workers| show::workers(workers))
+}
+
+/// Shows one job in full.
+pub async fn status(client: &Client, job: &str, json: bool) -> Result<()> {
+    print_as(json, &client.job(job).await?, show::status)
+}
+
+/// Cancels a job.
+pub async fn cancel(client: &Client, job: &str) -> Result<()> {
+    let job = client.cancel(job).await?;
+    eprintln!("cancelled {}", job.name);
+    Ok(())
+}
+
+/// Prints the savepoint's path.
+pub async fn savepoint(client: &Client, request: SavepointRequest) -> Result<()> {
+    print(&client.savepoint(request).await?)
+}
+
+/// Returns once the job has taken a checkpoint at its new parallelism.
+pub async fn rescale(client: &Client, job: &str, parallelism: u32) -> Result<()> {
+    let job = settle_change(client, &client.rescale(job, parallelism).await?).await?;
+    eprintln!("{} has parallelism {}", job.name, job.parallelism);
+    Ok(())
+}
+
+/// Says what becomes of the job's state, and returns once the new SQL has taken a checkpoint.
+pub async fn upgrade(client: &Client, request: ChangeRequest) -> Result<()> {
+    let is_dry_run = request.dry_run;
+    let job = report_change(client.upgrade(request).await?)?;
+    if !is_dry_run {
+        let job = settle_change(client, &job).await?;
+        if !job.error.is_empty() {
+            return Err(Error::user(job.error));
+        }
+        eprintln!("upgraded {}", job.name);
+    }
+    Ok(())
+}
+
+/// Says what becomes of the job's state, and starts it. With `wait`, fails unless it then finishes.
+pub async fn resume(client: &Client, request: ChangeRequest, wait: bool) -> Result<()> {
+    let is_dry_run = request.dry_run;
+    let job = report_change(client.resume(request).await?)?;
+    if is_dry_run {
+        return Ok(());
+    }
+    eprintln!("resumed {}", job.name);
+    if wait { conclude(&client.wait_until(&job.id, |job| job.settled).await?) } else { Ok(()) }
+}
+
+fn report_change(change: ChangeResponse) -> Result<Job> {
+    for (fate, labels) in [("kept", &change.kept), ("new", &change.added), ("dropped", &change.dropped)] {
+        labels.iter().try_for_each(|label| print(&format!("{fate:8} {label}")))?;
+    }
+    Ok(change.job.unwrap_or_default())
+}
+
+async fn settle_change(client: &Client, job: &Job) -> Result<Job> {
+    let job = client.wait_until(&job.id, |job| !job.changing).await?;
+    if job.state().has_ended() { conclude(&job).map(|()| job) } else { Ok(job) }
+}
+
+fn print_as<T: Serialize>(json: bool, value: &T, for_people: impl Fn(&T) -> String) -> Result<()> {
+    if json {
+        print(&serde_json::to_string_pretty(value).map_err(|error| Error::internal(error.to_string()))?)
+    } else {
+        print(&for_people(value))
+    }
+}
+
+/// Prints a result. A reader that has stopped listening, as `head` does, is no error.
+pub fn print(text: &str) -> Result<()> {
+    match writeln!(io::stdout(), "{}", text.trim_end()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::user(format!("standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}

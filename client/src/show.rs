@@ -1,0 +1,121 @@
+//! Jobs and workers as tables for people.
+
+use comfy_table::{Table, presets};
+use freshet_proto::v1::{Job, Node, Worker};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+pub fn jobs(jobs: &[Job]) -> String {
+    let row = |job: &Job| {
+        let checkpoint =
+            job.checkpoint.as_ref().map(|last| local_time(last.completed_at)).unwrap_or_default();
+        let (parallelism, restarts) = (job.parallelism.to_string(), job.restarts.to_string());
+        [
+            job.id.clone(),
+            job.name.clone(),
+            state(job),
+            parallelism,
+            restarts,
+            local_time(job.submitted_at),
+            checkpoint,
+        ]
+    };
+    table(["ID", "NAME", "STATE", "PARALLELISM", "RESTARTS", "SUBMITTED", "CHECKPOINT"], jobs.iter().map(row))
+}
+
+pub fn workers(workers: &[Worker]) -> String {
+    let row = |worker: &Worker| {
+        let state = if worker.leaving { "leaving" } else { "ready" }.to_owned();
+        [
+            worker.id.clone(),
+            worker.address.clone(),
+            state,
+            worker.slots.to_string(),
+            worker.free_slots.to_string(),
+        ]
+    };
+    table(["ID", "ADDRESS", "STATE", "SLOTS", "FREE"], workers.iter().map(row))
+}
+
+pub fn status(job: &Job) -> String {
+    let checkpoint = job.checkpoint.as_ref().map(|last| {
+        let when = local_time(last.completed_at);
+        format!("{} at {when}, {} in {} ms\n{}", last.id, bytes(last.bytes), last.duration_millis, last.path)
+    });
+    let facts = [
+        ("Job", format!("{} ({})", job.name, job.id)),
+        ("State", state(job)),
+        (
+            "Statement",
+            if job.statements > 1 {
+                format!("{} of {}", job.statement, job.statements)
+            } else {
+                String::new()
+            },
+        ),
+        ("Submitted", local_time(job.submitted_at)),
+        ("Workers", job.workers.join(", ")),
+        ("Restarts", job.restarts.to_string()),
+        ("Late rows", if job.late_rows > 0 { job.late_rows.to_string() } else { String::new() }),
+        ("Checkpoint", checkpoint.unwrap_or_default()),
+        ("Savepoint", job.savepoint.clone()),
+        ("Last error", job.error.clone()),
+    ];
+    let line =
+        |(name, value): &(&str, String)| format!("{name:11}{}\n", value.replace('\n', "\n           "));
+    let mut text: String = facts.iter().filter(|(_, value)| !value.is_empty()).map(line).collect();
+    if !job.nodes.is_empty() {
+        let header = ["NODE", "SUBTASKS", "IN", "OUT", "LATE", "STATE", "WATERMARK", "BUSY"];
+        text = format!("{text}\n{}\n", table(header, job.nodes.iter().map(node)));
+    }
+    for node in job.nodes.iter().filter(|node| !node.details.is_empty()) {
+        text += &format!("\n{}\n", node.label);
+        text.extend(node.details.iter().map(|(name, value)| format!("  {name}: {value}\n")));
+    }
+    text
+}
+
+fn node(node: &Node) -> [String; 8] {
+    let unless_zero = |count: u64, text: String| if count == 0 { String::new() } else { text };
+    [
+        node.label.clone(),
+        node.parallelism.to_string(),
+        if node.inputs.is_empty() { String::new() } else { node.rows_in.to_string() },
+        unless_zero(node.rows_out, node.rows_out.to_string()),
+        unless_zero(node.late_rows, node.late_rows.to_string()),
+        unless_zero(node.state_bytes, bytes(node.state_bytes)),
+        node.watermark.map(|millis| time(millis, TimeZone::UTC)).unwrap_or_default(),
+        format!("{:.0}%", node.busy * 100.0),
+    ]
+}
+
+fn state(job: &Job) -> String {
+    if job.detail.is_empty() { job.state().word() } else { format!("{}: {}", job.state().word(), job.detail) }
+}
+
+fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt()
+}
+
+fn local_time(millis: i64) -> String {
+    time(millis, TimeZone::system())
+}
+
+fn time(millis: i64, zone: TimeZone) -> String {
+    Timestamp::from_millisecond(millis)
+        .map_or_else(|_| millis.to_string(), |at| at.to_zoned_datetime(zone).strftime("%F %T").to_string())
+}
+
+fn bytes(count: u64) -> String {
+    match count.checked_ilog2().unwrap_or(0) / 10 {
+        0 => format!("{count} B"),
+        power => format!(
+            "{:.1} {}iB",
+            count as f64 / (1_u64 << (10 * power)) as f64,
+            &"KMGTPE"[power as usize - 1..][..1]
+        ),
+    }
+}

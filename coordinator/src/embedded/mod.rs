@@ -1,0 +1,140 @@
+//! A coordinator for one job in this process. It is the cluster's leader, with a file for its ledger: the file lies
+//! in the checkpoint folder and holds the job's progress alone, never its definition or any secret.
+
+mod home;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use freshet_core::connector::Connectors;
+use freshet_core::settings::CHECKPOINT_DIR;
+use freshet_core::{Error, Result, RunId};
+use freshet_proto::internal::{Directive, Progress, Report};
+use freshet_proto::v1::{self, JobState};
+use futures::Stream;
+use tokio_util::task::AbortOnDropHandle;
+
+use self::home::Home;
+use crate::leader::{self, Leader, Start};
+use crate::scheduler::Version;
+
+const DEFAULT_ROOT: &str = ".freshet";
+
+#[derive(Default)]
+pub struct RunOptions {
+    /// A savepoint or checkpoint to start from, if the job has no unfinished run.
+    pub from: Option<String>,
+    pub drop_state: bool,
+    /// Discards an unfinished run.
+    pub fresh: bool,
+}
+
+pub struct Embedded {
+    leader: Arc<Leader>,
+    leading: AbortOnDropHandle<Error>,
+    run: RunId,
+    home: Arc<Home>,
+    /// The checkpoint that an unfinished run goes on from.
+    pub resumed: Option<v1::Checkpoint>,
+}
+
+impl Embedded {
+    /// Starts the job, or goes on with its unfinished run. Gives `None` if the script has nothing to run.
+    pub async fn start(
+        script: v1::Script,
+        options: RunOptions,
+        connectors: Connectors,
+    ) -> Result<Option<Self>> {
+        let version = Version::new(script.into(), &connectors);
+        let plan = version.plan()?;
+        if plan.statements.is_empty() {
+            return Ok(None);
+        }
+        let root = plan.settings.get(&CHECKPOINT_DIR).unwrap_or_else(|| DEFAULT_ROOT.to_owned());
+        let home = Arc::new(if plan.statements.iter().all(|statement| statement.is_query) {
+            Home::default()
+        } else {
+            Home::open(&root, &leader::name_of(&version)?, &plan.settings).await?
+        });
+
+        let progress = match unfinished(&home, &version, &options).await? {
+            Some(progress) => progress,
+            None => {
+                let start = Start { from: options.from.unwrap_or_default(), drop_state: options.drop_state };
+                leader::first_progress(&version, &root, &start).await?
+            }
+        };
+        let resumed = progress.checkpoint.clone().filter(|_| progress.attempt > 0);
+        let (leader, leading) = Leader::start(connectors, BTreeMap::new(), home.clone(), &BTreeMap::new())?;
+        let run = leader.add(progress, version);
+        Ok(Some(Self { leader, leading: AbortOnDropHandle::new(tokio::spawn(leading)), run, home, resumed }))
+    }
+
+    /// Opens the session of the worker in this process.
+    pub fn attach<R>(&self, reports: R) -> impl Stream<Item = Directive> + use<R>
+    where
+        R: Stream<Item = Report> + Send + 'static,
+    {
+        self.leader.attach(reports)
+    }
+
+    pub async fn view(&self) -> Result<v1::Job> {
+        self.leader.view_when(self.run, |_| true).await
+    }
+
+    /// Waits for the job to end, and cancels it if `interrupted` comes first.
+    pub async fn finish(self, interrupted: impl Future<Output = ()>) -> Result<v1::Job> {
+        let settled = || self.leader.view_when(self.run, |job| job.settled);
+        let cancelled = async {
+            interrupted.await;
+            // It may have ended by itself just now.
+            _ = self.leader.cancel(self.run).await;
+            settled().await
+        };
+        let ended = tokio::select! {
+            ended = settled() => ended,
+            ended = cancelled => ended,
+        };
+        let Ok(settled) = ended else {
+            return Err(self.leading.await.unwrap_or_else(|error| Error::internal(error.to_string())));
+        };
+        let has_nothing_to_resume = settled.checkpoint.is_none() && settled.statement == 1;
+        if settled.state() == JobState::Finished || has_nothing_to_resume {
+            self.home.erase().await?;
+        }
+        Ok(settled)
+    }
+}
+
+/// The run that the last process left, ready to go on, unless it is to be left behind.
+async fn unfinished(home: &Home, version: &Arc<Version>, options: &RunOptions) -> Result<Option<Progress>> {
+    let mut progress = match home.progress().await {
+        Ok(Some(progress)) => progress,
+        Err(error) if !options.fresh => return Err(error),
+        _ => return Ok(None),
+    };
+    let is_same_sql = progress.fingerprint == version.plan()?.fingerprint();
+    let starts_elsewhere = options.from.as_ref().is_some_and(|from| *from != progress.from || !is_same_sql);
+    let is_finished = progress.outcome() == JobState::Finished;
+    let has_done_work = !is_finished && (progress.checkpoint.is_some() || progress.statement > 0);
+
+    if starts_elsewhere && has_done_work {
+        // Its checkpoint may be the very one to start from.
+        Ok(None)
+    } else if options.fresh || starts_elsewhere || !(is_same_sql || has_done_work) {
+        leader::discard(&progress, std::slice::from_ref(version)).await.map(|()| None)
+    } else if is_same_sql {
+        if !is_finished {
+            progress.set_outcome(JobState::Unspecified);
+        }
+        Ok(Some(Progress { placements: Vec::new(), settled: false, error: String::new(), ..progress }))
+    } else {
+        let from =
+            progress.checkpoint.map(|_| format!("--from {} goes on with the new SQL; ", progress.folder));
+        Err(Error::user(format!("the SQL of '{}' has changed since its unfinished run", progress.name))
+            .with_hint(format!(
+                "the old SQL resumes it; {}--fresh discards its state and starts anew",
+                from.unwrap_or_default()
+            )))
+    }
+}

@@ -1,0 +1,184 @@
+//! Taking in a new job.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use freshet_core::settings::{CHECKPOINT_DIR, NAME};
+use freshet_core::{Error, Result, RunId};
+use freshet_job::{Folder, StateChange};
+use freshet_proto::internal::{Assignment, Definition, Progress};
+use freshet_proto::v1::{self, Checkpoint, SubmitRequest};
+
+use super::{Leader, now, steps};
+use crate::scheduler::{Job, Scheduler, Version};
+
+/// Where a new run begins.
+#[derive(Clone, Default)]
+pub struct Start {
+    /// A savepoint or checkpoint; empty to begin from nothing.
+    pub from: String,
+    pub drop_state: bool,
+}
+
+impl Leader {
+    pub async fn submit(self: &Arc<Self>, request: SubmitRequest) -> Result<v1::Job> {
+        let script = self.lay_over_defaults(request.script.clone().unwrap_or_default())?;
+        let version = self.plan_for_cluster(script.into())?;
+        let name = name_of(&version)?;
+        if let Some(run) = self.handle(|state, _| admit(&state.scheduler, &name, &version, &request))? {
+            return self.view_when(run, |_| true).await;
+        }
+
+        let root = version.plan()?.settings.get(&CHECKPOINT_DIR).ok_or_else(|| {
+            Error::user("the job has no checkpoint folder")
+                .with_hint("set 'execution.checkpointing.dir', in the job or with -D for the coordinators")
+        })?;
+        let start = Start { from: request.from.clone(), drop_state: request.drop_state };
+        let progress = Progress {
+            request_id: request.request_id.clone(),
+            ..first_progress(&version, &root, &start).await?
+        };
+        let folder = Folder::open(&progress.folder, &version.plan()?.settings)?;
+        let new_run = RunId(progress.run);
+        let admitted = async {
+            folder.mark().await?;
+            self.check(&progress, &version).await?;
+            if request.fresh {
+                self.discard_ended(&name).await?;
+            }
+            // Asked again, as another submission may have come in meanwhile.
+            self.handle(|state, now| {
+                let earlier = admit(&state.scheduler, &name, &version, &request)?;
+                if earlier.is_none() {
+                    state.scheduler.add(Job::new(progress, vec![version], false, now));
+                }
+                Ok(earlier.unwrap_or(new_run))
+            })
+        };
+        let run: Result<RunId> = admitted.await;
+        if run.as_ref().ok() != Some(&new_run) {
+            _ = folder.delete_all().await;
+        }
+        self.view_when(run?, |_| true).await
+    }
+
+    /// Adds a job that has been checked, and gives its id.
+    pub fn add(self: &Arc<Self>, progress: Progress, version: Arc<Version>) -> RunId {
+        let run = RunId(progress.run);
+        self.handle(|state, now| state.scheduler.add(Job::new(progress, vec![version], false, now)));
+        run
+    }
+
+    fn lay_over_defaults(&self, script: v1::Script) -> Result<v1::Script> {
+        freshet_job::overlay(v1::Script { settings: self.defaults.clone(), ..v1::Script::default() }, script)
+    }
+
+    pub(super) fn plan_for_cluster(&self, definition: Definition) -> Result<Arc<Version>> {
+        let version = Version::new(definition, &self.connectors);
+        let statements = &version.plan()?.statements;
+        if statements.is_empty() || statements.iter().any(|statement| statement.is_query) {
+            return Err(Error::user("a job on a cluster must INSERT its results somewhere")
+                .with_hint("`freshet run` shows the rows of a bare query"));
+        }
+        Ok(version)
+    }
+
+    pub(super) async fn check(&self, progress: &Progress, version: &Version) -> Result<()> {
+        let (definition, fingerprint) = (Some(version.definition.clone()), version.plan()?.fingerprint());
+        self.check_on_workers(
+            RunId(progress.run),
+            Assignment { definition, fingerprint, folder: progress.folder.clone() },
+        )
+        .await
+    }
+
+    async fn discard_ended(self: &Arc<Self>, name: &str) -> Result<()> {
+        let left_over = |job: &&Job| job.progress().name == name && job.progress().settled && job.can_go_on();
+        let files = |job: &Job| (job.progress().clone(), job.versions().to_vec());
+        let ended: Vec<_> =
+            self.state.lock().scheduler.jobs().into_iter().filter(left_over).map(files).collect();
+        for (progress, versions) in ended {
+            self.handle(|state, _| state.scheduler.remove(RunId(progress.run)));
+            self.wait_for(|_| Some(())).await?;
+            steps::discard(&progress, &versions).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Refuses a submission that would run beside a job of its name, or ignore one's checkpoint. Gives the job that it
+/// has already made, if it is a retry.
+fn admit(
+    scheduler: &Scheduler,
+    name: &str,
+    version: &Version,
+    request: &SubmitRequest,
+) -> Result<Option<RunId>> {
+    let is_retry =
+        |job: &&Job| !request.request_id.is_empty() && job.progress().request_id == request.request_id;
+    if let Some(job) = scheduler.jobs().into_iter().find(is_retry) {
+        return Ok(Some(job.run()));
+    }
+    match scheduler.find(name) {
+        Some(job) if !job.has_ended() => Err(Error::user(format!("a job named '{name}' is already running"))
+            .with_hint("`upgrade` changes it; to run both, SET 'pipeline.name' to another name")),
+        Some(job) if !job.progress().settled => {
+            Err(Error::transient(format!("the last job named '{name}' is still ending")))
+        }
+        Some(job) if job.can_go_on() && !request.fresh && request.from.is_empty() => {
+            Err(Error::user(format!("the last job named '{name}' did not finish, and has left a checkpoint"))
+                .with_hint(format!(
+                    "`freshet resume {name}` goes on from it; --from starts elsewhere; --fresh discards it"
+                )))
+        }
+        _ => check_claims(scheduler, None, version).map(|()| None),
+    }
+}
+
+/// Refuses a job that would read what another is reading, where only one may.
+pub(super) fn check_claims(scheduler: &Scheduler, own: Option<RunId>, version: &Version) -> Result<()> {
+    let wanted = version.exclusive_claims();
+    for job in scheduler.jobs().into_iter().filter(|job| !job.has_ended() && Some(job.run()) != own) {
+        if let Some(claim) = job.version()?.exclusive_claims().intersection(&wanted).next() {
+            return Err(Error::user(format!("{claim} is in use by the job '{}'", job.progress().name))
+                .with_hint("stop that job first, or give this one its own"));
+        }
+    }
+    Ok(())
+}
+
+pub fn name_of(version: &Version) -> Result<String> {
+    let file_name = version.definition.script.as_ref().map_or("", |script| &script.file_name);
+    let stem = Path::new(file_name).file_stem().map_or("job".into(), |stem| stem.to_string_lossy());
+    Ok(version.plan()?.settings.get(&NAME).unwrap_or_else(|| stem.into_owned()))
+}
+
+/// A new run under the checkpoint folder `root`. What it starts from is copied into its own folder, so that the
+/// savepoint is the user's to move or delete.
+pub async fn first_progress(version: &Version, root: &str, start: &Start) -> Result<Progress> {
+    let (plan, name, run) = (version.plan()?, name_of(version)?, RunId(fastrand::u64(..)));
+    let folder = Folder::open(&Folder::url_for_run(root, &name, run), &plan.settings)?;
+    let mut progress = Progress {
+        run: run.0,
+        name,
+        submitted_at: now().millis,
+        fingerprint: plan.fingerprint(),
+        folder: folder.url(),
+        from: start.from.clone(),
+        ..Progress::default()
+    };
+    if !start.from.is_empty() {
+        let (source, manifest) = Folder::find(&start.from, &plan.settings).await?;
+        StateChange::from_manifest(&manifest, version.dataflow(manifest.statement)?)
+            .allow(start.drop_state)?;
+        let path = source.copy(&manifest, &folder).await?;
+        progress.statement = manifest.statement;
+        progress.checkpoint = Some(Checkpoint {
+            id: manifest.checkpoint,
+            path,
+            completed_at: now().millis,
+            ..Checkpoint::default()
+        });
+    }
+    Ok(progress)
+}

@@ -1,0 +1,168 @@
+//! Runs the scheduler for one term of leadership: feeds it events and the time, and carries out its actions.
+
+mod admission;
+mod requests;
+mod sessions;
+mod steps;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub use admission::{Start, first_progress, name_of};
+use bytes::Bytes;
+use freshet_core::connector::Connectors;
+use freshet_core::{Error, Lease, Result, RunId};
+use freshet_proto::internal::{Checked, Write};
+use parking_lot::Mutex;
+pub use steps::discard;
+use tokio::sync::{broadcast, mpsc, watch};
+use tokio_util::sync::CancellationToken;
+
+use self::sessions::Session;
+use crate::ledger::{self, Ledger};
+use crate::scheduler::{Action, Job, Now, Scheduler, Version};
+
+const TICK: Duration = Duration::from_millis(25);
+
+pub struct Leader {
+    connectors: Connectors,
+    /// Settings for jobs that do not give their own.
+    defaults: BTreeMap<String, String>,
+    state: Mutex<State>,
+    records: mpsc::UnboundedSender<Vec<Write>>,
+    /// Fires whenever something may have changed.
+    changed: watch::Sender<()>,
+    checks: broadcast::Sender<(String, Checked)>,
+    /// Ends the term, and with it every session and step.
+    term: CancellationToken,
+    lease: Lease,
+}
+
+#[derive(Default)]
+struct State {
+    scheduler: Scheduler,
+    sessions: HashMap<String, Session>,
+}
+
+pub fn now() -> Now {
+    Now { instant: Instant::now(), millis: jiff::Timestamp::now().as_millisecond() }
+}
+
+impl Leader {
+    /// Takes up the jobs in the ledger's `entries`. The future does the leading, and ends only if the ledger fails.
+    /// Dropping it ends the term.
+    pub fn start(
+        connectors: Connectors,
+        defaults: BTreeMap<String, String>,
+        ledger: Arc<dyn Ledger>,
+        entries: &BTreeMap<String, Bytes>,
+    ) -> Result<(Arc<Self>, impl Future<Output = Error> + use<>)> {
+        let mut state = State::default();
+        for (progress, definitions) in ledger::jobs_in(entries)? {
+            let versions =
+                definitions.versions.into_iter().map(|each| Version::new(each, &connectors)).collect();
+            state.scheduler.load(Job::new(progress, versions, definitions.may_revert, now()));
+        }
+        let (records, unrecorded) = mpsc::unbounded_channel();
+        let (changed, checks, term) =
+            (watch::Sender::new(()), broadcast::Sender::new(4096), CancellationToken::new());
+        let leader = Arc::new(Self {
+            connectors,
+            defaults,
+            state: Mutex::new(state),
+            records,
+            changed,
+            checks,
+            term,
+            lease: ledger.lease(),
+        });
+
+        let (leading, ends_term) = (leader.clone(), leader.term.clone().drop_guard());
+        let lead = async move {
+            let _ends_term = ends_term;
+            tokio::select! {
+                error = leading.record_all(&*ledger, unrecorded) => error,
+                error = leading.tick() => error,
+            }
+        };
+        Ok((leader, lead))
+    }
+
+    /// Hands an event to the scheduler, and carries out what it then decides.
+    fn handle<T>(self: &Arc<Self>, event: impl FnOnce(&mut State, Now) -> T) -> T {
+        let (mut state, now) = (self.state.lock(), now());
+        let answer = event(&mut state, now);
+        self.act(&mut state, now);
+        answer
+    }
+
+    fn act(self: &Arc<Self>, state: &mut State, now: Now) {
+        for action in state.scheduler.decide(now) {
+            match action {
+                Action::Send(worker, directive) => {
+                    state.sessions.get(&worker).iter().for_each(|to| to.send(directive.clone()))
+                }
+                Action::Dismiss(worker) => _ = state.sessions.remove(&worker),
+                Action::Record(writes) => _ = self.records.send(writes),
+                Action::Run(order) => {
+                    let leader = self.clone();
+                    self.spawn(async move {
+                        let run = RunId(order.progress.run);
+                        let outcome = leader.lease.guard(steps::run(*order)).await;
+                        leader.handle(|state, now| state.scheduler.step_done(run, outcome, now));
+                    });
+                }
+            }
+        }
+        self.changed.send_replace(());
+    }
+
+    fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.term.clone().run_until_cancelled_owned(work));
+    }
+
+    async fn tick(self: &Arc<Self>) -> Error {
+        loop {
+            tokio::time::sleep(TICK).await;
+            self.handle(|_, _| {});
+        }
+    }
+
+    /// Records in order. What queues up behind one write goes in the next, together.
+    async fn record_all(
+        self: &Arc<Self>,
+        ledger: &dyn Ledger,
+        mut queue: mpsc::UnboundedReceiver<Vec<Write>>,
+    ) -> Error {
+        let (mut records, mut count) = (Vec::new(), 0);
+        loop {
+            count += queue.recv_many(&mut records, usize::MAX).await as u64;
+            let latest: BTreeMap<_, _> =
+                records.drain(..).flatten().map(|write| (write.key.clone(), write)).collect();
+            if let Err(error) = ledger.record(latest.into_values().collect()).await {
+                return error;
+            }
+            self.handle(|state, _| state.scheduler.recorded(count));
+        }
+    }
+
+    /// Waits until `test` gives an answer, and then until all that it could have seen is durable.
+    async fn wait_for<T>(&self, mut test: impl FnMut(&mut Scheduler) -> Option<T>) -> Result<T> {
+        let (mut changes, mut answer) = (self.changed.subscribe(), None);
+        loop {
+            {
+                let scheduler = &mut self.state.lock().scheduler;
+                let (recorded, durable) = scheduler.records();
+                answer = answer.or_else(|| Some((test(scheduler)?, recorded)));
+                if let Some((answer, _)) = answer.take_if(|(_, needed)| *needed <= durable) {
+                    return Ok(answer);
+                }
+            }
+            let changed = self.term.run_until_cancelled(changes.changed()).await;
+            changed
+                .and_then(Result::ok)
+                .ok_or_else(|| Error::transient("this coordinator no longer leads"))?;
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! What users ask about and of the jobs that a leader has. Every answer is durable before it is given.
+
+use std::sync::Arc;
+
+use freshet_core::settings::{CHECKPOINT_DIR, SAVEPOINT_DIR};
+use freshet_core::{Error, Result, RunId, did_you_mean};
+use freshet_job::{Folder, StateChange};
+use freshet_proto::internal::{Definition, Progress, savepoint_order};
+use freshet_proto::v1::{self, ChangeRequest, ChangeResponse, SavepointRequest};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::admission::check_claims;
+use super::{Leader, now};
+use crate::scheduler::{Context, Job, Version};
+
+impl Leader {
+    pub fn find(&self, id_or_name: &str) -> Result<RunId> {
+        let scheduler = &self.state.lock().scheduler;
+        scheduler.find(id_or_name).map(Job::run).ok_or_else(|| {
+            let near = did_you_mean(id_or_name, scheduler.jobs().iter().map(|job| &job.progress().name));
+            Error::user(format!("there is no job '{id_or_name}'"))
+                .with_hint("`freshet jobs` lists them")
+                .with_hint(near)
+        })
+    }
+
+    pub async fn jobs(&self) -> Result<Vec<v1::Job>> {
+        self.wait_for(|scheduler| {
+            let runs: Vec<_> = scheduler.jobs().into_iter().map(Job::run).collect();
+            runs.into_iter()
+                .map(|run| scheduler.with_job(run, now(), |job, context| job.view(context)))
+                .collect()
+        })
+        .await
+    }
+
+    pub fn workers(&self) -> Vec<v1::Worker> {
+        self.state.lock().scheduler.workers()
+    }
+
+    /// The job, as soon as it passes `test`.
+    pub async fn view_when(&self, run: RunId, test: impl Fn(&v1::Job) -> bool) -> Result<v1::Job> {
+        self.job_when(run, |job, context| Some(job.view(context)).filter(&test)).await
+    }
+
+    async fn job_when<T>(&self, run: RunId, test: impl Fn(&Job, &Context) -> Option<T>) -> Result<T> {
+        let answer = self.wait_for(|scheduler| {
+            match scheduler.with_job(run, now(), |job, context| test(job, context)) {
+                Some(answer) => answer.map(Ok),
+                None => Some(Err(discarded())),
+            }
+        });
+        answer.await?
+    }
+
+    fn ask<T>(
+        self: &Arc<Self>,
+        run: RunId,
+        request: impl FnOnce(&mut Job, &mut Context) -> Result<T>,
+    ) -> Result<T> {
+        self.handle(|state, now| state.scheduler.with_job(run, now, request)).ok_or_else(discarded)?
+    }
+
+    fn current(self: &Arc<Self>, run: RunId) -> Result<(Progress, Arc<Version>)> {
+        self.ask(run, |job, _| Ok((job.progress().clone(), job.version()?.clone())))
+    }
+
+    pub async fn cancel(self: &Arc<Self>, run: RunId) -> Result<v1::Job> {
+        self.ask(run, Job::cancel)?;
+        self.view_when(run, |_| true).await
+    }
+
+    pub async fn savepoint(self: &Arc<Self>, run: RunId, request: SavepointRequest) -> Result<String> {
+        let (progress, version) = self.current(run)?;
+        let settings = &version.plan()?.settings;
+        let root =
+            Some(request.folder).filter(|folder| !folder.is_empty()).or_else(|| settings.get(&SAVEPOINT_DIR));
+        let root = root
+            .unwrap_or_else(|| format!("{}/savepoints", settings.get(&CHECKPOINT_DIR).unwrap_or_default()));
+        // A retry names the same folder, and so waits for the same savepoint.
+        let unique = if request.request_id.is_empty() {
+            fastrand::u64(..)
+        } else {
+            xxh3_64(request.request_id.as_bytes())
+        };
+        let url = Folder::url_for_name(&root, &format!("{}-{:012x}", progress.name, unique >> 16));
+        let path = Folder::open(&url, settings)?.url();
+
+        self.ask(run, |job, context| job.order_savepoint(path.clone(), request.stop, context))?;
+        let result = self.job_when(run, |job, _| {
+            let is_tidy = job.progress().settled || !job.has_ended();
+            job.progress().savepoint.as_ref()?.result.clone().filter(|_| is_tidy)
+        });
+        match result.await? {
+            savepoint_order::Result::Stored(_) => Ok(path),
+            savepoint_order::Result::Error(why) => Err(Error::user(why).within("no savepoint was taken")),
+        }
+    }
+
+    pub async fn rescale(self: &Arc<Self>, run: RunId, parallelism: u32) -> Result<v1::Job> {
+        let (_, current) = self.current(run)?;
+        let version = self
+            .plan_for_cluster(Definition { parallelism: Some(parallelism), ..current.definition.clone() })?;
+        self.ask(run, |job, context| job.change(version, false, context))?;
+        self.view_when(run, |_| true).await
+    }
+
+    pub async fn upgrade(self: &Arc<Self>, run: RunId, request: ChangeRequest) -> Result<ChangeResponse> {
+        self.change(run, request, |job, version, context| job.change(version, true, context)).await
+    }
+
+    pub async fn resume(self: &Arc<Self>, run: RunId, request: ChangeRequest) -> Result<ChangeResponse> {
+        self.change(run, request, Job::resume).await
+    }
+
+    async fn change(
+        self: &Arc<Self>,
+        run: RunId,
+        request: ChangeRequest,
+        apply: impl FnOnce(&mut Job, Arc<Version>, &mut Context) -> Result<()>,
+    ) -> Result<ChangeResponse> {
+        let (progress, current) = self.current(run)?;
+        let script = freshet_job::overlay(
+            current.definition.script.clone().unwrap_or_default(),
+            request.script.unwrap_or_default(),
+        )?;
+        let version =
+            self.plan_for_cluster(Definition { script: Some(script), ..current.definition.clone() })?;
+        let dataflow = version.dataflow(progress.statement)?;
+        let change = match (&progress.checkpoint, progress.outcome().has_ended()) {
+            (_, false) => StateChange::from_dataflow(current.dataflow(progress.statement)?, dataflow),
+            (None, true) => StateChange::from_manifest(&Default::default(), dataflow),
+            (Some(checkpoint), true) => {
+                let folder = Folder::open(&progress.folder, &version.plan()?.settings)?;
+                StateChange::from_manifest(&folder.read_manifest(&checkpoint.path).await?, dataflow)
+            }
+        };
+        if !request.dry_run {
+            change.allow(request.drop_state)?;
+            self.check(&progress, &version).await?;
+            check_claims(&self.state.lock().scheduler, Some(run), &version)?;
+            self.ask(run, |job, context| apply(job, version, context))?;
+        }
+        let StateChange { kept, added, dropped } = change;
+        Ok(ChangeResponse { job: Some(self.view_when(run, |_| true).await?), kept, added, dropped })
+    }
+}
+
+fn discarded() -> Error {
+    Error::user("the job has been discarded")
+}

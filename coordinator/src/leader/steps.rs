@@ -1,0 +1,224 @@
+//! The I/O that the scheduler orders for a job. Each step can be cut short anywhere and run again, by any leader.
+
+use std::collections::BTreeMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use freshet_core::connector::{Occasion, Sink};
+use freshet_core::{Attempt, Error, Result};
+use freshet_job::{Folder, states_of};
+use freshet_proto::internal::subtask_state::State;
+use freshet_proto::internal::{Blob, Manifest, Progress, SourceState, SubtaskState, blob};
+use freshet_proto::v1::JobState;
+use freshet_sql::{Node, NodeKind};
+use futures::FutureExt;
+use futures::future::try_join_all;
+use prost::Message;
+
+use crate::scheduler::{Order, Outcome, Step, Version};
+
+pub async fn run(order: Order) -> Result<Outcome> {
+    let step = async {
+        let job = JobFiles::open(&order.progress, &order.versions)?;
+        match &order.step {
+            Step::Prepare => job.prepare(order.attempt()).await,
+            Step::Store(manifest) => Ok(Outcome::Stored { url: job.folder.write_manifest(manifest).await? }),
+            Step::Publish { replaced } => job.publish(order.attempt(), replaced.as_deref()).await,
+            Step::Save => job.save().await.map(|()| Outcome::Done),
+            Step::Settle => job.settle().await.map(|()| Outcome::Done),
+        }
+    };
+    AssertUnwindSafe(step)
+        .catch_unwind()
+        .await
+        .unwrap_or_else(|_| Err(Error::internal("a coordinator's step panicked")))
+}
+
+/// Removes a run's checkpoints and hidden output, for good.
+pub async fn discard(progress: &Progress, versions: &[Arc<Version>]) -> Result<()> {
+    let job = JobFiles::open(progress, versions)?;
+    job.sweep_sinks(job.next_attempt(), None).await?;
+    job.folder.delete_all().await
+}
+
+/// A job's checkpoint folder and its sinks.
+struct JobFiles<'a> {
+    progress: &'a Progress,
+    current: &'a Version,
+    folder: Folder,
+    /// By name, those of every version: a checkpoint may be older than the current one.
+    sinks: BTreeMap<&'a str, (&'a Node, &'a Arc<dyn Sink>)>,
+}
+
+impl<'a> JobFiles<'a> {
+    fn open(progress: &'a Progress, versions: &'a [Arc<Version>]) -> Result<Self> {
+        let current = versions.last().ok_or_else(|| Error::internal("the job has no definition"))?;
+        let dataflows = versions.iter().filter_map(|version| version.dataflow(progress.statement).ok());
+        let sinks = dataflows.flat_map(|dataflow| &dataflow.nodes).filter_map(|node| match &node.kind {
+            NodeKind::Sink(sink) => Some((node.name.as_str(), (node, sink))),
+            _ => None,
+        });
+        let folder = Folder::open(&progress.folder, &current.plan()?.settings)?;
+        Ok(Self { progress, current, folder, sinks: sinks.collect() })
+    }
+
+    fn next_attempt(&self) -> Attempt {
+        Attempt { run: freshet_core::RunId(self.progress.run), number: self.progress.attempt + 1 }
+    }
+
+    async fn recorded(&self) -> Result<Option<Manifest>> {
+        match &self.progress.checkpoint {
+            Some(checkpoint) => self.folder.read_manifest(&checkpoint.path).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    async fn prepare(&self, attempt: Attempt) -> Result<Outcome> {
+        let manifest = self.recorded().await?;
+        let memos = self.recover(manifest.as_ref(), attempt, Occasion::Restore).await?;
+        let Manifest { is_last, mut states, .. } = manifest.unwrap_or_default();
+        if is_last {
+            return Ok(Outcome::StatementFinished);
+        }
+        states.retain(|state| !matches!(state.state, Some(State::Sink(_))));
+        let nodes = &self.current.dataflow(self.progress.statement)?.nodes;
+        let new = nodes.iter().filter(|node| states_of(&states, &node.name).next().is_none());
+        let first_states = try_join_all(new.map(first_state).collect::<Vec<_>>()).await?;
+        states.extend(first_states.into_iter().flatten());
+        Ok(Outcome::Prepared { states, memos })
+    }
+
+    /// Commits a checkpoint's output, and removes all else that the attempts before `next` left.
+    async fn recover(
+        &self,
+        manifest: Option<&Manifest>,
+        next: Attempt,
+        occasion: Occasion,
+    ) -> Result<BTreeMap<String, Bytes>> {
+        let has_past = next.number > 1;
+        if has_past {
+            // First, so that no manifest outlives the output that it names.
+            self.folder.sweep(next, manifest).await?;
+        }
+        let memos = match manifest {
+            Some(manifest) => {
+                self.commit(manifest, occasion).await?;
+                self.publish_sinks(manifest, occasion).await?
+            }
+            None => BTreeMap::new(),
+        };
+        if has_past {
+            self.sweep_sinks(next, manifest).await?;
+        }
+        Ok(memos)
+    }
+
+    /// For each subtask of a sink, what it had prepared.
+    async fn prepared(&self, manifest: &Manifest, sink: &str) -> Result<Vec<Vec<Bytes>>> {
+        let mut subtasks = Vec::new();
+        for state in states_of(&manifest.states, sink).collect::<Vec<_>>() {
+            if let State::Sink(state) = state {
+                subtasks
+                    .push(try_join_all(state.prepared.iter().map(|blob| self.folder.read_blob(blob))).await?);
+            }
+        }
+        Ok(subtasks)
+    }
+
+    async fn commit(&self, manifest: &Manifest, occasion: Occasion) -> Result<()> {
+        for (name, (node, sink)) in &self.sinks {
+            let commit_in_order = |prepared: Vec<Bytes>| async move {
+                for (position, bytes) in prepared.iter().enumerate() {
+                    // What an earlier barrier left open, a later one describes again.
+                    let occasion =
+                        if position + 1 == prepared.len() { occasion } else { Occasion::Checkpoint };
+                    sink.commit(bytes, occasion).await.map_err(|error| error.within(&node.label))?;
+                }
+                Ok::<_, Error>(())
+            };
+            try_join_all(self.prepared(manifest, name).await?.into_iter().map(commit_in_order)).await?;
+        }
+        Ok(())
+    }
+
+    async fn publish_sinks(
+        &self,
+        manifest: &Manifest,
+        occasion: Occasion,
+    ) -> Result<BTreeMap<String, Bytes>> {
+        let mut memos = manifest.memos.clone();
+        memos.retain(|name, _| self.sinks.contains_key(name.as_str()));
+        for (name, (node, sink)) in &self.sinks {
+            let prepared = self.prepared(manifest, name).await?;
+            if !prepared.is_empty() {
+                let memo = sink.publish(memos.remove(*name).unwrap_or_default(), &prepared, occasion).await;
+                memos.insert((*name).to_owned(), memo.map_err(|error| error.within(&node.label))?);
+            }
+        }
+        Ok(memos)
+    }
+
+    async fn sweep_sinks(&self, next: Attempt, manifest: Option<&Manifest>) -> Result<()> {
+        for (name, (node, sink)) in &self.sinks {
+            let keep = match manifest {
+                Some(manifest) => self.prepared(manifest, name).await?.concat(),
+                None => Vec::new(),
+            };
+            sink.sweep(next, &keep).await.map_err(|error| error.within(&node.label))?;
+        }
+        Ok(())
+    }
+
+    async fn publish(&self, attempt: Attempt, replaced: Option<&str>) -> Result<Outcome> {
+        let manifest = self.recorded().await?.ok_or_else(|| Error::internal("no checkpoint is recorded"))?;
+        let is_own = manifest.attempt == Some(attempt.into());
+        let memos = self
+            .publish_sinks(&manifest, if is_own { Occasion::Checkpoint } else { Occasion::Restore })
+            .await?;
+        if manifest.is_last {
+            return Ok(Outcome::StatementFinished);
+        }
+        match replaced {
+            Some(url) => self.folder.retire(&self.folder.read_manifest(url).await?, &manifest).await?,
+            // A new leader cannot know whether the last one retired it.
+            None => self.folder.retire_all_before(&manifest).await?,
+        }
+        Ok(Outcome::Published(memos))
+    }
+
+    /// The savepoint's barrier left no output open and its output is committed, so it needs no sink's state.
+    async fn save(&self) -> Result<()> {
+        let mut manifest =
+            self.recorded().await?.ok_or_else(|| Error::internal("no checkpoint is recorded"))?;
+        manifest.memos = self.publish_sinks(&manifest, Occasion::Checkpoint).await?;
+        manifest.states.retain(|state| !matches!(state.state, Some(State::Sink(_))));
+        let url = self.progress.savepoint.as_ref().map_or("", |order| &order.path);
+        self.folder.copy(&manifest, &Folder::open(url, &self.current.plan()?.settings)?).await.map(drop)
+    }
+
+    async fn settle(&self) -> Result<()> {
+        let manifest = self.recorded().await?;
+        let ran_smoothly = self.progress.outcome() == JobState::Finished
+            && self.progress.attempt == self.progress.statement + 1;
+        if !ran_smoothly {
+            // Open output stays hidden: a job that did not finish shows only what its checkpoints committed.
+            self.recover(manifest.as_ref(), self.next_attempt(), Occasion::Checkpoint).await?;
+        }
+        if self.progress.outcome() == JobState::Finished { self.folder.delete_all().await } else { Ok(()) }
+    }
+}
+
+/// A source that the checkpoint does not know starts with all its splits, listed once for all its readers.
+async fn first_state(node: &Node) -> Result<Option<SubtaskState>> {
+    let NodeKind::Source(source) = &node.kind else { return Ok(None) };
+    let splits = source.source.splits(node.parallelism).await.map_err(|error| error.within(&node.label))?;
+    let state =
+        SourceState { splits: splits.into_iter().map(Into::into).collect(), ..SourceState::default() };
+    let blob = Blob { place: Some(blob::Place::Inline(state.encode_to_vec().into())) };
+    Ok(Some(SubtaskState {
+        node: node.name.clone(),
+        label: node.label.clone(),
+        state: Some(State::Source(blob)),
+    }))
+}

@@ -1,0 +1,137 @@
+//! The other coordinators, and Raft's messages to and from them.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use freshet_core::Result;
+use freshet_proto::internal::peer_client::PeerClient;
+use freshet_proto::internal::peer_server::Peer;
+use freshet_proto::internal::{Delivered, Greeting, GreetingReply, RaftMessage};
+use freshet_proto::transport::{Connection, Transport};
+use futures::future::join_all;
+use protobuf::Message as _;
+use raft::eraftpb::Message;
+use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
+use tonic::{Request, Response, Status};
+
+use super::node::Input;
+use super::{Group, Member, member_of};
+
+const GREETING_TIMEOUT: Duration = Duration::from_secs(1);
+const GREETING_PAUSE: Duration = Duration::from_millis(200);
+/// Beyond this many, messages to a peer that does not answer are dropped. Raft sends again what matters.
+const QUEUED_MESSAGES: usize = 64;
+
+#[derive(Clone)]
+pub struct Peers(BTreeMap<Member, Connection>);
+
+/// A queue to each peer, which the Raft thread can fill without waiting.
+pub struct Couriers(BTreeMap<Member, mpsc::Sender<RaftMessage>>);
+
+impl Peers {
+    pub fn connect(others: &BTreeMap<Member, String>, transport: &Transport) -> Result<Self> {
+        others
+            .iter()
+            .map(|(&member, address)| Ok((member, transport.connect(address)?)))
+            .collect::<Result<_>>()
+            .map(Self)
+    }
+
+    pub fn connection(&self, member: Member) -> Option<Connection> {
+        self.0.get(&member).cloned()
+    }
+
+    pub(super) fn members(&self, own: Member) -> Vec<Member> {
+        let mut members: Vec<_> = self.0.keys().copied().chain([own]).collect();
+        members.sort_unstable();
+        members
+    }
+
+    pub(super) fn couriers(&self) -> Couriers {
+        let courier = |connection: &Connection| {
+            let (queue, mut queued) = mpsc::channel(QUEUED_MESSAGES);
+            let mut client = PeerClient::new(connection.clone());
+            tokio::spawn(async move {
+                while let Some(message) = queued.recv().await {
+                    if client.deliver(message).await.is_err() {
+                        // What has queued up meanwhile is stale.
+                        while queued.try_recv().is_ok() {}
+                    }
+                }
+            });
+            queue
+        };
+        Couriers(self.0.iter().map(|(&member, connection)| (member, courier(connection))).collect())
+    }
+
+    /// Whether there is a group to join. It is founded only once every member has said that there is none, since
+    /// the one that does not answer may be the one that knows.
+    pub(super) async fn find_established(&self) -> bool {
+        for round in 0.. {
+            let answers = self.greet(0).await;
+            if answers.iter().any(|answer| matches!(answer, Ok(true))) {
+                return true;
+            }
+            let Some((member, Err(why))) = self.0.keys().zip(&answers).find(|(_, answer)| answer.is_err())
+            else {
+                break;
+            };
+            if round % 50 == 5 {
+                tracing::info!("waiting for coordinator {member}, to found the group: {why}");
+            }
+            sleep(GREETING_PAUSE).await;
+        }
+        false
+    }
+
+    pub(super) async fn ask_to_join(&self, id: u64, has_joined: impl Fn() -> bool) {
+        let is_founder = id == u64::from(member_of(id));
+        while !is_founder && !has_joined() {
+            self.greet(id).await;
+            sleep(GREETING_PAUSE).await;
+        }
+    }
+
+    async fn greet(&self, join_as: u64) -> Vec<Result<bool, String>> {
+        let greet = |connection: Connection| async move {
+            let reply =
+                timeout(GREETING_TIMEOUT, PeerClient::new(connection).greet(Greeting { join_as })).await;
+            let reply =
+                reply.map_err(|_| "no answer".to_owned())?.map_err(|status| status.message().to_owned())?;
+            Ok(reply.into_inner().established)
+        };
+        join_all(self.0.values().cloned().map(greet).collect::<Vec<_>>()).await
+    }
+}
+
+impl Couriers {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn send(&self, message: &Message) {
+        if let (Some(queue), Ok(bytes)) = (self.0.get(&member_of(message.to)), message.write_to_bytes()) {
+            _ = queue.try_send(RaftMessage { message: bytes.into() });
+        }
+    }
+}
+
+#[tonic::async_trait]
+impl Peer for Group {
+    async fn deliver(&self, request: Request<RaftMessage>) -> Result<Response<Delivered>, Status> {
+        let message = Message::parse_from_bytes(&request.get_ref().message);
+        _ = self.inputs.send(Input::Message(Box::new(
+            message.map_err(|_| Status::invalid_argument("not a Raft message"))?,
+        )));
+        Ok(Response::new(Delivered {}))
+    }
+
+    async fn greet(&self, request: Request<Greeting>) -> Result<Response<GreetingReply>, Status> {
+        if let id @ 1.. = request.get_ref().join_as {
+            _ = self.inputs.send(Input::Join(id));
+        }
+        Ok(Response::new(GreetingReply { established: self.is_established.load(Ordering::Relaxed) }))
+    }
+}

@@ -1,0 +1,99 @@
+//! What the scheduler asks to have done, and what it hears back.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use freshet_core::{Attempt, RunId};
+use freshet_proto::internal::directive::Directive;
+use freshet_proto::internal::{Manifest, Progress, SubtaskState, Write};
+
+use super::Version;
+use crate::ledger;
+
+pub enum Action {
+    Send(String, Directive),
+    /// End the session of a worker that has been given up.
+    Dismiss(String),
+    /// Write to the ledger, in order, and then call `recorded`.
+    Record(Vec<Write>),
+    /// Do some I/O for a job, and then call `step_done`. A job has one step under way at a time.
+    Run(Box<Order>),
+}
+
+/// A step, with all that it needs to know of its job.
+pub struct Order {
+    pub step: Step,
+    pub progress: Progress,
+    /// The current one is last.
+    pub versions: Vec<Arc<Version>>,
+}
+
+pub enum Step {
+    /// Finish what the recorded checkpoint left undone, sweep up after earlier attempts, and find new sources' splits.
+    Prepare,
+    Store(Manifest),
+    /// Every subtask has committed the recorded checkpoint, so the one at this URL is no longer needed.
+    Publish {
+        replaced: Option<String>,
+    },
+    /// Copy the recorded checkpoint to the savepoint that was ordered.
+    Save,
+    /// Tidy up after a job that has ended.
+    Settle,
+}
+
+/// By sink, what its last `publish` returned.
+pub type Memos = BTreeMap<String, Bytes>;
+
+pub enum Outcome {
+    Prepared {
+        states: Vec<SubtaskState>,
+        memos: Memos,
+    },
+    Stored {
+        url: String,
+    },
+    Published(Memos),
+    /// The recorded checkpoint was the statement's last, and its output is all committed.
+    StatementFinished,
+    Done,
+}
+
+impl Order {
+    pub fn attempt(&self) -> Attempt {
+        Attempt { run: RunId(self.progress.run), number: self.progress.attempt }
+    }
+}
+
+#[derive(Default)]
+pub struct Actions {
+    queue: Vec<Action>,
+    pub recorded: u64,
+    pub durable: u64,
+}
+
+impl Actions {
+    pub fn push(&mut self, action: Action) {
+        self.queue.push(action);
+    }
+
+    pub fn send(&mut self, worker: &str, directive: Directive) {
+        self.push(Action::Send(worker.to_owned(), directive));
+    }
+
+    /// Gives the count that `durable` must reach for these writes to be safe.
+    pub fn record(&mut self, writes: Vec<Write>) -> u64 {
+        self.push(Action::Record(writes));
+        self.recorded += 1;
+        self.recorded
+    }
+
+    pub fn forget(&mut self, run: RunId) {
+        self.record(vec![ledger::write_progress(run, None), ledger::write_definitions(run, None)]);
+    }
+
+    pub fn take(&mut self) -> Vec<Action> {
+        std::mem::take(&mut self.queue)
+    }
+}

@@ -1,0 +1,236 @@
+//! The checkpoints of a running attempt, one round at a time.
+//!
+//! ```text
+//! Collecting ─> Storing ─> Recording ─> Committing ─> Publishing [─> Saving]
+//! barriers      manifest   the ledger   workers       sinks' markers; the last checkpoint's files go
+//! ```
+//!
+//! The checkpoint counts from the moment that it is recorded. Whatever fails after that, the rest is done again.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use freshet_core::settings::{CHECKPOINT_INTERVAL, CHECKPOINT_TIMEOUT};
+use freshet_core::{Attempt, Error, Result};
+use freshet_job::files_of;
+use freshet_proto::internal::barrier::Kind;
+use freshet_proto::internal::directive::Directive;
+use freshet_proto::internal::{Barrier, Commit, Manifest, Stored, SubtaskState, Trigger, savepoint_order};
+use freshet_proto::v1::{Checkpoint, JobState};
+use prost::Message;
+
+use super::{Job, Phase};
+use crate::scheduler::action::Memos;
+use crate::scheduler::{Context, Now, Outcome, Step, workers_of};
+
+/// After a restart or a change, the first checkpoint comes soon: output has paused, and a user may be waiting.
+const FIRST_CHECKPOINT: Duration = Duration::from_secs(1);
+
+pub struct Execution {
+    /// The highest checkpoint begun.
+    latest: u64,
+    next_at: Instant,
+    round: Option<Round>,
+    memos: Memos,
+}
+
+struct Round {
+    barrier: Barrier,
+    began: Instant,
+    stage: Stage,
+}
+
+enum Stage {
+    Collecting(BTreeMap<String, Vec<SubtaskState>>),
+    Storing { bytes: u64 },
+    Recording { replaced: Option<String> },
+    Committing { replaced: Option<String> },
+    Publishing,
+    Saving,
+}
+
+impl Job {
+    pub(super) fn new_execution(&self, memos: Memos, now: Now) -> Result<Execution> {
+        let interval = self.dataflow()?.settings.get(&CHECKPOINT_INTERVAL);
+        let first = if self.progress.attempt > self.progress.statement + 1 {
+            interval.min(FIRST_CHECKPOINT)
+        } else {
+            interval
+        };
+        Ok(Execution { latest: self.recorded_checkpoint(), next_at: now.instant + first, round: None, memos })
+    }
+
+    /// Takes up the recorded checkpoint's round where the last leader may have left it, and drops any later one.
+    pub(super) fn adopted_execution(&self, now: Now) -> Execution {
+        let recorded = self.recorded_checkpoint();
+        let latest = self.statuses.values().map(|status| status.triggered).fold(recorded, u64::max);
+        let barrier = Barrier { checkpoint: recorded, kind: Kind::Periodic.into() };
+        let round = (recorded > 0).then_some(Round {
+            barrier,
+            began: now.instant,
+            stage: Stage::Recording { replaced: None },
+        });
+        Execution { latest, next_at: now.instant, round, memos: Memos::new() }
+    }
+
+    pub(super) fn recorded_checkpoint(&self) -> u64 {
+        self.progress.checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.id)
+    }
+
+    fn execution(&mut self) -> Result<&mut Execution> {
+        match &mut self.phase {
+            Phase::Running(execution) => Ok(execution),
+            _ => Err(Error::internal("the job is not running")),
+        }
+    }
+
+    pub(in crate::scheduler) fn stored(&mut self, worker: &str, attempt: Attempt, stored: &Stored) {
+        if attempt == self.attempt()
+            && let Ok(Execution {
+                round: Some(Round { barrier, stage: Stage::Collecting(parts), .. }), ..
+            }) = self.execution()
+            && barrier.checkpoint == stored.checkpoint
+        {
+            parts.insert(worker.to_owned(), stored.states.clone());
+        }
+    }
+
+    /// Moves the round on by a stage, or begins one. Says whether there was anything to do.
+    pub(super) fn lead_checkpoints(&mut self, context: &mut Context) -> Result<bool> {
+        let Some(mut round) = self.execution()?.round.take() else {
+            return self.wanted_barrier(context)?.map_or(Ok(false), |kind| self.trigger(kind, context));
+        };
+        let (attempt, checkpoint) = (Some(self.attempt().into()), round.barrier.checkpoint);
+        let (workers, timeout) =
+            (workers_of(self.placements()).len(), self.dataflow()?.settings.get(&CHECKPOINT_TIMEOUT));
+        let went_on = match &mut round.stage {
+            // The last checkpoint has no need of the state that this one is still uploading.
+            Stage::Collecting(_)
+                if round.barrier.kind() != Kind::Last && self.all_workers(|status| status.drained) =>
+            {
+                return self.trigger(Kind::Last, context);
+            }
+            Stage::Collecting(parts) if parts.len() == workers => {
+                if self.dataflow()?.is_query {
+                    return self.finish_statement(context).map(|()| true);
+                }
+                let manifest = self.manifest(round.barrier, std::mem::take(parts))?;
+                let files: u64 = files_of(&manifest.states).iter().map(|file| file.bytes).sum();
+                round.stage = Stage::Storing { bytes: files + manifest.encoded_len() as u64 };
+                self.begin(Step::Store(manifest), context)?
+            }
+            Stage::Collecting(_) if context.now.instant - round.began > timeout => {
+                return Err(Error::transient(format!(
+                    "checkpoint {checkpoint} did not complete within {timeout:?}"
+                )));
+            }
+            Stage::Recording { replaced } => {
+                round.stage = Stage::Committing { replaced: replaced.take() };
+                self.tell_workers(&Directive::Commit(Commit { attempt, checkpoint }), context);
+                true
+            }
+            Stage::Committing { replaced } if self.all_workers(|status| status.committed >= checkpoint) => {
+                let step = Step::Publish { replaced: replaced.take() };
+                round.stage = Stage::Publishing;
+                self.begin(step, context)?
+            }
+            Stage::Saving => self.begin(Step::Save, context)?,
+            _ => false,
+        };
+        self.execution()?.round = Some(round);
+        Ok(went_on)
+    }
+
+    fn wanted_barrier(&mut self, context: &Context) -> Result<Option<Kind>> {
+        let Execution { latest, next_at, .. } = *self.execution()?;
+        let is_due = next_at <= context.now.instant
+            || self.statuses.values().any(|s| s.impatient_after >= Some(latest));
+        Ok(match self.pending_savepoint() {
+            _ if self.all_workers(|status| status.drained) => Some(Kind::Last),
+            _ if self.dataflow()?.is_query => None,
+            Some(order) => Some(if order.stop { Kind::Suspend } else { Kind::Savepoint }),
+            None if self.must_move(context) => Some(Kind::Suspend),
+            None => is_due.then_some(Kind::Periodic),
+        })
+    }
+
+    fn must_move(&self, context: &Context) -> bool {
+        self.progress.outdated
+            || self.placements().iter().any(|placement| context.workers.is_leaving(&placement.worker))
+    }
+
+    fn trigger(&mut self, kind: Kind, context: &mut Context) -> Result<bool> {
+        let (now, interval) = (context.now.instant, self.dataflow()?.settings.get(&CHECKPOINT_INTERVAL));
+        let execution = self.execution()?;
+        execution.latest += 1;
+        execution.next_at = now + interval;
+        let barrier = Barrier { checkpoint: execution.latest, kind: kind.into() };
+        execution.round = Some(Round { barrier, began: now, stage: Stage::Collecting(BTreeMap::new()) });
+        let trigger = Trigger { attempt: Some(self.attempt().into()), barrier: Some(barrier) };
+        self.tell_workers(&Directive::Trigger(trigger), context);
+        Ok(true)
+    }
+
+    fn manifest(&mut self, barrier: Barrier, parts: BTreeMap<String, Vec<SubtaskState>>) -> Result<Manifest> {
+        Ok(Manifest {
+            checkpoint: barrier.checkpoint,
+            attempt: Some(self.attempt().into()),
+            statement: self.progress.statement,
+            is_last: barrier.kind() == Kind::Last,
+            states: parts.into_values().flatten().collect(),
+            memos: self.execution()?.memos.clone(),
+        })
+    }
+
+    pub(super) fn round_step_done(&mut self, outcome: Result<Outcome>, context: &mut Context) -> Result<()> {
+        let Some(mut round) = self.execution()?.round.take() else { return outcome.map(drop) };
+        round.stage = match (round.stage, outcome) {
+            (Stage::Saving, outcome) => return Ok(self.finish_savepoint(outcome.err(), context)),
+            (_, Err(error)) => return Err(error),
+            (Stage::Storing { bytes }, Ok(Outcome::Stored { url })) => {
+                let duration_millis = (context.now.instant - round.began).as_millis() as u64;
+                let (id, completed_at) = (round.barrier.checkpoint, context.now.millis);
+                let replaced = self
+                    .complete(Checkpoint { id, path: url, completed_at, duration_millis, bytes }, context);
+                Stage::Recording { replaced }
+            }
+            (Stage::Publishing, Ok(Outcome::Published(memos))) => {
+                self.execution()?.memos = memos;
+                match round.barrier.kind() {
+                    Kind::Savepoint | Kind::Suspend if self.pending_savepoint().is_some() => Stage::Saving,
+                    Kind::Suspend => return Ok(self.stop_tasks(context)),
+                    _ => return Ok(()),
+                }
+            }
+            _ => return Err(Error::internal("a step's outcome does not fit its checkpoint")),
+        };
+        self.execution()?.round = Some(round);
+        Ok(())
+    }
+
+    /// Records a checkpoint, and gives the URL of the one before.
+    fn complete(&mut self, checkpoint: Checkpoint, context: &mut Context) -> Option<String> {
+        let replaced = self.progress.checkpoint.replace(checkpoint);
+        if self.versions.len() > 1 && !self.progress.outdated {
+            self.versions.drain(..self.versions.len() - 1);
+            self.may_revert = false;
+            self.record_all(context.actions);
+        } else {
+            self.record(context.actions);
+        }
+        replaced.map(|replaced| replaced.path)
+    }
+
+    /// A savepoint that cannot be stored does the job no harm: its next barrier sets the sources going again.
+    fn finish_savepoint(&mut self, error: Option<Error>, context: &mut Context) {
+        let Some(order) = &mut self.progress.savepoint else { return };
+        let stops = order.stop && error.is_none();
+        order.result = Some(error.map_or(savepoint_order::Result::Stored(true), |error| {
+            savepoint_order::Result::Error(error.to_string())
+        }));
+        if let Phase::Running(execution) = &mut self.phase {
+            execution.next_at = context.now.instant;
+        }
+        if stops { self.end(JobState::Stopped, context) } else { self.record(context.actions) }
+    }
+}

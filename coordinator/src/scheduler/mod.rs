@@ -1,0 +1,180 @@
+//! Every decision that a leader makes. Nothing here reads a clock, a socket or a file: events and the time come
+//! in, and [`Action`]s go out. So a seeded test can try any order of them.
+
+mod action;
+mod job;
+#[cfg(test)]
+mod tests;
+mod version;
+mod workers;
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+pub use action::{Action, Order, Outcome, Step};
+use freshet_core::{Attempt, Error, Result, RunId};
+use freshet_proto::internal::directive::Directive;
+use freshet_proto::internal::report::Report;
+use freshet_proto::internal::{Heartbeat, Placement};
+use freshet_proto::v1;
+pub use job::Job;
+pub use version::Version;
+
+use self::action::Actions;
+use self::workers::Workers;
+
+/// How many jobs with nothing left to resume are still listed.
+const HISTORY: usize = 100;
+
+#[derive(Clone, Copy)]
+pub struct Now {
+    pub instant: Instant,
+    /// Since 1970. Only ever shown, never decided on.
+    pub millis: i64,
+}
+
+#[derive(Default)]
+pub struct Scheduler {
+    jobs: BTreeMap<RunId, Job>,
+    workers: Workers,
+    actions: Actions,
+}
+
+/// What a job may look at and do while it handles an event.
+pub struct Context<'a> {
+    now: Now,
+    workers: &'a mut Workers,
+    actions: &'a mut Actions,
+}
+
+impl Scheduler {
+    /// Takes up a job from the ledger.
+    pub fn load(&mut self, job: Job) {
+        self.workers.occupy(job.placements());
+        self.jobs.insert(job.run(), job);
+    }
+
+    pub fn add(&mut self, job: Job) {
+        self.jobs.entry(job.run()).insert_entry(job).into_mut().record_all(&mut self.actions);
+        let mut spent: Vec<_> = self.jobs.values().filter(|job| job.is_spent()).map(Job::order).collect();
+        spent.sort_unstable();
+        for &(_, run) in &spent[..spent.len().saturating_sub(HISTORY)] {
+            self.remove(run);
+        }
+    }
+
+    pub fn remove(&mut self, run: RunId) {
+        self.jobs.remove(&run);
+        self.actions.forget(run);
+    }
+
+    /// Oldest first.
+    pub fn jobs(&self) -> Vec<&Job> {
+        let mut jobs: Vec<_> = self.jobs.values().collect();
+        jobs.sort_by_key(|job| job.order());
+        jobs
+    }
+
+    /// The job with this id, or else the latest with this name.
+    pub fn find(&self, id_or_name: &str) -> Option<&Job> {
+        let jobs = self.jobs();
+        let by_id = jobs.iter().find(|job| job.run().to_string() == id_or_name);
+        by_id.or_else(|| jobs.iter().rfind(|job| job.progress().name == id_or_name)).copied()
+    }
+
+    pub fn workers(&self) -> Vec<v1::Worker> {
+        self.workers.view()
+    }
+
+    /// Lets a job handle an event or a request.
+    pub fn with_job<T>(
+        &mut self,
+        run: RunId,
+        now: Now,
+        handle: impl FnOnce(&mut Job, &mut Context) -> T,
+    ) -> Option<T> {
+        let mut context = Context { now, workers: &mut self.workers, actions: &mut self.actions };
+        self.jobs.get_mut(&run).map(|job| handle(job, &mut context))
+    }
+
+    pub fn report(&mut self, worker: &str, report: Report, now: Now) {
+        match report {
+            Report::Heartbeat(heartbeat) => self.heartbeat(heartbeat, now),
+            Report::Stored(stored) => {
+                let attempt = Attempt::from(stored.attempt.unwrap_or_default());
+                self.jobs
+                    .get_mut(&attempt.run)
+                    .into_iter()
+                    .for_each(|job| job.stored(worker, attempt, &stored));
+            }
+            Report::Stopped(attempt) => {
+                self.jobs
+                    .get_mut(&RunId(attempt.run))
+                    .into_iter()
+                    .for_each(|job| job.stopped(worker, attempt.into()));
+            }
+            Report::Checked(_) => {}
+        }
+    }
+
+    fn heartbeat(&mut self, heartbeat: Heartbeat, now: Now) {
+        self.workers.heard(&heartbeat, now.instant);
+        let mut wanted = Vec::new();
+        for job in self.jobs.values_mut() {
+            let mut context = Context { now, workers: &mut self.workers, actions: &mut self.actions };
+            wanted.extend(job.heartbeat(&heartbeat, &mut context));
+        }
+        for attempt in heartbeat.attempts.iter().filter_map(|status| status.attempt) {
+            if !wanted.contains(&attempt.into()) {
+                self.actions.send(&heartbeat.worker, Directive::Stop(attempt));
+            }
+        }
+        self.actions.send(&heartbeat.worker, Directive::Heard(heartbeat.sent_at));
+    }
+
+    /// A worker's session has ended. Whatever it still runs belongs to attempts that are now stale.
+    pub fn lose_worker(&mut self, worker: &str, why: &str, now: Now) {
+        let Some(address) = self.workers.remove(worker) else { return };
+        let error = Error::transient(format!("worker {address} {why}"));
+        for job in self.jobs.values_mut() {
+            job.lose_worker(
+                worker,
+                &error,
+                &mut Context { now, workers: &mut self.workers, actions: &mut self.actions },
+            );
+        }
+    }
+
+    pub fn step_done(&mut self, run: RunId, outcome: Result<Outcome>, now: Now) {
+        self.with_job(run, now, |job, context| job.step_done(outcome, context));
+    }
+
+    /// The first `count` [`Action::Record`]s are durable.
+    pub fn recorded(&mut self, count: u64) {
+        self.actions.durable = count;
+    }
+
+    /// How many [`Action::Record`]s there have been, and how many of them are durable.
+    pub fn records(&self) -> (u64, u64) {
+        (self.actions.recorded, self.actions.durable)
+    }
+
+    /// Decides all that the events so far and the time call for.
+    pub fn decide(&mut self, now: Now) -> Vec<Action> {
+        for worker in self.workers.silent(now.instant) {
+            self.lose_worker(&worker, "fell silent", now);
+            self.actions.push(Action::Dismiss(worker));
+        }
+        for run in
+            self.jobs().iter().filter(|job| !job.progress().settled).map(|job| job.run()).collect::<Vec<_>>()
+        {
+            self.with_job(run, now, Job::advance);
+        }
+        self.actions.take()
+    }
+}
+
+/// Each worker of some placements, once.
+fn workers_of(placements: &[Placement]) -> std::collections::BTreeSet<String> {
+    placements.iter().map(|placement| placement.worker.clone()).collect()
+}

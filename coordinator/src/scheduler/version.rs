@@ -1,0 +1,42 @@
+//! A definition of a job, with its plan.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use freshet_core::connector::Connectors;
+use freshet_core::{Error, Result};
+use freshet_proto::internal::Definition;
+use freshet_sql::{Dataflow, Node, NodeKind, Plan};
+
+pub struct Version {
+    pub definition: Definition,
+    /// A stored job may not plan on this node. It then fails, but stays, so that it can be put right and resumed.
+    plan: Result<Plan>,
+}
+
+impl Version {
+    pub fn new(definition: Definition, connectors: &Connectors) -> Arc<Self> {
+        Arc::new(Self { plan: freshet_job::plan(&definition, connectors), definition })
+    }
+
+    pub fn plan(&self) -> Result<&Plan> {
+        self.plan.as_ref().map_err(Error::clone)
+    }
+
+    pub fn exclusive_claims(&self) -> BTreeSet<String> {
+        let nodes = self.plan.iter().flat_map(|plan| &plan.statements).flat_map(|dataflow| &dataflow.nodes);
+        let claim = |node: &Node| {
+            if let NodeKind::Source(read) = &node.kind { read.source.exclusive_claim() } else { None }
+        };
+        nodes.filter_map(claim).collect()
+    }
+
+    pub fn dataflow(&self, statement: u32) -> Result<&Dataflow> {
+        self.plan()?.statements.get(statement as usize).ok_or_else(|| {
+            Error::user(format!(
+                "the job had come to its statement {}, and this script has fewer",
+                statement + 1
+            ))
+        })
+    }
+}

@@ -1,0 +1,203 @@
+//! The folder of one run's checkpoints, or of a savepoint. It is flat, and no file in it is ever changed:
+//!
+//! | Name | Holds |
+//! |---|---|
+//! | `manifest-<attempt>-<checkpoint>` | A `Manifest`, which names the checkpoint's other files |
+//! | `state-<attempt>-<random>` | Deltas of keyed state, or a large blob of a source or sink |
+//! | `marker` | Nothing. A node that cannot see it does not share the folder |
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+use freshet_core::{Attempt, Error, Result, RunId, Settings};
+use freshet_proto::internal::{Blob, Manifest, StoredFile, blob};
+use freshet_state::envelope::{self, Kind};
+use freshet_storage::Store;
+use futures::{StreamExt, TryStreamExt, stream};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use prost::Message;
+
+use crate::files_of;
+
+const MANIFEST: Kind = Kind { name: "checkpoint manifest", magic: *b"FRMF", version: 1 };
+const BLOB: Kind = Kind { name: "state file", magic: *b"FRBL", version: 1 };
+const MARKER: &str = "marker";
+const MAX_INLINE_BYTES: usize = 16 << 10;
+const REQUESTS_AT_ONCE: usize = 8;
+
+#[derive(Clone)]
+pub struct Folder {
+    store: Store,
+}
+
+impl Folder {
+    pub fn open(url: &str, settings: &Settings) -> Result<Self> {
+        Ok(Self { store: Store::open(url, settings)? })
+    }
+
+    /// The URL of the folder for jobs called `name`, under a checkpoint folder. No name can lead out of it.
+    pub fn url_for_name(root: &str, name: &str) -> String {
+        const UNSAFE: &AsciiSet =
+            &CONTROLS.add(b'/').add(b'\\').add(b'%').add(b'.').add(b'?').add(b'#').add(b':');
+        format!("{}/{}", root.trim_end_matches('/'), utf8_percent_encode(name, UNSAFE))
+    }
+
+    pub fn url_for_run(root: &str, name: &str, run: RunId) -> String {
+        format!("{}/{run}", Self::url_for_name(root, name))
+    }
+
+    pub fn url(&self) -> String {
+        self.store.url("").trim_end_matches('/').to_owned()
+    }
+
+    pub async fn mark(&self) -> Result<()> {
+        self.store.write(MARKER, Bytes::new()).await
+    }
+
+    pub async fn check_marked(&self) -> Result<()> {
+        self.store.stat(MARKER).await?.map(drop).ok_or_else(|| {
+            Error::user(format!("the checkpoint folder {} is not shared by all nodes", self.url())).with_hint(
+                "set 'execution.checkpointing.dir' to a bucket, or to a path that every node mounts",
+            )
+        })
+    }
+
+    pub async fn write_state(&self, attempt: Attempt, content: Vec<u8>) -> Result<StoredFile> {
+        let file = StoredFile {
+            path: format!("state-{attempt}-{:016x}", fastrand::u64(..)),
+            bytes: content.len() as u64,
+        };
+        self.store.write(&file.path, content.into()).await?;
+        Ok(file)
+    }
+
+    /// Reads a file and hands it to `decode`, whose error then names it.
+    pub async fn read<T>(&self, path: &str, decode: impl FnOnce(&Bytes) -> Result<T>) -> Result<T> {
+        decode(&self.store.read(path).await?).map_err(|error| error.within(self.store.url(path)))
+    }
+
+    pub async fn write_blob(&self, attempt: Attempt, content: Bytes) -> Result<Blob> {
+        let place = match content.len() {
+            ..=MAX_INLINE_BYTES => blob::Place::Inline(content),
+            _ => blob::Place::File(self.write_state(attempt, envelope::seal(BLOB, &content)).await?),
+        };
+        Ok(Blob { place: Some(place) })
+    }
+
+    pub async fn read_blob(&self, blob: &Blob) -> Result<Bytes> {
+        match &blob.place {
+            Some(blob::Place::File(file)) => {
+                self.read(&file.path, |bytes| Ok(bytes.slice_ref(envelope::open(BLOB, bytes)?))).await
+            }
+            Some(blob::Place::Inline(content)) => Ok(content.clone()),
+            None => Ok(Bytes::new()),
+        }
+    }
+
+    /// Stores a manifest, and gives its URL.
+    pub async fn write_manifest(&self, manifest: &Manifest) -> Result<String> {
+        let name = manifest_name(manifest);
+        self.store.write(&name, envelope::seal(MANIFEST, &manifest.encode_to_vec()).into()).await?;
+        Ok(self.store.url(&name))
+    }
+
+    /// Reads the manifest in this folder whose URL, here or wherever the folder once was, is `url`.
+    pub async fn read_manifest(&self, url: &str) -> Result<Manifest> {
+        let decode = |bytes: &Bytes| {
+            Manifest::decode(envelope::open(MANIFEST, bytes)?)
+                .map_err(|error| Error::internal(error.to_string()))
+        };
+        self.read(url.rsplit('/').next().unwrap_or(url), decode).await
+    }
+
+    /// Opens what `--from` names: a manifest, or a folder and so its latest manifest.
+    pub async fn find(url: &str, settings: &Settings) -> Result<(Self, Manifest)> {
+        let (folder, name) = match url.rsplit_once('/') {
+            Some((folder, name)) if name.starts_with("manifest-") => {
+                (Self::open(folder, settings)?, name.to_owned())
+            }
+            _ => {
+                let folder = Self::open(url, settings)?;
+                let latest = folder
+                    .names()
+                    .await?
+                    .into_iter()
+                    .filter_map(|name| Some((checkpoint_in(&name)?, name)))
+                    .max();
+                let (_, name) = latest.ok_or_else(|| {
+                    Error::user(format!("there is no savepoint or checkpoint at {url}"))
+                        .with_hint("give the path that `savepoint`, `stop` or `status` printed")
+                })?;
+                (folder, name)
+            }
+        };
+        let manifest = folder.read_manifest(&name).await?;
+        Ok((folder, manifest))
+    }
+
+    /// Copies a checkpoint into another folder, and gives its URL there. The manifest goes last, so a copy that has
+    /// one is whole.
+    pub async fn copy(&self, manifest: &Manifest, to: &Self) -> Result<String> {
+        let copy = async |path: String| to.store.write(&path, self.store.read(&path).await?).await;
+        stream::iter(paths_of(manifest)).map(Ok).try_for_each_concurrent(REQUESTS_AT_ONCE, copy).await?;
+        to.write_manifest(manifest).await
+    }
+
+    /// Deletes what `old` names and `new`, which has been recorded in its place, does not.
+    pub async fn retire(&self, old: &Manifest, new: &Manifest) -> Result<()> {
+        self.store.delete(&manifest_name(old)).await?;
+        self.delete(&paths_of(old) - &paths_of(new)).await
+    }
+
+    /// As [`Self::retire`], for every older manifest that is still here.
+    pub async fn retire_all_before(&self, new: &Manifest) -> Result<()> {
+        for name in self.names().await? {
+            if checkpoint_in(&name).is_some_and(|checkpoint| checkpoint < new.checkpoint) {
+                self.retire(&self.read_manifest(&name).await?, new).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Deletes all that the attempts before `next` stored and `keep` does not name.
+    pub async fn sweep(&self, next: Attempt, keep: Option<&Manifest>) -> Result<()> {
+        let mut kept = keep.map(paths_of).unwrap_or_default();
+        kept.extend(keep.map(manifest_name));
+        let is_stale = |name: &str| attempt_in(name).is_some_and(|made| made.run != next.run || made < next);
+        self.delete(
+            self.names().await?.into_iter().filter(|name| is_stale(name) && !kept.contains(name)).collect(),
+        )
+        .await
+    }
+
+    pub async fn delete_all(&self) -> Result<()> {
+        self.store.delete_all("").await
+    }
+
+    async fn names(&self) -> Result<Vec<String>> {
+        self.store.list("", |_| false).map_ok(|file| file.path).try_collect().await
+    }
+
+    async fn delete(&self, paths: BTreeSet<String>) -> Result<()> {
+        let delete = async |path: String| self.store.delete(&path).await;
+        stream::iter(paths).map(Ok).try_for_each_concurrent(REQUESTS_AT_ONCE, delete).await
+    }
+}
+
+fn paths_of(manifest: &Manifest) -> BTreeSet<String> {
+    files_of(&manifest.states).into_iter().map(|file| file.path.clone()).collect()
+}
+
+fn manifest_name(manifest: &Manifest) -> String {
+    format!("manifest-{}-{}", Attempt::from(manifest.attempt.unwrap_or_default()), manifest.checkpoint)
+}
+
+fn checkpoint_in(name: &str) -> Option<u64> {
+    name.strip_prefix("manifest-")?.rsplit('-').next()?.parse().ok()
+}
+
+fn attempt_in(name: &str) -> Option<Attempt> {
+    let mut parts = name.split('-').skip(1);
+    let run = RunId(u64::from_str_radix(parts.next()?, 16).ok()?);
+    Some(Attempt { run, number: parts.next()?.parse().ok()? })
+}

@@ -1,0 +1,11 @@
+//! What coordinators and workers both know of a job: how to [`plan`] it, and its checkpoint [`Folder`].
+
+mod folder;
+mod manifest;
+mod planning;
+mod state_change;
+
+pub use folder::Folder;
+pub use manifest::{files_of, states_of};
+pub use planning::{overlay, plan};
+pub use state_change::StateChange;

@@ -1,0 +1,28 @@
+//! Questions about what a checkpoint holds.
+
+use freshet_proto::internal::subtask_state::State;
+use freshet_proto::internal::{Blob, StoredFile, SubtaskState, blob};
+
+/// The files that some states name. A file that subtasks share comes once for each.
+pub fn files_of(states: &[SubtaskState]) -> Vec<&StoredFile> {
+    fn file_of(blob: &Blob) -> Option<&StoredFile> {
+        match blob.place.as_ref()? {
+            blob::Place::File(file) => Some(file),
+            blob::Place::Inline(_) => None,
+        }
+    }
+    let mut files = Vec::new();
+    for state in states.iter().filter_map(|state| state.state.as_ref()) {
+        match state {
+            State::Source(blob) => files.extend(file_of(blob)),
+            State::Keyed(keyed) => files.extend(keyed.files.iter().filter_map(|table| table.file.as_ref())),
+            State::Sink(sink) => files.extend(sink.prepared.iter().filter_map(file_of)),
+        }
+    }
+    files
+}
+
+/// The states of one node's subtasks.
+pub fn states_of<'a>(states: &'a [SubtaskState], node: &'a str) -> impl Iterator<Item = &'a State> {
+    states.iter().filter(move |state| state.node == node).filter_map(|state| state.state.as_ref())
+}

@@ -1,0 +1,140 @@
+//! Connections and servers, closed by default: beyond loopback, every call needs the cluster's token.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use axum::extract::{Request, State};
+use axum::middleware::{self, Next};
+use axum::response::Response;
+use freshet_core::{Error, Result, Secret};
+use subtle::ConstantTimeEq;
+use tokio::net::TcpListener;
+use tonic::Status;
+use tonic::metadata::{Ascii, MetadataValue};
+use tonic::service::interceptor::InterceptedService;
+use tonic::service::{Interceptor, Routes};
+use tonic::transport::server::TcpIncoming;
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity, Server, ServerTlsConfig};
+
+/// The largest message between nodes. Large state travels through the checkpoint folder, not in messages.
+pub const MAX_MESSAGE_BYTES: usize = 256 << 20;
+
+/// Wide enough that HTTP/2 never holds data back: the exchange has credit of its own.
+const WINDOW_BYTES: u32 = 16 << 20;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub type Connection = InterceptedService<Channel, Bearer>;
+
+#[derive(Clone, Default)]
+pub struct Transport {
+    bearer: Bearer,
+    identity: Option<Identity>,
+    authority: Option<Certificate>,
+}
+
+impl Transport {
+    /// Sends the token with each call, and demands it of each caller.
+    pub fn with_token(mut self, token: &Secret) -> Result<Self> {
+        let header = format!("Bearer {}", token.expose()).parse::<MetadataValue<Ascii>>().ok();
+        let mut header =
+            header.filter(|_| !token.expose().is_empty() && token.expose().is_ascii()).ok_or_else(|| {
+                Error::user("the token must be one line of ASCII text")
+                    .with_hint("`openssl rand -hex 32` makes one")
+            })?;
+        header.set_sensitive(true);
+        self.bearer = Bearer(Some(header));
+        Ok(self)
+    }
+
+    /// Serves TLS, with a certificate chain and its key as PEM.
+    #[must_use]
+    pub fn with_identity(self, certificate: &[u8], key: &[u8]) -> Self {
+        Self { identity: Some(Identity::from_pem(certificate, key)), ..self }
+    }
+
+    /// Connects by TLS, trusting the certificates in this PEM.
+    #[must_use]
+    pub fn with_authority(self, certificate: &[u8]) -> Self {
+        Self { authority: Some(Certificate::from_pem(certificate)), ..self }
+    }
+
+    /// A connection to `host:port` that is made when first used, and again whenever it breaks.
+    pub fn connect(&self, address: &str) -> Result<Connection> {
+        let scheme = if self.authority.is_some() { "https" } else { "http" };
+        let endpoint = Endpoint::from_shared(format!("{scheme}://{address}")).ok();
+        let mut endpoint = endpoint.filter(|endpoint| endpoint.uri().port().is_some()).ok_or_else(|| {
+            Error::user(format!("'{address}' is not an address")).with_hint("write it as host:port")
+        })?;
+        if let Some(authority) = &self.authority {
+            endpoint = endpoint
+                .tls_config(ClientTlsConfig::new().ca_certificate(authority.clone()))
+                .map_err(bad_tls)?;
+        }
+        let channel = endpoint
+            .connect_timeout(CONNECT_TIMEOUT)
+            .http2_keep_alive_interval(Duration::from_secs(2))
+            .keep_alive_timeout(Duration::from_secs(8))
+            .initial_stream_window_size(WINDOW_BYTES)
+            .initial_connection_window_size(WINDOW_BYTES)
+            .connect_lazy();
+        Ok(InterceptedService::new(channel, self.bearer.clone()))
+    }
+
+    pub async fn listen(&self, address: SocketAddr) -> Result<TcpListener> {
+        if !address.ip().is_loopback() && self.bearer.0.is_none() {
+            return Err(Error::user(format!("refusing to listen on {address} without a token")).with_hint(
+                "give every node and client the same secret, by --token-file or FRESHET_TOKEN; \
+                 `openssl rand -hex 32` makes one",
+            ));
+        }
+        TcpListener::bind(address).await.map_err(|error| {
+            Error::user(format!("cannot listen on {address}: {error}"))
+                .with_hint("choose another with --listen")
+        })
+    }
+
+    /// Serves `routes` behind the token, and the standard health check before it.
+    pub async fn serve(&self, listener: TcpListener, routes: Routes) -> Result<()> {
+        let guarded =
+            routes.into_axum_router().layer(middleware::from_fn_with_state(self.bearer.clone(), guard));
+        let routes = Routes::from(guarded).add_service(tonic_health::server::health_reporter().1);
+        let mut server = Server::builder()
+            .initial_stream_window_size(WINDOW_BYTES)
+            .initial_connection_window_size(WINDOW_BYTES)
+            .http2_keepalive_interval(Some(Duration::from_secs(10)));
+        if let Some(identity) = &self.identity {
+            server = server.tls_config(ServerTlsConfig::new().identity(identity.clone())).map_err(bad_tls)?;
+        }
+        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+        let served = server.add_routes(routes).serve_with_incoming(incoming).await;
+        served.map_err(|error| Error::transient(format!("the server stopped: {error}")))
+    }
+}
+
+fn bad_tls(error: tonic::transport::Error) -> Error {
+    let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
+    Error::user(format!("the TLS files cannot be used: {cause}")).with_hint("give them in PEM form")
+}
+
+async fn guard(State(bearer): State<Bearer>, request: Request, next: Next) -> Response {
+    let given = request.headers().get("authorization").map_or(&[][..], |header| header.as_bytes());
+    if bearer.0.is_some_and(|expected| !bool::from(expected.as_bytes().ct_eq(given))) {
+        let message =
+            "the token is missing or wrong\n  hint: give the cluster's by --token-file or FRESHET_TOKEN";
+        return Status::unauthenticated(message).into_http();
+    }
+    next.run(request).await
+}
+
+/// Puts the token on a call.
+#[derive(Clone, Default)]
+pub struct Bearer(Option<MetadataValue<Ascii>>);
+
+impl Interceptor for Bearer {
+    fn call(&mut self, mut request: tonic::Request<()>) -> Result<tonic::Request<()>, Status> {
+        if let Some(header) = &self.0 {
+            request.metadata_mut().insert("authorization", header.clone());
+        }
+        Ok(request)
+    }
+}

@@ -1,0 +1,61 @@
+//! `run` and `explain`, which need no cluster.
+
+use freshet_client::{Transport, commands, v1};
+use freshet_coordinator::{Embedded, RunOptions};
+use freshet_core::Result;
+use freshet_worker::{Worker, WorkerConfig};
+use tokio::sync::mpsc;
+use tokio_stream::StreamExt;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+
+use crate::args::StartArgs;
+use crate::nodes::stop_signal;
+use crate::{connectors, runtime};
+
+/// What a shell reports of a program that Ctrl-C has ended.
+const INTERRUPTED: i32 = 130;
+
+/// A coordinator and a worker as on a cluster, joined by channels in place of gRPC.
+pub async fn run(script: v1::Script, start: StartArgs) -> Result<()> {
+    let options = RunOptions { from: start.from, drop_state: start.drop_state, fresh: start.fresh };
+    let Some(job) = Embedded::start(script, options, connectors()).await? else {
+        eprintln!("notice: the script has no INSERT or query, so there is nothing to run");
+        return Ok(());
+    };
+    job.view().await?.notices.iter().for_each(|notice| eprintln!("notice: {notice}"));
+    job.resumed.iter().for_each(|checkpoint| eprintln!("resuming from checkpoint {}", checkpoint.id));
+
+    let worker = Worker::new(WorkerConfig {
+        address: String::new(),
+        slots: u32::MAX,
+        connectors: connectors(),
+        transport: Transport::default(),
+        compute: runtime("compute")?.handle().clone(),
+    });
+    let (reports, reported) = mpsc::unbounded_channel();
+    let directives = job.attach(UnboundedReceiverStream::new(reported)).map(Ok);
+    tokio::spawn(async move { worker.attend(reports, directives).await });
+
+    let interrupted = async {
+        stop_signal().await;
+        // Tidying up can wait on a store that is down, and the next run does it anyway.
+        tokio::spawn(async {
+            stop_signal().await;
+            std::process::exit(INTERRUPTED)
+        });
+    };
+    let ended = job.finish(interrupted).await?;
+    if ended.state() == v1::JobState::Cancelled {
+        ended
+            .checkpoint
+            .inspect(|last| eprintln!("interrupted; the same command resumes from checkpoint {}", last.id));
+        std::process::exit(INTERRUPTED);
+    }
+    commands::conclude(&ended)
+}
+
+pub fn explain(script: v1::Script) -> Result<()> {
+    let plan = freshet_job::plan(&script.into(), &connectors())?;
+    plan.notices.iter().for_each(|notice| eprintln!("notice: {notice}"));
+    commands::print(&plan.explain())
+}

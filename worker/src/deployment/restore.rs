@@ -1,0 +1,108 @@
+//! Brings a task to life from a checkpoint. A first start is a restore too: the coordinator supplies the splits.
+
+use std::sync::Arc;
+
+use freshet_core::{Error, Result, Subtask, Watermark};
+use freshet_job::states_of;
+use freshet_proto::internal::subtask_state::State;
+use freshet_proto::internal::{Barrier, KeyedState, SourceState, SubtaskState};
+use freshet_sql::{Dataflow, Node, NodeKind};
+use prost::Message;
+use tokio::sync::mpsc;
+
+use crate::exchange::{Inbox, Outbox};
+use crate::metrics::Meter;
+use crate::task::{
+    self, Chain, Context, Head, KeyedFiles, SourceReader, Stage, Step, Target, Uncommitted, Writer,
+};
+
+/// A task that is wired but has done no I/O yet.
+pub struct Blueprint {
+    pub dataflow: Arc<Dataflow>,
+    pub subtask: Subtask,
+    pub stages: Vec<StageBlueprint>,
+    pub states: Arc<Vec<SubtaskState>>,
+}
+
+pub struct StageBlueprint {
+    pub node: usize,
+    pub targets: Vec<Target>,
+    pub meter: Meter,
+    pub uncommitted: Uncommitted,
+}
+
+pub enum Feed {
+    Source(mpsc::UnboundedReceiver<Barrier>),
+    Inbox(Inbox),
+}
+
+impl Blueprint {
+    pub async fn run(self, feed: Feed, outboxes: Vec<Outbox>, context: Context) -> Result<()> {
+        let mut stages = Vec::new();
+        for stage in &self.stages {
+            let node = &self.dataflow.nodes[stage.node];
+            stages.push(self.stage(node, stage, &context).await.map_err(|error| error.within(&node.label))?);
+        }
+        let head = self.head(feed, &context).await.map_err(|error| error.within(&stages[0].label))?;
+        drop(self);
+        task::run(head, Chain { stages, outboxes }, context).await
+    }
+
+    async fn head(&self, feed: Feed, context: &Context) -> Result<Head> {
+        let node = &self.dataflow.nodes[self.stages[0].node];
+        let (barriers, source) = match (feed, &node.kind) {
+            (Feed::Inbox(inbox), _) => return Ok(Head::Inbox(inbox)),
+            (Feed::Source(barriers), NodeKind::Source(source)) => (barriers, source),
+            (Feed::Source(_), _) => return Err(Error::internal("it has no input")),
+        };
+        let mut stored = Vec::new();
+        for state in states_of(&self.states, &node.name).collect::<Vec<_>>() {
+            let State::Source(blob) = state else { continue };
+            let state = SourceState::decode(context.folder.read_blob(blob).await?);
+            stored.push(state.map_err(|error| Error::internal(error.to_string()))?);
+        }
+        let StageBlueprint { meter, uncommitted, .. } = &self.stages[0];
+        let ties = (barriers, meter.clone(), uncommitted.clone());
+        Ok(Head::Source(Box::new(SourceReader::open((node, source), stored, self.subtask, ties).await?)))
+    }
+
+    async fn stage(&self, node: &Node, blueprint: &StageBlueprint, context: &Context) -> Result<Stage> {
+        let keyed = keyed_states(&self.states, &node.name);
+        let step = match &node.kind {
+            NodeKind::Sink(sink) => Step::Sink(
+                Writer::open(sink.clone(), self.subtask, blueprint.uncommitted.clone(), context.clone())
+                    .await?,
+            ),
+            NodeKind::Operator(spec) => {
+                let mut operator = spec.build()?;
+                let files = match operator.state() {
+                    Some(state) => {
+                        Some(KeyedFiles::restore(state, &keyed, self.subtask, &context.folder).await?)
+                    }
+                    None => None,
+                };
+                Step::Operator(operator, files)
+            }
+            NodeKind::Source(_) => Step::Source,
+        };
+        let late_rows = keyed.iter().map(|state| state.late_rows).sum();
+        let mut stage = Stage {
+            name: node.name.clone(),
+            label: node.label.clone(),
+            step,
+            targets: blueprint.targets.clone(),
+            meter: blueprint.meter.clone(),
+            watermark: Watermark::START,
+            restored_late_rows: if self.subtask.index == 0 { late_rows } else { 0 },
+        };
+        // A window that has been given must stay closed, whichever subtask had it.
+        keyed.iter().for_each(|state| stage.advance(Watermark(state.watermark)));
+        Ok(stage)
+    }
+}
+
+fn keyed_states<'a>(states: &'a [SubtaskState], node: &'a str) -> Vec<&'a KeyedState> {
+    states_of(states, node)
+        .filter_map(|state| if let State::Keyed(keyed) = state { Some(keyed) } else { None })
+        .collect()
+}

@@ -1,0 +1,141 @@
+//! The receiving end of a subtask's channels: aligns their barriers and combines their watermarks.
+
+use std::collections::VecDeque;
+
+use freshet_core::Watermark;
+use freshet_proto::internal::Barrier;
+use tokio::sync::mpsc;
+
+use super::channel::{Marker, Message};
+use crate::task::Input;
+
+/// Unbounded, since credit already bounds the rows on each channel.
+pub type InboxSender = mpsc::UnboundedSender<(usize, Message)>;
+
+pub struct Inbox {
+    arrivals: mpsc::UnboundedReceiver<(usize, Message)>,
+    lanes: Vec<Lane>,
+    /// The barrier that has come on some channels.
+    aligning: Option<Barrier>,
+    /// The highest checkpoint whose barrier has been seen.
+    latest: u64,
+    /// What came on those channels since, in order.
+    held: VecDeque<(usize, Message)>,
+    /// What was held, and now comes before new arrivals.
+    released: VecDeque<(usize, Message)>,
+    ready: VecDeque<Marker>,
+    watermark: Watermark,
+    activity: Activity,
+}
+
+struct Lane {
+    port: usize,
+    watermark: Watermark,
+    activity: Activity,
+    has_barrier: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Activity {
+    Active,
+    Idle,
+    Ended,
+}
+
+impl Inbox {
+    /// `ports` has the operator's port for each channel.
+    pub fn new(ports: impl IntoIterator<Item = usize>) -> (InboxSender, Self) {
+        let (sender, arrivals) = mpsc::unbounded_channel();
+        let lane =
+            |port| Lane { port, watermark: Watermark::START, activity: Activity::Active, has_barrier: false };
+        let inbox = Self {
+            arrivals,
+            lanes: ports.into_iter().map(lane).collect(),
+            aligning: None,
+            latest: 0,
+            held: VecDeque::new(),
+            released: VecDeque::new(),
+            ready: VecDeque::new(),
+            watermark: Watermark::START,
+            activity: Activity::Active,
+        };
+        (sender, inbox)
+    }
+
+    pub async fn next(&mut self) -> Input {
+        loop {
+            if let Some(marker) = self.ready.pop_front() {
+                return Input::Marker(marker);
+            }
+            let (channel, message) = match self.released.pop_front() {
+                Some(released) => released,
+                None => match self.arrivals.recv().await {
+                    Some(arrival) => arrival,
+                    // The senders have failed, and the attempt is about to be stopped.
+                    None => std::future::pending().await,
+                },
+            };
+            let lane = &mut self.lanes[channel];
+            match message {
+                message if lane.has_barrier => self.held.push_back((channel, message)),
+                Message::Rows(batch, credit) => {
+                    (lane.activity, self.activity) = (Activity::Active, Activity::Active);
+                    return Input::Rows { port: lane.port, batch, credit: Some(credit) };
+                }
+                Message::Marker(Marker::Barrier(barrier)) => self.align(channel, barrier),
+                Message::Marker(Marker::Watermark(watermark)) => {
+                    lane.watermark = watermark;
+                    self.change(channel, Activity::Active);
+                }
+                Message::Marker(Marker::Idle) => self.change(channel, Activity::Idle),
+                Message::Marker(Marker::End) => self.change(channel, Activity::Ended),
+            }
+        }
+    }
+
+    /// A newer barrier overtakes one that will never come on every channel, because the leader that was sending it
+    /// was lost.
+    fn align(&mut self, channel: usize, barrier: Barrier) {
+        if barrier.checkpoint > self.latest {
+            self.release();
+            (self.aligning, self.latest) = (Some(barrier), barrier.checkpoint);
+        }
+        if self.aligning != Some(barrier) {
+            return;
+        }
+        self.lanes[channel].has_barrier = true;
+        if self.lanes.iter().all(|lane| lane.has_barrier) {
+            self.release();
+            self.ready.push_back(Marker::Barrier(barrier));
+        }
+    }
+
+    fn release(&mut self) {
+        self.aligning = None;
+        self.lanes.iter_mut().for_each(|lane| lane.has_barrier = false);
+        self.held.append(&mut self.released);
+        std::mem::swap(&mut self.held, &mut self.released);
+    }
+
+    /// Time follows the slowest active channel. If none is active, no row is expected that the furthest would miss.
+    fn change(&mut self, channel: usize, to: Activity) {
+        self.lanes[channel].activity = to;
+        let activity = self.lanes.iter().map(|lane| lane.activity).min().unwrap_or(Activity::Ended);
+        let watermark = match activity {
+            Activity::Active => {
+                self.lanes.iter().filter(|lane| lane.activity == activity).map(|l| l.watermark).min()
+            }
+            Activity::Idle => self.lanes.iter().map(|lane| lane.watermark).max(),
+            Activity::Ended => None,
+        };
+        if let Some(watermark) = watermark.filter(|&watermark| watermark > self.watermark) {
+            self.watermark = watermark;
+            self.ready.push_back(Marker::Watermark(watermark));
+        }
+        match (std::mem::replace(&mut self.activity, activity), activity) {
+            (Activity::Active, Activity::Idle) => self.ready.push_back(Marker::Idle),
+            (Activity::Active | Activity::Idle, Activity::Ended) => self.ready.push_back(Marker::End),
+            _ => {}
+        }
+    }
+}

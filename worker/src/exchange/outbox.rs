@@ -1,0 +1,100 @@
+//! Routes a node's output to the subtasks of the next, rebuilding full batches on the way.
+
+use arrow_array::RecordBatch;
+use arrow_select::interleave::interleave_record_batch;
+use freshet_core::{BATCH_ROWS, Batch, Result, Watermark};
+use freshet_sql::Route;
+use freshet_state::Keys;
+
+use super::{Channel, Marker};
+
+/// Rows wait here, not in a buffer for each channel, so that memory does not grow with parallelism.
+const MAX_WAITING_BYTES: usize = 8 << 20;
+
+pub struct Outbox {
+    route: Route,
+    channels: Vec<Channel>,
+    waiting: Vec<RecordBatch>,
+    waiting_bytes: usize,
+    /// For each channel, its rows among the waiting batches.
+    picks: Vec<Vec<(usize, usize)>>,
+    /// Leaves after the waiting rows. Holding a watermark back is always safe.
+    watermark: Option<Watermark>,
+    /// The channel whose turn it is, where keys do not decide.
+    turn: usize,
+    keys: Keys,
+}
+
+impl Outbox {
+    pub fn new(route: Route, channels: Vec<Channel>) -> Self {
+        let picks = vec![Vec::new(); channels.len()];
+        let (waiting, keys) = (Vec::new(), Keys::default());
+        Self { route, channels, waiting, waiting_bytes: 0, picks, watermark: None, turn: 0, keys }
+    }
+
+    pub async fn push(&mut self, batch: Batch) -> Result<()> {
+        // Batches are joined only if they have the same columns, and row kinds are one.
+        let width = batch.columns().len() + usize::from(batch.has_kinds());
+        if self.waiting.last().is_some_and(|last| last.num_columns() != width) {
+            self.flush().await?;
+        }
+        let rows = (0..batch.rows()).map(|row| (self.waiting.len(), row));
+        match &self.route {
+            Route::ByKey(columns) if self.channels.len() > 1 => {
+                self.keys.encode(batch.project(columns).columns(), batch.rows());
+                rows.for_each(|pick| {
+                    self.picks[self.keys.group(pick.1).owner(self.channels.len())].push(pick)
+                });
+            }
+            _ => self.picks[self.turn].extend(rows),
+        }
+        self.waiting_bytes += batch.memory_bytes();
+        self.waiting.push(batch.into_arrow()?);
+        if self.waiting_bytes >= MAX_WAITING_BYTES
+            || self.picks.iter().any(|picks| picks.len() >= BATCH_ROWS / 2)
+        {
+            self.flush().await?;
+        }
+        Ok(())
+    }
+
+    pub async fn flush(&mut self) -> Result<()> {
+        for (channel, picks) in
+            self.channels.iter().zip(&mut self.picks).filter(|(_, picks)| !picks.is_empty())
+        {
+            channel.send(gather(&self.waiting, picks)?).await?;
+            picks.clear();
+        }
+        if !self.waiting.is_empty() {
+            self.turn = (self.turn + 1) % self.channels.len();
+        }
+        self.waiting.clear();
+        self.waiting_bytes = 0;
+        if let Some(watermark) = self.watermark.take() {
+            self.broadcast(Marker::Watermark(watermark));
+        }
+        Ok(())
+    }
+
+    pub async fn mark(&mut self, marker: Marker) -> Result<()> {
+        if let Marker::Watermark(watermark) = marker {
+            self.watermark = Some(watermark);
+        } else {
+            self.flush().await?;
+            self.broadcast(marker);
+        }
+        Ok(())
+    }
+
+    fn broadcast(&self, marker: Marker) {
+        self.channels.iter().for_each(|channel| channel.mark(marker));
+    }
+}
+
+fn gather(batches: &[RecordBatch], picks: &[(usize, usize)]) -> Result<Batch> {
+    Ok(match batches {
+        [whole] if whole.num_rows() == picks.len() => Batch::from_arrow(whole.clone()),
+        [first, ..] if first.num_columns() == 0 => Batch::new(Vec::new(), picks.len()),
+        _ => Batch::from_arrow(interleave_record_batch(&batches.iter().collect::<Vec<_>>(), picks)?),
+    })
+}

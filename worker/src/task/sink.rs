@@ -1,0 +1,54 @@
+//! A sink's subtask.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use bytes::Bytes;
+use freshet_core::connector::{Barrier, Sink, SinkWriter};
+use freshet_core::{Batch, CheckpointId, Result, Subtask, Watermark};
+
+use super::{Context, Pending, TaskEvent, Uncommitted};
+
+pub struct Writer {
+    sink: Arc<dyn Sink>,
+    writer: Box<dyn SinkWriter>,
+    uncommitted: Uncommitted,
+    context: Context,
+    last_barrier: CheckpointId,
+    /// What has been asked for since then.
+    checkpoint_due: Option<Instant>,
+}
+
+impl Writer {
+    pub async fn open(
+        sink: Arc<dyn Sink>,
+        subtask: Subtask,
+        uncommitted: Uncommitted,
+        context: Context,
+    ) -> Result<Self> {
+        let writer = sink.writer(context.attempt, subtask).await?;
+        Ok(Self { sink, writer, uncommitted, last_barrier: context.restored, context, checkpoint_due: None })
+    }
+
+    pub async fn write(&mut self, batch: Batch) -> Result<()> {
+        self.context.guard(&*self.sink, self.writer.write(batch)).await?;
+        if let Some(due) = self.writer.checkpoint_due()
+            && self.checkpoint_due.is_none_or(|asked| due < asked)
+        {
+            self.checkpoint_due = Some(due);
+            _ = self.context.events.send(TaskEvent::WantsCheckpoint { due, after: self.last_barrier.0 });
+        }
+        Ok(())
+    }
+
+    /// Gives all that is prepared and not yet committed.
+    pub async fn prepare(&mut self, barrier: Barrier, watermark: Watermark) -> Result<Vec<Bytes>> {
+        let bytes = self.context.guard(&*self.sink, self.writer.prepare(barrier, watermark)).await?;
+        (self.last_barrier, self.checkpoint_due) = (barrier.checkpoint, None);
+        let pending = self.uncommitted.add(barrier.checkpoint, Pending::Output(self.sink.clone(), bytes));
+        Ok(pending
+            .into_iter()
+            .filter_map(|each| if let Pending::Output(_, bytes) = each { Some(bytes) } else { None })
+            .collect())
+    }
+}

@@ -1,0 +1,90 @@
+//! Stores a task's snapshots in the background, in order, while the task goes on.
+
+use bytes::Bytes;
+use freshet_core::{Error, Result, Watermark};
+use freshet_proto::internal::barrier::Kind;
+use freshet_proto::internal::subtask_state::State;
+use freshet_proto::internal::{Barrier, KeyedState, SinkState, SourceState, SubtaskState};
+use freshet_state::Delta;
+use futures::future::try_join_all;
+use prost::Message;
+use tokio::sync::mpsc;
+use tokio::task::AbortHandle;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Context, KeyedFiles, TaskEvent};
+
+/// One node's state at a barrier.
+pub struct Snapshot {
+    pub node: String,
+    pub label: String,
+    pub part: Part,
+}
+
+pub enum Part {
+    Source(SourceState),
+    Keyed { deltas: Vec<(String, Vec<Delta>)>, files: KeyedFiles, watermark: Watermark, late_rows: u64 },
+    Sink(Vec<Bytes>),
+}
+
+pub struct Uploader {
+    queue: mpsc::UnboundedSender<(u64, Vec<Snapshot>)>,
+    background: AbortHandle,
+    context: Context,
+}
+
+impl Uploader {
+    /// Also gives a future that keeps the uploads going, and ends only if one fails.
+    pub fn start(context: Context) -> (Self, impl Future<Output = Error>) {
+        let (queue, mut queued) = mpsc::unbounded_channel();
+        let shared = context.clone();
+        let uploads = AbortOnDropHandle::new(tokio::spawn(async move {
+            while let Some((checkpoint, snapshots)) = queued.recv().await {
+                store(checkpoint, snapshots, &shared).await?;
+            }
+            Ok(())
+        }));
+        let uploader = Self { queue, background: uploads.abort_handle(), context };
+        let failure = async {
+            match uploads.await {
+                Ok(Err(error)) => error,
+                Err(error) if error.is_panic() => Error::internal(error.to_string()),
+                _ => std::future::pending().await,
+            }
+        };
+        (uploader, failure)
+    }
+
+    pub async fn store(&mut self, barrier: Barrier, mut snapshots: Vec<Snapshot>) -> Result<()> {
+        if barrier.kind() != Kind::Last {
+            _ = self.queue.send((barrier.checkpoint, snapshots));
+            return Ok(());
+        }
+        // Nothing will be read or computed again, so state still on its way is abandoned.
+        self.background.abort();
+        snapshots.retain(|snapshot| matches!(snapshot.part, Part::Sink(_)));
+        store(barrier.checkpoint, snapshots, &self.context).await
+    }
+}
+
+async fn store(checkpoint: u64, snapshots: Vec<Snapshot>, context: &Context) -> Result<()> {
+    let states = try_join_all(snapshots.into_iter().map(|snapshot| store_one(snapshot, context))).await?;
+    _ = context.events.send(TaskEvent::Stored { checkpoint, states });
+    Ok(())
+}
+
+async fn store_one(Snapshot { node, label, part }: Snapshot, context: &Context) -> Result<SubtaskState> {
+    let blob = |content| context.folder.write_blob(context.attempt, content);
+    let state = match part {
+        Part::Source(source) => State::Source(blob(source.encode_to_vec().into()).await?),
+        Part::Sink(prepared) => {
+            State::Sink(SinkState { prepared: try_join_all(prepared.into_iter().map(blob)).await? })
+        }
+        Part::Keyed { deltas, files, watermark, late_rows } => State::Keyed(KeyedState {
+            files: files.append(deltas, context).await?,
+            watermark: watermark.0,
+            late_rows,
+        }),
+    };
+    Ok(SubtaskState { node, label, state: Some(state) })
+}
