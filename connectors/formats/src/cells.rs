@@ -65,7 +65,7 @@ impl Offsets<'_> {
 pub(crate) struct Style {
     /// What stands between a date and its time.
     pub separator: u8,
-    pub plain_decimals: bool,
+    pub write_decimal: fn(&mut Vec<u8>, i128, u8),
 }
 
 impl<'a> Cells<'a> {
@@ -143,10 +143,7 @@ impl<'a> Cells<'a> {
             Typed::BigInt(values) => text::write_integer(out, values[row]),
             Typed::Float(values) => text::write_float(out, values[row]),
             Typed::Double(values) => text::write_double(out, values[row]),
-            Typed::Decimal { units, scale } if style.plain_decimals => {
-                text::write_decimal(out, units[row], scale)
-            }
-            Typed::Decimal { units, scale } => text::write_decimal_scientific(out, units[row], scale),
+            Typed::Decimal { units, scale } => (style.write_decimal)(out, units[row], scale),
             Typed::Text(values) => out.extend_from_slice(values.value(row).as_bytes()),
             Typed::Binary(values) => {
                 let (start, bytes) = (out.len(), values.value(row));

@@ -114,7 +114,7 @@ impl LineFormat for Raw {
 
 impl Parser for Raw {
     fn parse(&mut self, records: &[u8], rows: &mut Rows) -> Result<(), BadRecord> {
-        for line in split_lines(records).filter(|line| !line.is_empty()) {
+        for line in split_lines(records) {
             if let Some(column) = rows.columns.first_mut() {
                 self.push(&records[line.clone()], column)
                     .map_err(|error| BadRecord::new(line.start, self.name_column(error)))?;

@@ -1,5 +1,6 @@
 //! Writing rows as CSV, with quotes where Flink puts them.
 
+use freshet_core::text::{write_decimal, write_decimal_scientific};
 use freshet_core::{Batch, Error, Result};
 use memchr::memmem;
 
@@ -49,7 +50,14 @@ impl<'a> Writer<'a> {
         let mut marks = [Some(syntax.delimiter), syntax.quote, syntax.escape].into_iter().flatten();
         Self {
             csv,
-            style: Style { separator: b' ', plain_decimals: !csv.scientific_decimals },
+            style: Style {
+                separator: b' ',
+                write_decimal: if csv.scientific_decimals {
+                    write_decimal_scientific
+                } else {
+                    write_decimal_trimmed
+                },
+            },
             null: csv.null_literal.as_deref().unwrap_or_default().as_bytes(),
             last_unsafe_byte: syntax.delimiter.max(syntax.quote.unwrap_or(0)).max(b'\r'),
             numbers_are_safe: !marks.any(|mark| mark.is_ascii_alphanumeric() || b"+-.".contains(&mark)),
@@ -139,6 +147,13 @@ impl<'a> Writer<'a> {
     fn looks_like_comment(&self, text: &[u8]) -> bool {
         self.csv.syntax.allows_comments && text.starts_with(b"#")
     }
+}
+
+fn write_decimal_trimmed(out: &mut Vec<u8>, mut units: i128, mut scale: u8) {
+    while scale > 0 && units % 10 == 0 {
+        (units, scale) = (units / 10, scale - 1);
+    }
+    write_decimal(out, units, scale);
 }
 
 fn utf16_length(text: &[u8]) -> usize {

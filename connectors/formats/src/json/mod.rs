@@ -17,7 +17,7 @@ mod writer;
 pub(crate) use canal::Canal;
 use cursor::Cursor;
 pub(crate) use debezium::Debezium;
-use freshet_core::{Field, Result};
+use freshet_core::{Field, Result, text};
 pub(crate) use plain::Json;
 use reader::Rules;
 use writer::{Names, NullKey, Writer};
@@ -46,10 +46,11 @@ impl Common {
         let ignores_errors = options.get_or("ignore-parse-errors", false)?;
         let literal = NullKey::Literal(options.get_or("map-null-key.literal", "null".to_owned())?);
         let null_keys = [("FAIL", NullKey::Fail), ("DROP", NullKey::Drop), ("LITERAL", literal)];
+        let is_plain = options.get_or("encode.decimal-as-plain-number", false)?;
         let writer = Writer {
             style: Style {
                 separator,
-                plain_decimals: options.get_or("encode.decimal-as-plain-number", false)?,
+                write_decimal: if is_plain { text::write_decimal } else { text::write_decimal_scientific },
             },
             omits_nulls: options.get_or("encode.ignore-null-fields", false)?,
             null_key: options.choose("map-null-key.mode", &null_keys)?,

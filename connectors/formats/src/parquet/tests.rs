@@ -1,1 +1,147 @@
-//! Tables of input and output.
+//! Other programs' files, and reading in pieces.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use freshet_core::connector::ScanColumn;
+use parquet::data_type::Int64Type;
+use parquet::file::writer::SerializedFileWriter;
+
+use crate::tests::{Table, fetch};
+use crate::{Footer, Layout};
+
+const PYARROW: &[u8] = include_bytes!("../../testdata/pyarrow.parquet");
+const DUCKDB: &[u8] = include_bytes!("../../testdata/duckdb.parquet");
+const INT96: &[u8] = include_bytes!("../../testdata/int96.parquet");
+
+#[test]
+fn columns_match_by_name_and_widen() {
+    for (column, value) in [
+        ("u BIGINT", "4000000000"),
+        ("u DOUBLE", "4.0E9"),
+        ("big DECIMAL(21, 1)", "18446744073709551615.0"),
+        ("s STRING", r#""a string past twelve bytes""#),
+        ("p DECIMAL(6, 3)", "-1.500"),
+        ("t TIME(3)", r#""01:02:03.456""#),
+        ("naive TIMESTAMP(3)", r#""9999-12-31 01:02:03.456""#),
+        ("instant TIMESTAMP(6)", r#""1970-01-01 08:00:00""#),
+        ("instant TIMESTAMP_LTZ(3)", r#""1970-01-01 00:00:00Z""#),
+        ("a ARRAY<INT>", "[1,null]"),
+        ("m MAP<STRING, DOUBLE>", r#"{"k":1.5}"#),
+        ("r ROW<d DATE, lacking INT>", r#"{"d":"2024-02-29","lacking":null}"#),
+        ("lacking INT", "null"),
+    ] {
+        for file in [PYARROW, DUCKDB] {
+            assert_eq!(Table::new("parquet", column, "").outcome(file), format!("[{value}] [null]"));
+        }
+    }
+}
+
+#[test]
+fn int96_and_types_that_do_not_fit() {
+    for (file, column, options, outcome) in [
+        (INT96, "naive TIMESTAMP(6)", "", r#"["9999-12-31 09:02:03.456789"] [null]"#),
+        (INT96, "naive TIMESTAMP(0)", "utc-timezone=true", r#"["9999-12-31 01:02:03"] [null]"#),
+        (INT96, "naive TIMESTAMP(9)", "", "column `naive`: a value is out of the range of TIMESTAMP(9)"),
+        (
+            INT96,
+            "naive BYTES",
+            "",
+            "column `naive`: the file has TIMESTAMP (INT96), which cannot be read as BYTES",
+        ),
+        (PYARROW, "u INT", "", "column `u`: the file has unsigned INT, which cannot be read as INT"),
+        (
+            PYARROW,
+            "p DECIMAL(5, 3)",
+            "",
+            "column `p`: the file has DECIMAL(5, 2), which cannot be read as DECIMAL(5, 3)",
+        ),
+        (
+            PYARROW,
+            "R ROW<x STRING>",
+            "",
+            "column `R`: field `x`: the file has TINYINT, which cannot be read as STRING",
+        ),
+        (b"1,a\n", "n INT", "", "the file does not end as Parquet does"),
+    ] {
+        assert_eq!(Table::new("parquet", column, options).outcome(file), outcome);
+    }
+}
+
+/// A file of one row, each of whose columns holds the value 0.
+fn zeros(schema: &str) -> Vec<u8> {
+    let schema = Arc::new(parquet::schema::parser::parse_message_type(schema).unwrap());
+    let mut file = SerializedFileWriter::new(Vec::new(), schema, Arc::default()).unwrap();
+    let mut group = file.next_row_group().unwrap();
+    while let Some(mut column) = group.next_column().unwrap() {
+        let level = column.typed::<Int64Type>().get_descriptor().max_def_level();
+        column.typed::<Int64Type>().write_batch(&[0], Some(&[level]), Some(&[0])).unwrap();
+        column.close().unwrap();
+    }
+    group.close().unwrap();
+    file.into_inner().unwrap()
+}
+
+#[test]
+fn legacy_layouts() {
+    for (fields, column, outcome) in [
+        ("repeated int64 v;", "v ARRAY<BIGINT>", "[[0]]"),
+        ("optional group v (LIST) { repeated int64 array; }", "v ARRAY<BIGINT>", "[[0]]"),
+        (
+            "optional group v (LIST) { repeated group bag { optional int64 array_element; } }",
+            "v ARRAY<BIGINT>",
+            "[[0]]",
+        ),
+        (
+            "optional group v (LIST) { repeated group v_tuple { required int64 x; } }",
+            "v ARRAY<ROW<x BIGINT>>",
+            r#"[[{"x":0}]]"#,
+        ),
+        ("optional int64 v (TIMESTAMP(MILLIS,false));", "v TIMESTAMP(3)", r#"["1970-01-01 08:00:00"]"#),
+    ] {
+        assert_eq!(
+            Table::new("parquet", column, "").outcome(zeros(&format!("message flink_schema {{ {fields} }}"))),
+            outcome
+        );
+    }
+    for annotation in ["MAP", "MAP_KEY_VALUE"] {
+        let entries = "repeated group map { optional int64 key; optional int64 value; }";
+        let file = zeros(&format!("message m {{ optional group v ({annotation}) {{ {entries} }} }}"));
+        let batches = Table::new("parquet", "v MAP<BIGINT, BIGINT>", "").read(&file).unwrap();
+        assert_eq!(batches[0].column(0).to_data().child_data()[0].child_data()[0].buffer::<i64>(0), [0]);
+    }
+}
+
+#[test]
+fn reading_fetches_only_what_it_needs_and_resumes() {
+    let rows = Table::new("csv", "n INT, s STRING", "").read(b"1,a\n2,b\n3,c\n").unwrap();
+    let writer = Table::new("parquet", "n INT, s STRING", "block.size=1");
+    let file = Bytes::from(writer.write(&[rows.clone(), rows].concat()).unwrap());
+    let projection = vec![ScanColumn::Physical(1), ScanColumn::Physical(0)];
+    let table = Table { projection, ..Table::new("parquet", "s STRING, lacking INT", "batch-size=1") };
+    let Layout::Parquet(parquet) = table.format.layout() else { unreachable!() };
+    let mut tail_bytes = 0;
+    let opened = loop {
+        match parquet.open(&file[file.len() - tail_bytes..], file.len() as u64, &table.projection).unwrap() {
+            Footer::Longer(bytes) => tail_bytes = bytes as usize,
+            Footer::Read(opened) => break opened,
+        }
+    };
+    let group = &opened.row_groups()[1];
+    assert_eq!(opened.missing_columns(), ["lacking"]);
+    assert!(group.ranges.iter().map(|range| range.end - range.start).sum::<u64>() < group.bytes);
+    let batches: Vec<_> = opened.read(1, 1, fetch(&file, group)).unwrap().map(Result::unwrap).collect();
+    assert_eq!((batches.len(), table.show(&batches)), (2, r#"[null,"b"] [null,"c"]"#.to_owned()));
+}
+
+#[test]
+fn flushing_gives_up_the_memory() {
+    let rows = Table::new("csv", "n INT", "").read(b"1\n").unwrap();
+    for name in ["parquet", "avro"] {
+        let (mut encoder, mut file) = (Table::new(name, "n INT", "").format.encoder().unwrap(), Vec::new());
+        encoder.write(&rows[0], &mut file).unwrap();
+        assert!(encoder.buffered_bytes() > 0 && file.is_empty());
+        encoder.flush(&mut file).unwrap();
+        assert!(encoder.buffered_bytes() == 0 && !file.is_empty());
+    }
+}
