@@ -8,10 +8,13 @@ pub const TOKENS: usize = 1_000_000;
 pub const BRACKETS: usize = 200;
 
 /// Of expressions, subqueries and views. A list joined by `AND`, `OR` or `UNION ALL` counts as one level.
-pub const NESTING: usize = 512;
+pub const NESTING: usize = 256;
 
 /// The operators that a row passes through, before any are merged.
 pub const PLAN_HEIGHT: usize = 1024;
+
+/// The same once they are merged. Chained operators call one another, so each takes room on a worker's stack.
+pub const DATAFLOW_HEIGHT: usize = 64;
 
 /// The columns and operators of one statement, once its views are expanded.
 pub const PLAN_SIZE: usize = 2_000_000;

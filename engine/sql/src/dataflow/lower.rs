@@ -13,6 +13,7 @@ use super::explain::{self, Details};
 use super::names::state_names;
 use super::values::Values;
 use super::{Input, Node, NodeKind, Route, SourceNode};
+use crate::errors::too_deep;
 use crate::limits;
 use crate::logical::{Aggregate, Calc, Graph, Op, Rel, RelId, Scan, SinkTable};
 use crate::optimize::partition_filter;
@@ -52,6 +53,9 @@ pub fn lower(graph: &Graph, settings: &Settings) -> Result<(Vec<Node>, Vec<Detai
         details: Vec::new(),
     };
     for (id, rel) in graph.live() {
+        if rel.height > limits::DATAFLOW_HEIGHT {
+            return Err(too_deep("the plan", limits::DATAFLOW_HEIGHT));
+        }
         let inputs: Vec<_> = rel.inputs.iter().flat_map(|&input| &lowering.streams[input]).copied().collect();
         // Streams are joined before they are shared, or unions of unions would multiply them.
         if changes_nothing(graph, rel) && (inputs.len() == 1 || lowering.consumers[id].len() == 1) {

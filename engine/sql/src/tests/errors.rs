@@ -61,6 +61,7 @@ fn depth_is_limited() {
         format!("SELECT {}1{}", "(".repeat(5000), ")".repeat(5000)),
         format!("SELECT k{} FROM t", " + k".repeat(50_000)),
         format!("SELECT {}1{}", "* FROM (SELECT ".repeat(5000), ")".repeat(5000)),
+        format!("SELECT {}k FROM t{}", "MAX(k) AS k FROM (SELECT ".repeat(100), ")".repeat(100)),
         format!("CREATE TABLE n (a INT{})", " ARRAY".repeat(5000)),
         "CREATE VIEW v AS SELECT k FROM o; CREATE TEMPORARY VIEW o AS SELECT k FROM v; SELECT * FROM v"
             .to_owned(),
