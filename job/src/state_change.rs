@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use freshet_core::{Error, Result};
+use freshet_core::{Error, Result, Subtask};
 use freshet_proto::internal::Manifest;
 use freshet_proto::internal::subtask_state::State;
 use freshet_sql::{Dataflow, Node, NodeKind};
@@ -54,7 +54,7 @@ impl StateChange {
 fn stateful_nodes(dataflow: &Dataflow) -> BTreeMap<&str, &str> {
     let has_state = |node: &&Node| match &node.kind {
         NodeKind::Source(_) => true,
-        NodeKind::Operator(spec) => spec.build().is_ok_and(|mut operator| operator.state().is_some()),
+        NodeKind::Operator(spec) => spec.build(Subtask::ONLY).is_ok_and(|mut operator| operator.state().is_some()),
         NodeKind::Sink(_) => false,
     };
     dataflow.nodes.iter().filter(has_state).map(|node| (node.name.as_str(), node.label.as_str())).collect()

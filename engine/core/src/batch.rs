@@ -24,7 +24,10 @@ pub enum RowKind {
 }
 
 impl RowKind {
-    const ALL: [Self; 4] = [Self::Insert, Self::UpdateBefore, Self::UpdateAfter, Self::Delete];
+    #[inline]
+    pub fn from_number(number: u8) -> Self {
+        [Self::Insert, Self::UpdateBefore, Self::UpdateAfter, Self::Delete][usize::from(number & 3)]
+    }
 
     pub fn is_retraction(self) -> bool {
         matches!(self, Self::UpdateBefore | Self::Delete)
@@ -39,6 +42,9 @@ impl RowKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Changelog {
     InsertOnly,
+    /// Between a table and the planner alone. An insert or an update replaces the row that has its key, and a
+    /// delete need hold only the key.
+    Upsert,
     /// Any kind. An update or delete takes back the whole earlier row.
     Retract,
 }
@@ -96,7 +102,7 @@ impl Batch {
 
     #[inline]
     pub fn kind(&self, row: usize) -> RowKind {
-        self.kinds.as_ref().map_or(RowKind::Insert, |kinds| RowKind::ALL[usize::from(kinds.value(row) & 3)])
+        self.kinds.as_ref().map_or(RowKind::Insert, |kinds| RowKind::from_number(kinds.value(row)))
     }
 
     pub fn kinds(&self) -> impl Iterator<Item = RowKind> {

@@ -2,9 +2,16 @@
 
 use arrow_array::cast::AsArray;
 use freshet_core::{Batch, Result};
-use freshet_functions::evaluate_all;
+use freshet_functions::{Expr, evaluate_all};
 
-use crate::{CalcSpec, Operator};
+use crate::Operator;
+
+/// Keeps the rows that pass `filter`, then computes `projections` from them.
+#[derive(Clone)]
+pub struct CalcSpec {
+    pub filter: Option<Expr>,
+    pub projections: Vec<Expr>,
+}
 
 pub struct Calc {
     spec: CalcSpec,

@@ -1,13 +1,23 @@
 //! Streaming operators. Each is a small synchronous state machine behind [`Operator`], built from an
 //! [`OperatorSpec`]. Barriers, credit, metrics and storage are the worker's business, not theirs.
 
-mod aggregate;
+pub mod aggregate;
 mod calc;
+pub mod changelog;
+mod clock;
+pub mod join;
+mod lookup;
 mod operator;
+pub mod over;
+pub mod pattern;
+pub mod rank;
 mod spec;
 #[cfg(test)]
 mod testing;
+pub mod window;
 
-pub use aggregate::AggregateFunction;
-pub use operator::{Operator, Stateful};
-pub use spec::{AggregateCall, AggregateSpec, CalcSpec, OperatorSpec, Phase};
+pub use aggregate::{AggregateCall, AggregateFunction, AggregateSpec, Phase};
+pub use calc::CalcSpec;
+pub use lookup::LookupSpec;
+pub use operator::{Operator, Request, Stateful};
+pub use spec::OperatorSpec;

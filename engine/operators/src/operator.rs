@@ -1,9 +1,10 @@
 //! The contract between an operator and the actor that runs it.
 
+use freshet_core::connector::Matches;
 use freshet_core::{Batch, Result, Watermark};
 use freshet_state::Delta;
 
-/// After each call of `push`, `advance` or `flush`, the actor calls [`Self::pull`] until it gives `None`. So an
+/// After each call of `push`, `advance`, `tick`, `answer` or `flush`, the actor calls [`Self::pull`] until it gives `None`. So an
 /// operator can make any amount of output, a batch at a time, at the pace that the next one sets.
 pub trait Operator: Send {
     fn push(&mut self, port: usize, batch: Batch) -> Result<()>;
@@ -12,6 +13,28 @@ pub trait Operator: Send {
 
     /// Event time has moved on. The watermark goes downstream after the output that it causes.
     fn advance(&mut self, _watermark: Watermark) {}
+
+    /// How far time has come for the output, once all that is ready has been pulled. An operator that may yet give
+    /// rows older than its input's watermark holds it back.
+    fn output_watermark(&self, input: Watermark) -> Watermark {
+        input
+    }
+
+    /// Gives the wall clock, in milliseconds since 1970: before any input, and then every few tens of milliseconds.
+    /// It never goes back within an attempt.
+    fn tick(&mut self, _now_millis: i64) {}
+
+    /// Keys for the actor to look up. It hands the result to [`Self::answer`], in any order.
+    fn take_request(&mut self) -> Option<Request> {
+        None
+    }
+
+    fn answer(&mut self, _request: u64, _matches: Matches) {}
+
+    /// So many requests are open that the actor should slow its input.
+    fn is_saturated(&self) -> bool {
+        false
+    }
 
     /// Input has paused or a barrier is next, so rows held back only for speed must go.
     fn flush(&mut self) {}
@@ -26,6 +49,11 @@ pub trait Operator: Send {
     }
 }
 
+pub struct Request {
+    pub id: u64,
+    pub keys: Batch,
+}
+
 /// Keyed state, in tables that are named by what they mean.
 pub trait Stateful: Send {
     /// For each table, what changed since the last call.
@@ -38,4 +66,9 @@ pub trait Stateful: Send {
     fn finish_restore(&mut self) -> Result<()>;
 
     fn memory_bytes(&self) -> usize;
+
+    /// What the state is made of, by meaning. Stored state can be restored if it has all these parts.
+    fn parts(&self) -> Vec<String> {
+        Vec::new()
+    }
 }

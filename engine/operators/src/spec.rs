@@ -1,83 +1,43 @@
 //! What the planner asks for. Each spec builds one operator for each subtask.
 
-use freshet_core::{Changelog, Result, Type};
-use freshet_functions::Expr;
+use freshet_core::{Result, Subtask};
 
 use crate::calc::Calc;
-use crate::{AggregateFunction, Operator, aggregate};
+use crate::clock::OnClock;
+use crate::lookup::LookupJoin;
+use crate::{
+    AggregateSpec, CalcSpec, LookupSpec, Operator, aggregate, changelog, join, over, pattern, rank, window,
+};
 
 #[derive(Clone)]
 pub enum OperatorSpec {
     Calc(CalcSpec),
     Aggregate(AggregateSpec),
-}
-
-/// Keeps the rows that pass `filter`, then computes `projections` from them.
-#[derive(Clone)]
-pub struct CalcSpec {
-    pub filter: Option<Expr>,
-    pub projections: Vec<Expr>,
-}
-
-/// Groups rows by `keys`. The result has the keys, then one column for each call.
-#[derive(Clone)]
-pub struct AggregateSpec {
-    pub input: Vec<Type>,
-    pub changelog: Changelog,
-    /// Positions in `input`.
-    pub keys: Vec<usize>,
-    pub calls: Vec<AggregateCall>,
-    /// The position in `keys` of a window's last instant, in milliseconds. Each group is then given once, as an
-    /// insert, when the watermark gets there. Without it, groups are updated as rows arrive.
-    pub window_time: Option<usize>,
-    pub phase: Phase,
-}
-
-/// An aggregate may be cut in two round its exchange. Both halves have the same spec but for this.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
-    Whole,
-    /// Before the exchange: gives the keys, then partial results that only `Final` understands. Keeps no state.
-    Partial,
-    Final,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct AggregateCall {
-    /// What the call computes, in words that outlast an edit elsewhere in the job: `SUM(price)`. It names the call's
-    /// state and its errors, so it is unique in the aggregate.
-    pub meaning: String,
-    pub function: AggregateFunction,
-    /// Positions in the input. `COUNT(*)` has none.
-    pub arguments: Vec<usize>,
-    pub distinct: bool,
-    /// The position of a boolean column, for `FILTER (WHERE ...)`.
-    pub filter: Option<usize>,
+    Changelog(changelog::ChangelogSpec),
+    Join(join::JoinSpec),
+    Lookup(LookupSpec),
+    Over(over::OverSpec),
+    Pattern(pattern::PatternSpec),
+    Rank(rank::RankSpec),
+    Window(window::WindowSpec),
+    /// An event-time operator on processing time: the wall clock stands in for its watermark. Its time column must
+    /// be computed in the same chain, so that no row is late.
+    OnClock(Box<OperatorSpec>),
 }
 
 impl OperatorSpec {
-    pub fn build(&self) -> Result<Box<dyn Operator>> {
+    pub fn build(&self, subtask: Subtask) -> Result<Box<dyn Operator>> {
         match self {
             Self::Calc(spec) => Ok(Box::new(Calc::new(spec.clone()))),
             Self::Aggregate(spec) => aggregate::build(spec),
+            Self::Changelog(spec) => changelog::build(spec),
+            Self::Join(spec) => join::build(spec),
+            Self::Lookup(spec) => Ok(Box::new(LookupJoin::new(spec.clone(), subtask))),
+            Self::Over(spec) => over::build(spec),
+            Self::Pattern(spec) => pattern::build(spec),
+            Self::Rank(spec) => rank::build(spec),
+            Self::Window(spec) => window::build(spec),
+            Self::OnClock(spec) => Ok(Box::new(OnClock(spec.build(subtask)?))),
         }
-    }
-}
-
-impl AggregateSpec {
-    /// Whether it may be cut into [`Phase::Partial`] and [`Phase::Final`].
-    pub fn can_split(&self) -> bool {
-        self.changelog == Changelog::InsertOnly && !self.calls.iter().any(|call| call.distinct)
-    }
-}
-
-impl AggregateCall {
-    /// The type of the result, or why the arguments do not suit the function.
-    pub fn result_type(&self, input: &[Type]) -> Result<Type> {
-        self.function.result_type(&self.argument_types(input))
-    }
-
-    pub(crate) fn argument_types(&self, input: &[Type]) -> Vec<Type> {
-        self.arguments.iter().map(|&position| input[position].clone()).collect()
     }
 }

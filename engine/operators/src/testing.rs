@@ -69,7 +69,7 @@ pub struct Harness {
 
 impl Harness {
     pub fn new(spec: OperatorSpec) -> Self {
-        Self { operator: spec.build().unwrap(), spec, files: BTreeMap::new() }
+        Self { operator: spec.build(Subtask::ONLY).unwrap(), spec, files: BTreeMap::new() }
     }
 
     pub fn drain(&mut self) -> Vec<Batch> {
@@ -111,7 +111,7 @@ impl Harness {
     /// Takes a checkpoint, and goes on with a new operator restored from the files.
     pub fn restart(&mut self) {
         self.checkpoint();
-        self.operator = self.spec.build().unwrap();
+        self.operator = self.spec.build(Subtask::ONLY).unwrap();
         let state = self.operator.state().unwrap();
         for (table, files) in &self.files {
             files

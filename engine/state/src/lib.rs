@@ -6,6 +6,7 @@
 //!
 //! All that is stored is ours and versioned: the key [`encoding`], the key hash, the key groups and the [`envelope`].
 
+mod backlog;
 mod delta;
 pub mod encoding;
 pub mod envelope;
@@ -15,6 +16,7 @@ mod key_group;
 mod keys;
 mod multiset;
 
+pub use backlog::Backlog;
 pub use delta::{Column, Delta};
 pub use index::{KeyIndex, Slot};
 pub use key_group::KeyGroup;

@@ -74,7 +74,7 @@ impl Blueprint {
                     .await?,
             ),
             NodeKind::Operator(spec) => {
-                let mut operator = spec.build()?;
+                let mut operator = spec.build(self.subtask)?;
                 let files = match operator.state() {
                     Some(state) => {
                         Some(KeyedFiles::restore(state, &keyed, self.subtask, &context.folder).await?)

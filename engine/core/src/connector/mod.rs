@@ -4,11 +4,13 @@
 //! [`Sink`]. All of that happens on every node that plans the job, so none of it may do I/O.
 
 mod gauge;
+mod lookup;
 mod sink;
 mod source;
 mod table;
 
 pub use gauge::{Gauge, Gauges};
+pub use lookup::{Lookup, LookupRequest, Matches};
 pub use sink::{Barrier, Guarantee, Occasion, Sink, SinkWriter};
 pub use source::{Chunk, ChunkStream, Source, Split};
 pub use table::{

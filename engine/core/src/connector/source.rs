@@ -41,6 +41,12 @@ pub trait Source: Send + Sync {
     /// One line for `explain` that says what is read, with no secret. It is part of the job's identity.
     fn describe(&self) -> String;
 
+    /// What the splits' positions refer to, such as a folder or a topic. A job that is changed to read from another
+    /// origin starts that source anew.
+    fn origin(&self) -> String {
+        String::new()
+    }
+
     /// Whether reading will end.
     fn is_bounded(&self) -> bool;
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::BooleanArray;
 
-use super::{Sink, Source};
+use super::{Lookup, LookupRequest, Sink, Source};
 use crate::{Batch, Changelog, Error, Field, Options, Result, Settings, Type, did_you_mean};
 
 /// The connectors built into this binary.
@@ -65,7 +65,29 @@ pub trait Table {
         Changelog::InsertOnly
     }
 
+    /// What tells the rows of a [`Changelog::Upsert`] source apart, if not the declared primary key.
+    fn upsert_key(&self) -> Option<ScanColumn> {
+        None
+    }
+
+    /// For a table that gives its changes as inserts: the same table giving them as upserts. The planner reads that
+    /// in its place where rows go through no aggregate to a sink that takes upserts, so that a delete deletes.
+    fn as_upserts(&self) -> Option<Box<dyn Table>> {
+        None
+    }
+
     fn source(&self, scan: Scan) -> Result<Arc<dyn Source>>;
+
+    /// `None` if the table cannot be asked by key.
+    fn lookup(&self, _request: LookupRequest) -> Result<Option<Arc<dyn Lookup>>> {
+        Ok(None)
+    }
+
+    /// Whether a sink keeps one row for each primary key. The planner then sends each key to one subtask, and turns
+    /// an updating result into [`Changelog::Upsert`] by that key, whichever key the query has.
+    fn takes_upserts(&self) -> bool {
+        false
+    }
 
     /// Refuses, with the remedy, a `write` whose changes the table cannot take.
     fn sink(&self, write: Write) -> Result<Arc<dyn Sink>>;

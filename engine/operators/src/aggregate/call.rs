@@ -31,6 +31,13 @@ impl Call {
         })
     }
 
+    /// What the call's state is, such that another call with the same could restore it.
+    pub fn part(&self) -> String {
+        let types: Vec<_> = self.argument_types.iter().map(ToString::to_string).collect();
+        let form = if self.distinct.is_some() { "values" } else { "result" };
+        format!("{} ({form} of {})", self.spec.meaning, types.join(", "))
+    }
+
     pub fn resize(&mut self, bound: usize) {
         self.accumulator.resize(bound);
     }

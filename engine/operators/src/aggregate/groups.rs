@@ -4,7 +4,7 @@ use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_schema::DataType;
-use freshet_core::{Batch, Error, Result};
+use freshet_core::{Batch, Result};
 use freshet_state::{Column, Delta, KeyIndex, Keys, Slot, encoding};
 
 use super::accumulator::{Accumulator, Count, Rows};
@@ -172,14 +172,17 @@ impl Stateful for Groups {
         }
         match self.calls.iter_mut().filter_map(Call::distinct_table).find(|(name, _)| *name == table) {
             Some((_, distinct)) => distinct.restore(delta),
-            None => Err(Error::user(format!(
-                "the checkpoint has state for {table}, which the job does not compute"
-            ))),
+            // Of a call that the job no longer makes.
+            None => Ok(()),
         }
     }
 
     fn finish_restore(&mut self) -> Result<()> {
         self.calls.iter_mut().try_for_each(|call| call.finish_restore(&self.index))
+    }
+
+    fn parts(&self) -> Vec<String> {
+        self.calls.iter().map(Call::part).collect()
     }
 
     fn memory_bytes(&self) -> usize {

@@ -9,6 +9,7 @@ mod call;
 mod function;
 mod groups;
 mod partial;
+mod spec;
 #[cfg(test)]
 mod tests;
 mod updating;
@@ -16,11 +17,12 @@ mod window;
 
 use freshet_core::Result;
 pub use function::AggregateFunction;
+pub use spec::{AggregateCall, AggregateSpec, Phase};
 
 use self::groups::Groups;
-use crate::{AggregateSpec, Operator, Phase};
+use crate::Operator;
 
-pub fn build(spec: &AggregateSpec) -> Result<Box<dyn Operator>> {
+pub(crate) fn build(spec: &AggregateSpec) -> Result<Box<dyn Operator>> {
     let groups = Groups::new(spec)?;
     Ok(match (spec.phase, spec.window_time) {
         (Phase::Partial, window_time) => Box::new(partial::PartialAggregate::new(groups, window_time)),

@@ -124,6 +124,10 @@ impl Stateful for WindowAggregate {
         self.groups.finish_restore()
     }
 
+    fn parts(&self) -> Vec<String> {
+        self.groups.parts()
+    }
+
     fn memory_bytes(&self) -> usize {
         self.groups.memory_bytes()
     }

@@ -1,0 +1,49 @@
+//! Asking a table for the rows of some keys, for `FOR SYSTEM_TIME AS OF` processing time.
+
+use async_trait::async_trait;
+
+use super::Gauges;
+use crate::{Batch, Result};
+
+/// What a lookup join reads from a table. Both are positions in its physical columns.
+#[derive(Clone, Debug)]
+pub struct LookupRequest {
+    /// The columns that are compared for equality, in the order of the batches of keys.
+    pub keys: Vec<usize>,
+    /// The columns to give.
+    pub columns: Vec<usize>,
+}
+
+/// The answer to a batch of keys.
+#[derive(Clone, Debug)]
+pub struct Matches {
+    /// Every row that has one of the keys. A key may have none, or many.
+    pub rows: Batch,
+    /// For each of them, its key's position in the batch.
+    pub keys: Vec<u32>,
+}
+
+/// One serves all of a join's subtasks on a worker, so they share its cache.
+#[async_trait]
+pub trait Lookup: Send + Sync {
+    /// One line for `explain`, with no secret. It is part of the job's identity.
+    fn describe(&self) -> String;
+
+    /// Whether joined rows may leave as their answers come, rather than in the order of their input.
+    fn may_reorder(&self) -> bool {
+        false
+    }
+
+    /// The keys have the types of the table's columns, are distinct, and hold no NULL. Several calls may be under
+    /// way at once. A failure is an error, never a miss.
+    async fn fetch(&self, keys: Batch) -> Result<Matches>;
+
+    /// Runs beside the join for as long as that does, to load and reload a cache. An error fails the job.
+    async fn serve(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn gauges(&self) -> Gauges {
+        Gauges::new()
+    }
+}

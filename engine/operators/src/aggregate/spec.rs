@@ -1,0 +1,59 @@
+//! What the planner asks of an aggregate.
+
+use freshet_core::{Changelog, Result, Type};
+
+use super::AggregateFunction;
+
+/// Groups rows by `keys`. The result has the keys, then one column for each call.
+#[derive(Clone)]
+pub struct AggregateSpec {
+    pub input: Vec<Type>,
+    pub changelog: Changelog,
+    /// Positions in `input`.
+    pub keys: Vec<usize>,
+    pub calls: Vec<AggregateCall>,
+    /// The position in `keys` of a window's last instant, in milliseconds. Each group is then given once, as an
+    /// insert, when the watermark gets there. Without it, groups are updated as rows arrive.
+    pub window_time: Option<usize>,
+    pub phase: Phase,
+}
+
+/// An aggregate may be cut in two round its exchange. Both halves have the same spec but for this.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Whole,
+    /// Before the exchange: gives the keys, then partial results that only `Final` understands. Keeps no state.
+    Partial,
+    Final,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AggregateCall {
+    /// What the call computes, in words that outlast an edit elsewhere in the job: `SUM(price)`. It names the call's
+    /// state and its errors, so it is unique in the aggregate.
+    pub meaning: String,
+    pub function: AggregateFunction,
+    /// Positions in the input. `COUNT(*)` has none.
+    pub arguments: Vec<usize>,
+    pub distinct: bool,
+    /// The position of a boolean column, for `FILTER (WHERE ...)`.
+    pub filter: Option<usize>,
+}
+
+impl AggregateSpec {
+    /// Whether it may be cut into [`Phase::Partial`] and [`Phase::Final`].
+    pub fn can_split(&self) -> bool {
+        self.changelog == Changelog::InsertOnly && !self.calls.iter().any(|call| call.distinct)
+    }
+}
+
+impl AggregateCall {
+    /// The type of the result, or why the arguments do not suit the function.
+    pub fn result_type(&self, input: &[Type]) -> Result<Type> {
+        self.function.result_type(&self.argument_types(input))
+    }
+
+    pub(crate) fn argument_types(&self, input: &[Type]) -> Vec<Type> {
+        self.arguments.iter().map(|&position| input[position].clone()).collect()
+    }
+}

@@ -1,0 +1,205 @@
+//! A lookup join: asks a table for each batch's keys, and joins the batch when the answer comes.
+//!
+//! Batches that wait for an answer are the operator's state, so a slow table never holds up a barrier.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, UInt32Array};
+use arrow_select::take::take;
+use freshet_core::connector::{Lookup, Matches};
+use freshet_core::{BATCH_ROWS, Batch, Changelog, Result, Subtask, Type, Watermark};
+use freshet_functions::{Expr, evaluate_all};
+use freshet_state::{Backlog, Delta, KeyIndex, Keys};
+
+use crate::{Operator, Request, Stateful};
+
+/// Enough batches under way to hide a table's latency.
+const MAX_WAITING_ROWS: usize = 4 * BATCH_ROWS;
+const TABLE: &str = "waiting";
+
+/// The result has the input's columns and then the table's.
+#[derive(Clone)]
+pub struct LookupSpec {
+    pub table: Arc<dyn Lookup>,
+    pub input: Vec<Type>,
+    pub changelog: Changelog,
+    /// Over the input, with the types of the table's key columns. A row with a NULL among them matches nothing.
+    pub keys: Vec<Expr>,
+    /// The rest of the join's condition, over the result's columns.
+    pub condition: Option<Expr>,
+    /// `LEFT JOIN`: a row with no match is given with NULLs.
+    pub keeps_unmatched: bool,
+}
+
+pub struct LookupJoin {
+    spec: LookupSpec,
+    /// By request, in the order of the input.
+    waiting: BTreeMap<u64, Waiting>,
+    waiting_rows: usize,
+    next_request: u64,
+    requests: VecDeque<Request>,
+    joining: Option<Joining>,
+    watermark: Watermark,
+    backlog: Backlog,
+}
+
+struct Waiting {
+    batch: Batch,
+    /// For each row, its key's position in the request, unless the key has a NULL.
+    keys: Vec<Option<u32>>,
+    /// Time may not pass this until the batch has left.
+    watermark: Watermark,
+    answer: Option<Matches>,
+}
+
+/// An answered batch on its way out.
+struct Joining {
+    input: Waiting,
+    found: Batch,
+    /// By key: its rows in `found`.
+    matches: Vec<Vec<u32>>,
+    next_row: usize,
+}
+
+impl LookupJoin {
+    pub fn new(spec: LookupSpec, subtask: Subtask) -> Self {
+        Self {
+            backlog: Backlog::new(spec.input.iter().map(Type::arrow).collect(), subtask),
+            spec,
+            waiting: BTreeMap::new(),
+            waiting_rows: 0,
+            next_request: 0,
+            requests: VecDeque::new(),
+            joining: None,
+            watermark: Watermark::START,
+        }
+    }
+
+    /// The next batch that may leave. Only inserts may overtake each other.
+    fn take_answered(&mut self) -> Option<Joining> {
+        let reach = if self.spec.table.may_reorder() && self.spec.changelog == Changelog::InsertOnly {
+            usize::MAX
+        } else {
+            1
+        };
+        let (&request, _) = self.waiting.iter().take(reach).find(|(_, waiting)| waiting.answer.is_some())?;
+        let mut input = self.waiting.remove(&request)?;
+        self.waiting_rows -= input.batch.rows();
+        let Matches { rows: found, keys } = input.answer.take()?;
+        let mut matches = vec![Vec::new(); input.batch.rows()];
+        (0..).zip(keys).for_each(|(row, key)| matches[key as usize].push(row));
+        Some(Joining { input, found, matches, next_row: 0 })
+    }
+}
+
+impl Joining {
+    /// Joins about a batch's worth of the rows that are left.
+    fn next(&mut self, spec: &LookupSpec) -> Result<Batch> {
+        let (first, mut pairs) = (self.next_row as u32, Vec::new());
+        while self.next_row < self.input.batch.rows() && pairs.len() < BATCH_ROWS {
+            let found = self.input.keys[self.next_row].map_or(&[][..], |key| &self.matches[key as usize]);
+            pairs.extend(found.iter().map(|&found| (self.next_row as u32, Some(found))));
+            self.next_row += 1;
+        }
+        if let Some(condition) = &spec.condition {
+            let holds = condition.evaluate(&self.rows(&pairs)?)?;
+            let mut holds = holds.as_boolean().iter();
+            pairs.retain(|_| holds.next() == Some(Some(true)));
+        }
+        if spec.keeps_unmatched {
+            let is_unmatched = |row: &u32| pairs.binary_search_by_key(row, |pair| pair.0).is_err();
+            let unmatched: Vec<_> = (first..self.next_row as u32).filter(is_unmatched).collect();
+            pairs.extend(unmatched.into_iter().map(|row| (row, None)));
+            pairs.sort_by_key(|pair| pair.0);
+        }
+        self.rows(&pairs)
+    }
+
+    fn rows(&self, pairs: &[(u32, Option<u32>)]) -> Result<Batch> {
+        let left = self.input.batch.take(&pairs.iter().map(|pair| pair.0).collect())?;
+        let found: UInt32Array = pairs.iter().map(|pair| pair.1).collect();
+        let right = self.found.columns().iter().map(|column| Ok(take(column, &found, None)?));
+        Ok(left.with_columns(left.columns().iter().cloned().map(Ok).chain(right).collect::<Result<_>>()?))
+    }
+}
+
+impl Operator for LookupJoin {
+    fn push(&mut self, _port: usize, batch: Batch) -> Result<()> {
+        let columns = Batch::new(evaluate_all(&self.spec.keys, &batch)?, batch.rows());
+        let (mut encoded, mut distinct) = (Keys::default(), KeyIndex::default());
+        encoded.encode(columns.columns(), batch.rows());
+        let slots = distinct.update(&encoded);
+        let nulls: Vec<_> = columns.columns().iter().filter_map(|column| column.logical_nulls()).collect();
+
+        let (mut asked, mut positions) = (Vec::new(), vec![None; distinct.slot_bound()]);
+        for &(row, slot) in
+            distinct.added().iter().filter(|(row, _)| nulls.iter().all(|nulls| nulls.is_valid(*row)))
+        {
+            positions[slot as usize] = Some(asked.len() as u32);
+            asked.push(row as u32);
+        }
+        let keys = slots.into_iter().map(|slot| positions[slot as usize]).collect();
+        self.requests.push_back(Request { id: self.next_request, keys: columns.take(&asked.into())? });
+        self.waiting_rows += batch.rows();
+        self.waiting
+            .insert(self.next_request, Waiting { batch, keys, watermark: self.watermark, answer: None });
+        self.next_request += 1;
+        Ok(())
+    }
+
+    fn pull(&mut self) -> Result<Option<Batch>> {
+        while let Some(mut joining) = self.joining.take().or_else(|| self.take_answered()) {
+            let batch = joining.next(&self.spec)?;
+            self.joining = Some(joining).filter(|joining| joining.next_row < joining.input.batch.rows());
+            if !batch.is_empty() {
+                return Ok(Some(batch));
+            }
+        }
+        Ok(None)
+    }
+
+    fn advance(&mut self, watermark: Watermark) {
+        self.watermark = watermark;
+    }
+
+    fn output_watermark(&self, input: Watermark) -> Watermark {
+        self.waiting.first_key_value().map_or(input, |(_, oldest)| oldest.watermark)
+    }
+
+    fn take_request(&mut self) -> Option<Request> {
+        self.requests.pop_front()
+    }
+
+    fn answer(&mut self, request: u64, matches: Matches) {
+        self.waiting.entry(request).and_modify(|waiting| waiting.answer = Some(matches));
+    }
+
+    fn is_saturated(&self) -> bool {
+        self.waiting_rows >= MAX_WAITING_ROWS
+    }
+
+    fn state(&mut self) -> Option<&mut dyn Stateful> {
+        Some(self)
+    }
+}
+
+impl Stateful for LookupJoin {
+    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
+        let deltas = self.backlog.replace(self.waiting.values().map(|waiting| &waiting.batch))?;
+        Ok(vec![(TABLE.to_owned(), deltas)])
+    }
+
+    fn restore(&mut self, _table: &str, delta: &Delta) -> Result<()> {
+        self.backlog.restore(delta)
+    }
+
+    fn finish_restore(&mut self) -> Result<()> {
+        self.backlog.take_restored()?.into_iter().try_for_each(|batch| self.push(0, batch))
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.waiting.values().map(|waiting| waiting.batch.memory_bytes()).sum()
+    }
+}
