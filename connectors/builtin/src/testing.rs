@@ -40,7 +40,10 @@ pub async fn shown<W: SinkWriter>(
     for batch in batches {
         writer.write(batch).await.unwrap();
     }
-    writer.prepare(Barrier { checkpoint: CheckpointId(1), is_last: true }, Watermark::END).await.unwrap();
+    writer
+        .prepare(Barrier { checkpoint: CheckpointId(1), is_last: true, closes_output: true }, Watermark::END)
+        .await
+        .unwrap();
     drop(writer);
     io::read_to_string(reader).unwrap()
 }

@@ -118,7 +118,7 @@ impl Part {
         let state = if self.pieces.is_empty() {
             PartState::Growing(self.whole.file.checkpoint().await?)
         } else {
-            PartState::Compacting { path: self.whole.file.path().to_owned(), pieces: self.pieces.clone() }
+            PartState::Compacting { pieces: self.pieces.clone() }
         };
         Ok(PartReport { partition: self.partition.clone(), since_ms: self.since_ms, state })
     }

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use bytes::Bytes;
 use freshet_core::Result;
 use freshet_core::connector::Occasion;
-use freshet_storage::Prepared;
 
 use super::report::{Memo, PartReport, PartState, Report};
 use super::success::{Clocks, Success};
@@ -32,7 +31,7 @@ impl FileSink {
         let mut open: Vec<_> =
             latest.iter().flat_map(|report| &report.parts).filter(|p| p.state.is_open()).collect();
         if occasion == Occasion::Restore {
-            let orphans = concurrently(open.drain(..).map(|part| self.orphans(part))).await?.concat();
+            let orphans: Vec<_> = open.drain(..).flat_map(|part| part.state.files()).cloned().collect();
             if self.write.overwrite {
                 orphans.iter().for_each(|file| memo.hold(file));
             } else {
@@ -67,17 +66,6 @@ impl FileSink {
                 memo.hold(file);
             }
         }
-    }
-
-    /// What must be committed in place of a part whose writer is gone.
-    async fn orphans(&self, part: &PartReport) -> Result<Vec<Prepared>> {
-        // If this is a savepoint, the job went on after it and may have finished the file.
-        if let PartState::Compacting { path, .. } = &part.state
-            && self.files.folder.store.stat(path).await?.is_some()
-        {
-            return Ok(Vec::new());
-        }
-        Ok(part.state.files().to_vec())
     }
 
     /// At the end of input. A table without partitions is then marked as a whole.

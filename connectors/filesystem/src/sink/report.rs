@@ -38,7 +38,7 @@ pub enum PartState {
     /// A file of lines, of which any checkpointed prefix is a file too.
     Growing(Prepared),
     /// A file that is of no use until it is closed. The pieces hold the same rows, one for each checkpoint.
-    Compacting { path: String, pieces: Vec<Prepared> },
+    Compacting { pieces: Vec<Prepared> },
 }
 
 /// What one `publish` leaves for the next.
@@ -65,7 +65,7 @@ impl PartState {
     pub fn files(&self) -> &[Prepared] {
         match self {
             Self::Closed { file, .. } | Self::Growing(file) => slice::from_ref(file),
-            Self::Compacting { pieces, .. } => pieces,
+            Self::Compacting { pieces } => pieces,
         }
     }
 

@@ -88,7 +88,7 @@ impl FileWriter {
         if checks_ages {
             self.ages_checked_ms = now_ms;
         }
-        let closes_all = barrier.is_last || !(files.format.is_appendable() || options.compacts);
+        let closes_all = barrier.closes_output || !(files.format.is_appendable() || options.compacts);
         let success = options.success.as_ref().filter(|_| files.partitioning.depth() > 0);
         let closes = |part: &Part| {
             let is_old = now_ms - part.opened_ms >= options.rollover_ms

@@ -20,7 +20,9 @@ const GAP_BYTES: u64 = 64 << 10;
 const REQUEST_BYTES: u64 = 8 << 20;
 const CONCURRENT_REQUESTS: usize = 8;
 /// A peek reads this much of each column chunk: a dictionary and a first page, as common writers size them.
-const PEEK_BYTES: u64 = 2304 << 10;
+const PEEK_CHUNK_BYTES: u64 = 2304 << 10;
+/// Beyond this in all, it would be no small read.
+const PEEK_BYTES: u64 = 16 << 20;
 
 pub struct RowGroups {
     file: OpenFile,
@@ -88,9 +90,12 @@ impl RowGroups {
     /// The next batch, if the heads of the column chunks hold it.
     pub async fn peek(self) -> Result<Option<Batch>> {
         let Some(&(group, first_row)) = self.pending.front() else { return Ok(None) };
-        let heads =
-            self.ranges(group).into_iter().map(|range| range.start..range.end.min(range.start + PEEK_BYTES));
-        let heads = fetch(self.file, heads.collect()).await?;
+        let head = |range: Range<u64>| range.start..range.end.min(range.start + PEEK_CHUNK_BYTES);
+        let heads: Vec<_> = self.ranges(group).into_iter().map(head).collect();
+        if length(&heads) > PEEK_BYTES {
+            return Ok(None);
+        }
+        let heads = fetch(self.file, heads).await?;
         let batches = self.footer.read(group, self.next_row.saturating_sub(first_row), heads);
         Ok(batches.ok().and_then(|mut batches| batches.next()?.ok()))
     }
@@ -101,8 +106,7 @@ impl RowGroups {
 
     fn start_prefetch(&mut self) {
         let Some(ranges) = self.pending.front().map(|&(group, _)| self.ranges(group)) else { return };
-        let bytes: u64 = ranges.iter().map(|range| range.end - range.start).sum();
-        if self.file.store.local_path().is_none() && bytes <= PREFETCH_BYTES {
+        if self.file.store.local_path().is_none() && length(&ranges) <= PREFETCH_BYTES {
             self.prefetch = Some(AbortOnDropHandle::new(tokio::spawn(fetch(self.file.clone(), ranges))));
         }
     }
@@ -125,6 +129,10 @@ fn owned(rows: &[u64], position: &Position) -> VecDeque<(usize, u64)> {
         first_row = end_row;
     }
     owned
+}
+
+fn length(ranges: &[Range<u64>]) -> u64 {
+    ranges.iter().map(|range| range.end - range.start).sum()
 }
 
 /// The bytes of each range.

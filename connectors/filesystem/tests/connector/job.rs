@@ -37,6 +37,8 @@ pub struct Job {
     memo: Bytes,
     pub checkpoint: Checkpoint,
     pub fuse: Fuse,
+    /// Makes each barrier a savepoint's.
+    pub is_saving: bool,
 }
 
 impl Job {
@@ -49,6 +51,7 @@ impl Job {
             memo: Bytes::new(),
             checkpoint: Checkpoint::default(),
             fuse: Fuse::NEVER,
+            is_saving: false,
         }
     }
 
@@ -100,7 +103,8 @@ impl Job {
     }
 
     pub async fn prepare(&mut self, watermarks: &[Watermark], is_last: bool) -> Result<Vec<Bytes>, Crashed> {
-        let barrier = Barrier { checkpoint: CheckpointId(self.checkpoint.number as u64 + 1), is_last };
+        let checkpoint = CheckpointId(self.checkpoint.number as u64 + 1);
+        let barrier = Barrier { checkpoint, is_last, closes_output: is_last || self.is_saving };
         let mut prepared = Vec::new();
         for (writer, watermark) in self.writers.iter_mut().zip(watermarks.iter().cycle()) {
             prepared.push(writer.prepare(barrier, *watermark).await.unwrap());

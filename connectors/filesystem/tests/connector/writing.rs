@@ -1,6 +1,6 @@
 //! Partition folders, rolling, compaction, markers, overwriting and entropy.
 
-use freshet_core::connector::Write;
+use freshet_core::connector::{Occasion, Write};
 use freshet_core::{Changelog, RowKind, TypeKind, Watermark};
 
 use crate::job::Job;
@@ -99,19 +99,29 @@ async fn a_restore_takes_the_last_of_several_barriers() {
 }
 
 #[tokio::test]
-async fn an_old_savepoint_does_not_repeat_a_finished_file() {
+async fn a_savepoint_leaves_no_file_open() {
     for format in ["csv", "parquet"] {
         let site = Site::disk();
         let table = TestTable::new(&site, "t", format).with("auto-compaction", "true");
         let mut job = started(&table, 1).await;
         job.write(0, &["1|a"]).await;
         job.checkpoint().await;
-        let savepoint = job.checkpoint.clone();
-        job.finish().await;
-        job.checkpoint = savepoint;
-        job.start(1).await.unwrap();
-        assert_eq!(table.rows().await, ["1|a"]);
+        job.is_saving = true;
+        job.checkpoint().await;
+        assert_eq!((table.rows().await, site.strays("").await), (sorted(["1|a"]), 0));
     }
+}
+
+#[tokio::test]
+async fn a_dropped_upload_fails_the_commit_by_name() {
+    let site = Site::oss();
+    let table = TestTable::new(&site, "t", "parquet");
+    let mut job = started(&table, 1).await;
+    job.write(0, &["1|a"]).await;
+    let prepared = job.prepare(&[Watermark::END], true).await.unwrap();
+    site.emulator().drop_uploads("lake");
+    let error = table.sink(APPEND).commit(&prepared[0], Occasion::Restore).await.unwrap_err();
+    assert!(error.message().starts_with("oss://lake/t/part-"), "{error}");
 }
 
 #[tokio::test]
