@@ -129,7 +129,9 @@ impl<'a> Call<'a> {
 
     /// Makes the expression, folding it if it is constant. One that fails is kept, since no row may reach it.
     pub fn finish(self, ty: Type, body: Body) -> Result<Expr> {
-        let constant = !self.volatile && self.args.iter().all(|arg| arg.as_literal().is_some());
+        let constant = !self.volatile
+            && !crate::library::NESTING.contains(&self.name)
+            && self.args.iter().all(|arg| arg.as_literal().is_some());
         let expr = Expr::new(ty, Shape::Call { name: self.name, args: self.args, body });
         if expr.size() > MAX_NODES {
             return Err(

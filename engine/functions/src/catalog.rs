@@ -70,6 +70,7 @@ fn belongs(kind: &TypeKind, class: &str) -> bool {
         _ if *kind == Null => class == "ANY" || type_named(class).is_some(),
         "STRING" | "KEYWORD" => kind.is_string(),
         "BYTES" => kind.is_binary(),
+        "TEXT" => kind.is_string() || kind.is_binary(),
         "INT" => kind.is_integer(),
         "NUMBER" | "DOUBLE" => kind.is_numeric(),
         "BOOLEAN" => *kind == Boolean,
@@ -85,7 +86,7 @@ fn belongs(kind: &TypeKind, class: &str) -> bool {
 /// A result's type, or the type that a bare `NULL` takes in a class.
 fn type_named(name: &str) -> Option<TypeKind> {
     Some(match name {
-        "STRING" => TypeKind::STRING,
+        "STRING" | "TEXT" => TypeKind::STRING,
         "BYTES" => TypeKind::BYTES,
         "INT" | "NUMBER" => TypeKind::Int,
         "BIGINT" => TypeKind::BigInt,

@@ -58,9 +58,11 @@ pub mod decimal;
 mod display;
 mod evaluate;
 mod expr;
+mod json;
 mod kernel;
 mod library;
 mod literal;
+mod pattern;
 mod time;
 mod window;
 

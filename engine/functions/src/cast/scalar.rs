@@ -150,7 +150,7 @@ fn to_string(call: Call, from: TypeKind) -> Result<Expr> {
         if length < MAX_LENGTH as usize {
             let text = str::from_utf8(&out[start..]).unwrap_or_default();
             let (end, missing) =
-                (library::byte_offset(text, length), length.saturating_sub(text.chars().count()));
+                (library::take(text, length as i64).len(), length.saturating_sub(text.chars().count()));
             out.resize(start + end + if padded { missing } else { 0 }, b' ');
         }
     })

@@ -31,10 +31,6 @@ impl Texts {
         Self { out: Vec::new(), kept: 0, full: Vec::new(), views: Vec::with_capacity(capacity), utf8 }
     }
 
-    pub fn len(&self) -> usize {
-        self.views.len()
-    }
-
     /// Makes what was appended to `out` the value at `index`. Skipped positions are left empty.
     #[inline]
     pub fn commit(&mut self, index: usize) -> Result<()> {

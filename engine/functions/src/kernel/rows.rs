@@ -308,6 +308,13 @@ impl Call<'_> {
         self.looped(false, false, run)
     }
 
+    /// One integer for all the rows of a batch, such as the time.
+    pub fn once_per_batch(self, compute: impl Fn() -> i64 + Shared) -> Result<Expr> {
+        let run: Loop =
+            Box::new(move |pass| Ok(integer_array(&pass.result, vec![compute(); pass.rows], None)));
+        self.volatile().strict_in(0).looped(false, false, run)
+    }
+
     /// As [`Self::runs`], for strings.
     pub fn text_runs(self, write: impl Fn(i64, &mut Vec<u8>) -> Range<i64> + Shared) -> Result<Expr> {
         let run: Loop = Box::new(move |pass| {

@@ -184,16 +184,7 @@ fn scale_interval(mut call: Call, apply: fn(f64, f64) -> f64) -> Result<Expr> {
 fn shift(call: Call, sign: i64) -> Result<Expr> {
     const DAY_MILLIS: i64 = 86_400_000;
     let of_months = *call.kind(1) == IntervalMonths;
-    let whole_seconds = call
-        .literal(1)
-        .and_then(|interval| interval.as_interval_millis())
-        .is_some_and(|millis| millis % 1_000 == 0);
-    let result = match call.result {
-        Timestamp(precision) if !of_months && !whole_seconds => Timestamp(precision.max(3)),
-        TimestampLtz(precision) if !of_months && !whole_seconds => TimestampLtz(precision.max(3)),
-        ref same => same.clone(),
-    };
-    let call = call.returning(result.clone());
+    let result = call.result.clone();
     let call = call.or_fail(Error::user(format!("the result is beyond the range of {result}")));
     match result {
         Time(_) if of_months => Ok(call.arg(0)),

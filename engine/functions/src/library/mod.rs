@@ -1,10 +1,23 @@
 //! Every operator and scalar function. To add one, add a `define` to a list; the reference follows from it.
 
 mod arithmetic;
+mod collections;
 mod comparison;
+mod editing;
+mod encoding;
+mod json;
 mod logic;
+mod matching;
+mod math;
+mod network;
+mod printf;
+mod strings;
+mod temporal;
+mod time_text;
 mod values;
 
+pub(crate) use json::NESTING;
+pub(crate) use strings::take;
 pub(crate) use values::field;
 
 use crate::catalog::Function;
@@ -14,7 +27,13 @@ pub(crate) static SECTIONS: &[(&str, &[&[Function]])] = &[
     ("Comparison", &[comparison::FUNCTIONS]),
     ("Logic and conditions", &[logic::FUNCTIONS]),
     ("Arithmetic", &[arithmetic::FUNCTIONS]),
-    ("Values", &[values::FUNCTIONS]),
+    ("Mathematics", &[math::FUNCTIONS]),
+    ("Strings", &[strings::FUNCTIONS, editing::FUNCTIONS]),
+    ("Patterns", &[matching::FUNCTIONS]),
+    ("Hashes, encodings and addresses", &[encoding::FUNCTIONS, network::FUNCTIONS]),
+    ("Time", &[temporal::FUNCTIONS, time_text::FUNCTIONS]),
+    ("Arrays, maps and rows", &[values::FUNCTIONS, collections::FUNCTIONS]),
+    ("JSON", &[json::FUNCTIONS]),
 ];
 
 /// Flink's functions that are refused by name, and why.
@@ -37,12 +56,3 @@ pub(crate) static NOT_SUPPORTED: &[(&[&str], &str)] = &[
         "there is no BITMAP type; use ARRAY<INT> or COUNT(DISTINCT ...)",
     ),
 ];
-
-/// Where the character at a position counted from 0 starts, or else the text's end.
-pub(crate) fn byte_offset(text: &str, chars: usize) -> usize {
-    let ascii_end = chars.min(text.len());
-    if text.as_bytes()[..ascii_end].is_ascii() {
-        return ascii_end;
-    }
-    text.char_indices().nth(chars).map_or(text.len(), |(offset, _)| offset)
-}

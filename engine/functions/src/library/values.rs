@@ -10,7 +10,7 @@ use freshet_core::{Error, Field, Result, Type, TypeKind, did_you_mean};
 use crate::call::Call;
 use crate::catalog::{Function, define};
 use crate::coerce::{common_kind, element_type, entry_types};
-use crate::kernel::{Cell, list_array};
+use crate::kernel::{Cell, Row, list_array};
 use crate::{Expr, Literal};
 
 pub(super) static FUNCTIONS: &[Function] = &[
@@ -84,17 +84,25 @@ pub(super) fn zip(keys: &ArrayRef, values: &ArrayRef) -> Result<ArrayRef> {
 
 /// One map of the entries of all the arguments. A key keeps its first place and its last value.
 pub(super) fn with_distinct_keys(call: Call) -> Result<Expr> {
-    call.lists(|row, out| {
-        out.extend(row.rest(0).flat_map(Cell::items));
-        let all = out.len();
-        let mut order: Vec<_> = (0..all).collect();
-        order.sort_by(|&a, &b| out[a].field(0).compare(out[b].field(0)));
-        let equal_keys = order.chunk_by(|&a, &b| out[a].field(0).same(out[b].field(0)));
-        let mut kept: Vec<_> = equal_keys.map(|run| (run[0], out[run[run.len() - 1]])).collect();
-        kept.sort_unstable_by_key(|(place, _)| *place);
-        out.clear();
-        out.extend(kept.into_iter().map(|(_, entry)| entry));
-    })
+    call.lists(|row, out| keep_among_equals(row, out, |entry| entry.field(0), |_, last| Some(last)))
+}
+
+/// Gathers the items of all the arguments, keeping at most one of those with equal keys, in the place of the first.
+/// `choose` is shown the positions of the first and the last. Sorting keeps this quick on long lists.
+pub(super) fn keep_among_equals<'a>(
+    row: Row<'a>,
+    out: &mut Vec<Cell<'a>>,
+    key: fn(Cell<'a>) -> Cell<'a>,
+    choose: impl Fn(usize, usize) -> Option<usize>,
+) {
+    let mut items: Vec<_> = row.rest(0).flat_map(Cell::items).enumerate().collect();
+    items.sort_by(|a, b| key(a.1).compare(key(b.1)));
+    let mut kept = vec![None; items.len()];
+    for equal in items.chunk_by(|a, b| key(a.1).same(key(b.1))) {
+        let chosen = choose(equal[0].0, equal[equal.len() - 1].0);
+        kept[equal[0].0] = equal.iter().find(|item| Some(item.0) == chosen).map(|item| item.1);
+    }
+    out.extend(kept.into_iter().flatten());
 }
 
 fn row(call: Call) -> Result<Expr> {

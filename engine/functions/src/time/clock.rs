@@ -33,6 +33,36 @@ impl Zone {
         }
     }
 
+    /// A region, an offset such as `GMT+8` or `-03:30`, or one of Java's abbreviations.
+    pub fn named(name: &str) -> Option<Self> {
+        const ABBREVIATIONS: [(&str, &str); 8] = [
+            ("Z", "UTC"),
+            ("PST", "America/Los_Angeles"),
+            ("CST", "America/Chicago"),
+            ("CTT", "Asia/Shanghai"),
+            ("JST", "Asia/Tokyo"),
+            ("IST", "Asia/Kolkata"),
+            ("ECT", "Europe/Paris"),
+            ("AET", "Australia/Sydney"),
+        ];
+        let offset = name.strip_prefix("GMT").or(name.strip_prefix("UTC")).unwrap_or(name);
+        let Some(digits) = offset.strip_prefix(['+', '-']) else {
+            let region =
+                ABBREVIATIONS.iter().find(|(short, _)| *short == name).map_or(name, |(_, region)| region);
+            return if region == "UTC" {
+                Some(Self::default())
+            } else {
+                TimeZone::get(region).ok().map(Self::new)
+            };
+        };
+        let joined = || digits.split_at_checked(digits.len().checked_sub(2).filter(|&hours| hours > 0)?);
+        let (hours, minutes) = digits.split_once(':').or_else(joined).unwrap_or((digits, "0"));
+        let number =
+            |text: &str, limit| text.parse::<u8>().ok().filter(|&number| number < limit).map(i64::from);
+        let seconds = number(hours, 24)? * 3_600 + number(minutes, 60)? * 60;
+        Some(Self::Fixed(if offset.starts_with('-') { -seconds } else { seconds }))
+    }
+
     /// The offset at an instant, in seconds.
     #[inline]
     pub fn offset_at(&self, seconds: i64) -> i64 {
@@ -198,6 +228,11 @@ impl Clock {
             _ => (ticks.div_euclid(NANOS_PER_SECOND), ticks.rem_euclid(NANOS_PER_SECOND)),
         };
         Wall { seconds: seconds + self.zone.offset_at(seconds), nanos }
+    }
+
+    /// The seconds since 1970, with no zone applied.
+    pub fn utc_seconds(&self, ticks: i64) -> i64 {
+        if self.dial == Dial::Days { ticks * SECONDS_PER_DAY } else { ticks.div_euclid(self.per_second) }
     }
 
     /// The value that shows a wall time, cut to the type's precision. As in Java, a skipped time moves forward and

@@ -1,0 +1,240 @@
+//! JSON paths, in the dialect of the library that Flink uses.
+
+use std::cmp::Ordering;
+
+use freshet_core::{Error, Result};
+
+use super::{Json, Kind};
+
+/// Bounds the recursion of reading and following a path.
+const MAX_BYTES: usize = 2_000;
+
+pub(crate) struct Path {
+    /// A missing value counts as empty rather than as an error.
+    pub lax: bool,
+    steps: Vec<Step>,
+    /// It ends in `.length()`.
+    measures: bool,
+}
+
+enum Step {
+    Member(String),
+    /// A negative position counts from the end.
+    Elements(Vec<i64>),
+    Slice(i64, i64),
+    Children,
+    /// The value and everything within it.
+    Descendants,
+    /// Alternatives, each of tests that must all hold.
+    Filter(Vec<Vec<Test>>),
+}
+
+/// `@.a > 2`, or `@.a` to ask whether it exists.
+struct Test {
+    steps: Vec<Step>,
+    comparison: Option<(Holds, String)>,
+}
+
+type Holds = fn(Option<Ordering>) -> bool;
+
+pub(crate) enum Found<'a> {
+    /// Also a JSON `null`.
+    Nothing,
+    One(Json<'a>),
+    /// From a path that can match several values, whatever their number.
+    Many(Vec<Json<'a>>),
+    Length(usize),
+}
+
+impl Path {
+    pub fn new(path: &str) -> Result<Self> {
+        let (mode, rest) = path.trim().split_once(' ').unwrap_or_default();
+        let lax = mode.eq_ignore_ascii_case("lax");
+        let text = if lax || mode.eq_ignore_ascii_case("strict") { rest } else { path }.trim();
+        let measured = text.strip_suffix(".length()").or(text.strip_suffix(".size()"));
+        let text = measured.unwrap_or(text);
+        let text = text.strip_prefix('$').map_or_else(|| format!(".{text}"), str::to_owned);
+        let mut rest = text.as_str();
+        let steps = (text.len() <= MAX_BYTES).then(|| steps(&mut rest)).flatten().filter(|_| rest.is_empty());
+        steps.map(|steps| Self { lax, steps, measures: measured.is_some() }).ok_or_else(|| {
+            Error::user(format!("'{path}' is not a JSON path that Freshet knows"))
+                .with_hint("a path is $ and then .name, ['name'], [0], [0,2], [1:3], [*], ..name, [?(@.n > 1)] or .length()")
+        })
+    }
+
+    pub fn find<'a>(&self, document: Json<'a>) -> Found<'a> {
+        let definite = self.steps.iter().take_while(|step| step.is_definite()).count();
+        let (single, spreading) = self.steps.split_at(definite);
+        let start = first(document, single).filter(|json| json.kind() != Kind::Null);
+        if spreading.is_empty() {
+            return match start {
+                Some(json) if !self.measures => Found::One(json),
+                Some(json) if json.is_container() => Found::Length(json.children().count()),
+                _ => Found::Nothing,
+            };
+        }
+        let mut all = Vec::new();
+        match start {
+            Some(start) => follow(start, spreading, &mut |json| all.push(json)),
+            None if self.lax => {}
+            None => return Found::Nothing,
+        }
+        if self.measures { Found::Length(all.len()) } else { Found::Many(all) }
+    }
+}
+
+impl Step {
+    fn is_definite(&self) -> bool {
+        matches!(self, Self::Member(_)) || matches!(self, Self::Elements(positions) if positions.len() == 1)
+    }
+}
+
+fn first<'a>(json: Json<'a>, steps: &[Step]) -> Option<Json<'a>> {
+    let mut found = None;
+    follow(json, steps, &mut |json| found = found.or(Some(json)));
+    found
+}
+
+fn follow<'a>(json: Json<'a>, steps: &[Step], visit: &mut dyn FnMut(Json<'a>)) {
+    let Some((step, rest)) = steps.split_first() else { return visit(json) };
+    let place =
+        |position: i64| if position < 0 { position + json.elements().count() as i64 } else { position };
+    let next = |child| follow(child, rest, visit);
+    match step {
+        Step::Member(name) => json
+            .members()
+            .filter(|(key, _)| key == name)
+            .last()
+            .map(|(_, value)| value)
+            .into_iter()
+            .for_each(next),
+        Step::Elements(positions) => {
+            positions
+                .iter()
+                .filter_map(|&position| json.elements().nth(usize::try_from(place(position)).ok()?))
+                .for_each(next);
+        }
+        Step::Slice(start, end) => json
+            .elements()
+            .take(place(*end).max(0) as usize)
+            .skip(place(*start).max(0) as usize)
+            .for_each(next),
+        Step::Children => json.children().for_each(next),
+        Step::Descendants => {
+            follow(json, rest, visit);
+            json.children().for_each(|child| follow(child, steps, visit));
+        }
+        Step::Filter(alternatives) => {
+            let candidates = json.elements().chain((json.kind() == Kind::Object).then_some(json));
+            candidates
+                .filter(|&each| alternatives.iter().any(|tests| tests.iter().all(|test| test.holds(each))))
+                .for_each(next);
+        }
+    }
+}
+
+impl Test {
+    fn holds(&self, candidate: Json) -> bool {
+        let found = first(candidate, &self.steps);
+        let Some((holds, constant)) = &self.comparison else { return found.is_some() };
+        let order = |found: Json| match (found.kind(), constant.strip_prefix('"')) {
+            (Kind::String, Some(text)) => Some(found.string()?.as_ref().cmp(text)),
+            (Kind::Number, _) => found.raw().parse::<f64>().ok()?.partial_cmp(&constant.parse().ok()?),
+            _ => (found.raw() == constant).then_some(Ordering::Equal),
+        };
+        holds(found.and_then(order))
+    }
+}
+
+fn eat(rest: &mut &str, token: &str) -> bool {
+    rest.trim_start().strip_prefix(token).map(|after| *rest = after).is_some()
+}
+
+/// Takes a name or a number.
+fn word<'a>(rest: &mut &'a str) -> &'a str {
+    let word;
+    (word, *rest) = rest.split_at(rest.find(|c| " .[]()=!<>&|,".contains(c)).unwrap_or(rest.len()));
+    word
+}
+
+fn quoted(rest: &mut &str) -> Option<String> {
+    let mut chars = rest.trim_start().chars();
+    let (quote, mut text) = (chars.next().filter(|c| matches!(c, '\'' | '"'))?, String::new());
+    loop {
+        match chars.next()? {
+            '\\' => text.push(chars.next()?),
+            c if c == quote => break,
+            c => text.push(c),
+        }
+    }
+    *rest = chars.as_str();
+    Some(text)
+}
+
+fn steps(rest: &mut &str) -> Option<Vec<Step>> {
+    let mut steps = Vec::new();
+    loop {
+        if eat(rest, "[") {
+            steps.push(bracketed(rest).filter(|_| eat(rest, "]"))?);
+        } else if eat(rest, ".") {
+            steps.extend(eat(rest, ".").then_some(Step::Descendants));
+            match word(rest) {
+                "" if rest.starts_with('[') => {}
+                "" => return None,
+                "*" => steps.push(Step::Children),
+                name => steps.push(Step::Member(name.to_owned())),
+            }
+        } else {
+            return Some(steps);
+        }
+    }
+}
+
+fn bracketed(rest: &mut &str) -> Option<Step> {
+    if eat(rest, "*") {
+        return Some(Step::Children);
+    }
+    if eat(rest, "?(") {
+        let mut alternatives = vec![vec![test(rest)?]];
+        while !eat(rest, ")") {
+            if !eat(rest, "&&") {
+                alternatives.push(eat(rest, "||").then(Vec::new)?);
+            }
+            alternatives.last_mut()?.push(test(rest)?);
+        }
+        return Some(Step::Filter(alternatives));
+    }
+    if let Some(name) = quoted(rest) {
+        return Some(Step::Member(name));
+    }
+    let inside;
+    (inside, *rest) = rest.split_at(rest.find(']')?);
+    let number = |text: &str| text.trim().parse::<i32>().ok().map(i64::from);
+    let bound = |text: &str, default| if text.trim().is_empty() { Some(default) } else { number(text) };
+    match inside.split_once(':') {
+        Some((start, end)) => Some(Step::Slice(bound(start, 0)?, bound(end, i64::MAX)?)),
+        None => inside.split(',').map(number).collect::<Option<_>>().map(Step::Elements),
+    }
+}
+
+fn test(rest: &mut &str) -> Option<Test> {
+    const OPERATORS: [(&str, Holds); 6] = [
+        ("==", |order| order == Some(Ordering::Equal)),
+        ("!=", |order| order != Some(Ordering::Equal)),
+        ("<=", |order| order.is_some_and(Ordering::is_le)),
+        (">=", |order| order.is_some_and(Ordering::is_ge)),
+        ("<", |order| order.is_some_and(Ordering::is_lt)),
+        (">", |order| order.is_some_and(Ordering::is_gt)),
+    ];
+    let steps = eat(rest, "@").then(|| steps(rest))??;
+    let Some(&(_, holds)) = OPERATORS.iter().find(|(symbol, _)| eat(rest, symbol)) else {
+        return Some(Test { steps, comparison: None });
+    };
+    // A leading quote tells a string from a number or a keyword.
+    let constant = quoted(rest).map(|text| format!("\"{text}")).or_else(|| {
+        let constant;
+        (constant, *rest) = rest.split_at(rest.find([')', '&', '|'])?);
+        Some(Json::parse(constant)?.raw().to_owned())
+    })?;
+    Some(Test { steps, comparison: Some((holds, constant)) })
+}

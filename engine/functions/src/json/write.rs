@@ -1,0 +1,122 @@
+//! Writes JSON as Flink's functions do: compact, with sorted keys, and numbers as Java's `BigDecimal` spells them.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use base64::display::Base64Display;
+use base64::engine::general_purpose::STANDARD;
+use freshet_core::TypeKind;
+use freshet_core::text::{self, Fraction};
+
+use super::{Json, Kind};
+use crate::cast::{TextStyle, enclose};
+use crate::coerce::entry_types;
+use crate::kernel::Cell;
+
+fn write_string(out: &mut Vec<u8>, text: &str) {
+    serde_json::to_writer(out, text).expect("a vector takes any bytes");
+}
+
+/// Of equal keys, the last wins.
+pub(crate) fn write_object<K: AsRef<str> + Ord, V>(
+    out: &mut Vec<u8>,
+    members: impl Iterator<Item = (K, V)>,
+    mut write: impl FnMut(&mut Vec<u8>, V),
+) {
+    enclose(out, *b"{}", ",", members.collect::<BTreeMap<_, _>>(), |out, (key, value)| {
+        write_string(out, key.as_ref());
+        out.push(b':');
+        write(out, value);
+    });
+}
+
+pub(crate) fn write_json(out: &mut Vec<u8>, json: Json) {
+    match json.kind() {
+        Kind::Array => enclose(out, *b"[]", ",", json.elements(), write_json),
+        Kind::Object => write_object(out, json.members(), write_json),
+        Kind::String if let Some(text) = json.string() => write_string(out, &text),
+        _ => {
+            let start = out.len();
+            out.extend(json.raw().as_bytes());
+            if json.kind() == Kind::Number {
+                respell_number(out, start);
+            }
+        }
+    }
+}
+
+/// As [`write_json`], but a string goes without its quotes.
+pub(crate) fn write_plain(out: &mut Vec<u8>, json: Json) {
+    match json.string() {
+        Some(text) => out.extend(text.as_bytes()),
+        None => write_json(out, json),
+    }
+}
+
+pub(crate) fn write_cell(out: &mut Vec<u8>, cell: Cell, kind: &TypeKind) {
+    let (start, plain) = (out.len(), TextStyle { legacy: true, ..TextStyle::default() });
+    match kind {
+        _ if cell.is_null() || *kind == TypeKind::Boolean => plain.write(out, cell, kind),
+        _ if kind.is_numeric() && (!kind.is_floating() || cell.double().is_finite()) => {
+            plain.write(out, cell, kind);
+            respell_number(out, start);
+        }
+        TypeKind::Char(_) | TypeKind::VarChar(_) => write_string(out, cell.text()),
+        TypeKind::Array(item) => {
+            enclose(out, *b"[]", ",", cell.items(), |out, cell| write_cell(out, cell, &item.kind))
+        }
+        TypeKind::Map(..) | TypeKind::Multiset(_) => {
+            let (key, value) = entry_types(kind);
+            let name = |entry: Cell| {
+                let mut name = Vec::new();
+                plain.write(&mut name, entry.field(0), &key.kind);
+                String::from_utf8_lossy(&name).into_owned()
+            };
+            write_object(out, cell.items().map(|entry| (name(entry), entry.field(1))), |out, cell| {
+                write_cell(out, cell, &value.kind)
+            });
+        }
+        TypeKind::Row(fields) => {
+            let members = fields
+                .iter()
+                .enumerate()
+                .map(|(position, field)| (&field.name, (cell.field(position), &field.ty.kind)));
+            write_object(out, members, |out, (cell, kind)| write_cell(out, cell, kind));
+        }
+        _ => enclose(out, *b"\"\"", "", [cell], |out, cell| match *kind {
+            TypeKind::Binary(_) | TypeKind::VarBinary(_) => {
+                drop(write!(out, "{}", Base64Display::new(cell.bytes(), &STANDARD)))
+            }
+            TypeKind::Timestamp(precision) | TypeKind::TimestampLtz(precision) => {
+                text::write_timestamp_with(out, cell.int(), precision, Fraction::Trimmed, b'T');
+                out.extend(matches!(kind, TypeKind::TimestampLtz(_)).then_some(b'Z'));
+            }
+            _ => plain.write(out, cell, kind),
+        }),
+    }
+}
+
+/// Rewrites the number from `start` on, keeping its digits: `1e2` is `1E+2`, and `1.5E-4` is `0.00015`.
+fn respell_number(out: &mut Vec<u8>, start: usize) {
+    let start = start + usize::from(out[start] == b'-');
+    let Ok(number) = str::from_utf8(&out[start..]) else { return };
+    if !number.contains(['e', 'E']) && !number.starts_with("0.000000") {
+        return;
+    }
+    let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
+    let Ok(exponent) = exponent.parse::<i32>() else { return };
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let digits = format!("{:0>1}", [whole, fraction].concat().trim_start_matches('0'));
+    let scale = fraction.len() as i64 - i64::from(exponent);
+    let magnitude = digits.len() as i64 - 1 - scale;
+    let with_point = |digits: &str, at: usize| {
+        [&digits[..at], if at < digits.len() { "." } else { "" }, &digits[at..]].concat()
+    };
+    let respelt = if scale >= 0 && magnitude >= -6 {
+        let padded = "0".repeat((-magnitude).max(0) as usize) + &digits;
+        with_point(&padded, padded.len() - scale as usize)
+    } else {
+        format!("{}E{magnitude:+}", with_point(&digits, 1))
+    };
+    out.splice(start.., respelt.into_bytes());
+}

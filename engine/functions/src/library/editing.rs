@@ -1,0 +1,178 @@
+//! Functions that make new strings from old.
+
+use freshet_core::{Error, MAX_LENGTH, Result, TypeKind};
+use memchr::memmem;
+
+use super::printf;
+use super::strings::{char_count, skip, take};
+use crate::Expr;
+use crate::call::Call;
+use crate::catalog::{Function, define};
+use crate::kernel::{Cell, Row};
+
+pub(super) static FUNCTIONS: &[Function] = &[
+    define("||(STRING a, STRING b) -> STRING", "One after the other.", concat).written("a || b"),
+    define("||(BYTES a, BYTES b) -> BYTES", "The same.", concat).written("bytes || bytes"),
+    define("CONCAT(STRING s...) -> STRING", "One after another, or NULL if any is NULL.", concat),
+    define("CONCAT(BYTES b...) -> BYTES", "The same.", concat),
+    define("CONCAT_WS(STRING separator, STRING s...) -> STRING", "Joins those that are not NULL.", |call| {
+        call.strict_in(1).texts(|row, out| join(out, row.bytes(0), row.rest(1).filter_map(Cell::non_null)))
+    }),
+    define("UPPER(STRING s) -> T", "In upper case.", |call| {
+        recase(call, <[u8]>::make_ascii_uppercase, str::to_uppercase)
+    }),
+    define("LOWER(STRING s) -> T", "In lower case.", |call| {
+        recase(call, <[u8]>::make_ascii_lowercase, str::to_lowercase)
+    }),
+    define("INITCAP(STRING s) -> T", "Each run of ASCII letters and digits, with a capital first.", |call| {
+        call.texts(|row, out| {
+            let mut in_word = false;
+            for byte in row.bytes(0) {
+                out.push(if in_word { byte.to_ascii_lowercase() } else { byte.to_ascii_uppercase() });
+                in_word = byte.is_ascii_alphanumeric();
+            }
+        })
+    }),
+    define("REPLACE(STRING s, STRING old, STRING new) -> STRING", "Replaces each `old`.", |call| {
+        call.texts(replace)
+    }),
+    define(
+        "TRANSLATE|TRANSLATE3(STRING s, STRING from, STRING to) -> STRING",
+        "Replaces each character of `from` by its match in `to`, or drops it.",
+        |call| {
+            call.strict_in(1).texts(|row, out| {
+                let [from, to] = [1, 2].map(|arg| row.cell(arg).non_null().map_or("", Cell::text));
+                let translate = |c| {
+                    from.chars()
+                        .position(|each| each == c)
+                        .map_or(Some(c), |position| to.chars().nth(position))
+                };
+                row.text(0).chars().filter_map(translate).for_each(|c| push_char(out, c));
+            })
+        },
+    ),
+    define(
+        "OVERLAY(STRING s, STRING new, INT start[, INT length]) -> STRING",
+        "Replaces so many characters; by default, as many as `new` has.",
+        |call| call.texts(overlay),
+    )
+    .written("OVERLAY(s PLACING new FROM start [FOR length])"),
+    define(
+        "LPAD(STRING s, INT length, STRING pad) -> STRING",
+        "Padded on the left, or cut, to the length.",
+        |call| pad(call, true),
+    ),
+    define(
+        "RPAD(STRING s, INT length, STRING pad) -> STRING",
+        "Padded on the right, or cut, to the length.",
+        |call| pad(call, false),
+    ),
+    define("REPEAT(STRING s, INT n) -> STRING", "`n` copies.", |call| {
+        call.texts(|row, out| repeat(out, row.text(0), row.int(1).saturating_mul(char_count(row.text(0)))))
+    }),
+    define("REVERSE(STRING s) -> STRING", "The characters, last first.", |call| {
+        call.texts(|row, out| row.text(0).chars().rev().for_each(|c| push_char(out, c)))
+    }),
+    define("CHR(INT n) -> STRING", "The character `n % 256`; empty if `n` is negative.", |call| {
+        call.texts(|row, out| {
+            if row.int(0) >= 0 {
+                push_char(out, char::from(row.int(0) as u8));
+            }
+        })
+    }),
+    define("ELT(INT n, ANY a...) -> T", "The `n`th of the rest, or NULL.", |mut call| {
+        let ty = call.unify(1..call.args.len())?;
+        call.returning(ty.kind)
+            .strict_in(1)
+            .picks(|row| row.optional(usize::try_from(row.int(0)).ok().filter(|&n| n > 0)?))
+    }),
+    define(
+        "PRINTF(STRING format[, ANY a...]) -> STRING",
+        "As Java's `String.format`, but for `%t`, `%g` and `%a`. NULL if they do not match.",
+        printf::bind,
+    ),
+    define("UUID() -> STRING", "A random version 4 UUID.", |call| {
+        call.volatile().returning(TypeKind::Char(36)).texts(|_, out| {
+            let id = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid();
+            out.extend(id.hyphenated().encode_lower(&mut [0; 36]).as_bytes());
+        })
+    }),
+];
+
+pub(super) fn push_char(out: &mut Vec<u8>, c: char) {
+    out.extend(c.encode_utf8(&mut [0; 4]).as_bytes());
+}
+
+pub(super) fn join<'a>(out: &mut Vec<u8>, separator: &[u8], parts: impl Iterator<Item = Cell<'a>>) {
+    for (position, part) in parts.enumerate() {
+        out.extend(if position > 0 { separator } else { &[] });
+        out.extend(part.bytes());
+    }
+}
+
+fn concat(call: Call) -> Result<Expr> {
+    call.texts(|row, out| row.rest(0).for_each(|part| out.extend(part.bytes())))
+}
+
+fn recase(call: Call, ascii: fn(&mut [u8]), unicode: fn(&str) -> String) -> Result<Expr> {
+    call.texts(move |row, out| {
+        let (text, start) = (row.text(0), out.len());
+        if text.is_ascii() {
+            out.extend(text.as_bytes());
+            ascii(&mut out[start..]);
+        } else {
+            out.extend(unicode(text).as_bytes());
+        }
+    })
+}
+
+fn replace(row: Row, out: &mut Vec<u8>) {
+    let (text, old, new) = (row.text(0), row.bytes(1), row.bytes(2));
+    let mut done = 0;
+    let mut replace_at = |at| {
+        out.extend(&text.as_bytes()[done..at]);
+        out.extend(new);
+        done = at + old.len();
+    };
+    match *old {
+        [] => text.match_indices("").for_each(|(at, _)| replace_at(at)),
+        [byte] => memchr::memchr_iter(byte, text.as_bytes()).for_each(replace_at),
+        _ => memmem::find_iter(text.as_bytes(), old).for_each(replace_at),
+    }
+    out.extend(&text.as_bytes()[done..]);
+}
+
+/// As in Flink, a start outside the string changes nothing, and a length below 1 replaces all the rest.
+fn overlay(row: Row, out: &mut Vec<u8>) {
+    let (text, start, length) = (row.text(0), row.int(2), row.int_or(3, char_count(row.text(1))));
+    if start < 1 || start > char_count(text) {
+        return out.extend(text.as_bytes());
+    }
+    let after = if length > 0 { skip(text, length.saturating_add(start - 1)) } else { "" };
+    [take(text, start - 1), row.text(1), after].iter().for_each(|part| out.extend(part.as_bytes()));
+}
+
+fn pad(call: Call, on_left: bool) -> Result<Expr> {
+    call.texts(move |row, out| -> Result<Option<()>> {
+        let (text, length, pad) = (take(row.text(0), row.int(1)), row.int(1), row.text(2));
+        if length < 0 || pad.is_empty() {
+            return Ok(None);
+        }
+        let (before, after) = if on_left { ("", text) } else { (text, "") };
+        out.extend(before.as_bytes());
+        repeat(out, pad, length - char_count(text))?;
+        out.extend(after.as_bytes());
+        Ok(Some(()))
+    })
+}
+
+/// Appends so many characters from endless copies of the text.
+fn repeat(out: &mut Vec<u8>, text: &str, chars: i64) -> Result<()> {
+    let period = char_count(text).max(1);
+    if (chars / period).saturating_mul(text.len() as i64) > i64::from(MAX_LENGTH) {
+        return Err(Error::user("the result is longer than 2 GiB"));
+    }
+    (0..chars / period).for_each(|_| out.extend(text.as_bytes()));
+    out.extend(take(text, chars % period).as_bytes());
+    Ok(())
+}

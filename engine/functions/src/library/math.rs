@@ -1,0 +1,247 @@
+//! Mathematical functions.
+
+use std::f64::consts;
+use std::io::Write;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use freshet_core::TypeKind::{self, Decimal, Double, Float};
+use freshet_core::text::{parse_double, power_of_ten};
+use freshet_core::{Error, Result};
+
+use crate::call::Call;
+use crate::catalog::{Function, define};
+use crate::decimal::{self, MAX_PRECISION, digits};
+use crate::{Expr, Literal};
+
+pub(super) static FUNCTIONS: &[Function] = &[
+    define("ABS(NUMBER x) -> NUMBER", "The size, without the sign.", abs),
+    define("ABS(INTERVAL x) -> INTERVAL", "The length, without the sign.", abs),
+    define("SIGN(NUMBER x) -> NUMBER", "-1, 0 or 1.", sign),
+    define("FLOOR(NUMBER x) -> NUMBER", "The greatest whole number not above `x`.", |call| {
+        whole(call, f64::floor, 1)
+    }),
+    define("CEIL|CEILING(NUMBER x) -> NUMBER", "The least whole number not below `x`.", |call| {
+        whole(call, f64::ceil, -1)
+    }),
+    define(
+        "ROUND(NUMBER x[, INT places]) -> NUMBER",
+        "Rounds half away from zero. `places` may be negative.",
+        |call| round(call, true),
+    ),
+    define("TRUNCATE(NUMBER x[, INT places]) -> NUMBER", "Rounds towards zero.", |call| round(call, false)),
+    define("POWER|POW(DOUBLE x, DOUBLE y) -> DOUBLE", "`x` to the power `y`.", |call| {
+        binary(call, f64::powf)
+    }),
+    define(
+        "SQRT(DOUBLE x) -> DOUBLE",
+        "The square root. Outside its domain, each of these gives NaN.",
+        |call| unary(call, f64::sqrt),
+    ),
+    define("EXP(DOUBLE x) -> DOUBLE", "e to the power `x`.", |call| unary(call, f64::exp)),
+    define("LN|LOG(DOUBLE x) -> DOUBLE", "The natural logarithm.", |call| unary(call, f64::ln)),
+    define("LOG(DOUBLE base, DOUBLE x) -> DOUBLE", "The logarithm to a base.", |call| {
+        binary(call, |base, x| x.ln() / base.ln())
+    }),
+    define("LOG2(DOUBLE x) -> DOUBLE", "The logarithm to base 2.", |call| {
+        unary(call, |x| x.ln() / consts::LN_2)
+    }),
+    define("LOG10(DOUBLE x) -> DOUBLE", "The logarithm to base 10.", |call| unary(call, f64::log10)),
+    define("SIN(DOUBLE x) -> DOUBLE", "The sine.", |call| unary(call, f64::sin)),
+    define("COS(DOUBLE x) -> DOUBLE", "The cosine.", |call| unary(call, f64::cos)),
+    define("TAN(DOUBLE x) -> DOUBLE", "The tangent.", |call| unary(call, f64::tan)),
+    define("COT(DOUBLE x) -> DOUBLE", "The cotangent.", |call| unary(call, |x| x.tan().recip())),
+    define("ASIN(DOUBLE x) -> DOUBLE", "The arc sine.", |call| unary(call, f64::asin)),
+    define("ACOS(DOUBLE x) -> DOUBLE", "The arc cosine.", |call| unary(call, f64::acos)),
+    define("ATAN(DOUBLE x) -> DOUBLE", "The arc tangent.", |call| unary(call, f64::atan)),
+    define("ATAN2(DOUBLE y, DOUBLE x) -> DOUBLE", "The angle of the point (`x`, `y`).", |call| {
+        binary(call, f64::atan2)
+    }),
+    define("SINH(DOUBLE x) -> DOUBLE", "The hyperbolic sine.", |call| unary(call, f64::sinh)),
+    define("COSH(DOUBLE x) -> DOUBLE", "The hyperbolic cosine.", |call| unary(call, f64::cosh)),
+    define("TANH(DOUBLE x) -> DOUBLE", "The hyperbolic tangent.", |call| unary(call, f64::tanh)),
+    define("DEGREES(DOUBLE x) -> DOUBLE", "Radians as degrees.", |call| unary(call, f64::to_degrees)),
+    define("RADIANS(DOUBLE x) -> DOUBLE", "Degrees as radians.", |call| unary(call, f64::to_radians)),
+    define("PI() -> DOUBLE", "π.", |call| call.doubles(|_| consts::PI)),
+    define("E() -> DOUBLE", "e.", |call| call.doubles(|_| consts::E)),
+    define(
+        "RAND([INT seed]) -> DOUBLE",
+        "A random number from 0 up to 1. A seed gives Java's sequence.",
+        |call| {
+            let random = Random::new(&call, 1);
+            call.volatile().doubles(move |row| {
+                random.with(row.int_or(0, 0), |next| {
+                    ((next(26) << 27) + next(27)) as f64 / (1_u64 << 53) as f64
+                })
+            })
+        },
+    ),
+    define("RAND_INTEGER(INT bound) -> INT", "A random integer from 0 up to the bound.", rand_integer),
+    define("RAND_INTEGER(INT seed, INT bound) -> INT", "The same, from Java's sequence.", rand_integer),
+    define("BIN(INT n) -> STRING", "The binary digits of `n` as a `BIGINT`.", |call| {
+        call.texts(|row, out| drop(write!(out, "{:b}", row.int(0))))
+    }),
+];
+
+fn unary(call: Call, apply: fn(f64) -> f64) -> Result<Expr> {
+    call.doubles(move |row| apply(row.double(0)))
+}
+
+fn binary(call: Call, apply: fn(f64, f64) -> f64) -> Result<Expr> {
+    call.doubles(move |row| apply(row.double(0), row.double(1)))
+}
+
+fn abs(call: Call) -> Result<Expr> {
+    match call.result {
+        Float | Double => unary(call, f64::abs),
+        Decimal { .. } => call.decimals(|row| row.units(0).abs()),
+        _ => call.checked().integers(|row| row.int(0).checked_abs()),
+    }
+}
+
+fn sign(call: Call) -> Result<Expr> {
+    match call.result {
+        Float | Double => unary(call, |x| if x == 0.0 { x } else { x.signum() }),
+        Decimal { scale, .. } => {
+            call.checked().decimals(move |row| row.units(0).signum() * power_of_ten(scale))
+        }
+        _ => call.integers(|row| row.int(0).signum()),
+    }
+}
+
+/// The ceiling is the floor with both signs turned, which `sign` asks for.
+fn whole(call: Call, floating: fn(f64) -> f64, sign: i128) -> Result<Expr> {
+    match call.result {
+        Float | Double => unary(call, floating),
+        Decimal { precision, scale } => call
+            .returning(Decimal { precision, scale: 0 })
+            .decimals(move |row| sign * (sign * row.units(0)).div_euclid(power_of_ten(scale))),
+        _ => Ok(call.arg(0)),
+    }
+}
+
+fn round(call: Call, to_nearest: bool) -> Result<Expr> {
+    match call.result {
+        Float | Double => {
+            let is_float = call.result == Float;
+            call.doubles(move |row| round_floating(row.double(0), is_float, row.int_or(1, 0), to_nearest))
+        }
+        Decimal { precision, scale } => {
+            let places =
+                if call.args.len() == 1 { Some(0) } else { call.literal(1).and_then(Literal::as_int) };
+            let result = rounded_type(precision, scale, places);
+            let divisor = power_of_ten(scale - digits(&result).1);
+            call.returning(result).checked().decimals(move |row| {
+                Some(
+                    drop_digits(row.units(0), i64::from(scale).saturating_sub(row.int_or(1, 0)), to_nearest)?
+                        / divisor,
+                )
+            })
+        }
+        _ => call.checked().integers(move |row| {
+            i64::try_from(drop_digits(row.units(0), row.int_or(1, 0).saturating_neg(), to_nearest)?).ok()
+        }),
+    }
+}
+
+fn rounded_type(precision: u8, scale: u8, places: Option<i64>) -> TypeKind {
+    match places {
+        Some(places) if places < scale.into() => {
+            let places = places.max(0) as u8;
+            Decimal { precision: (precision - scale + places + 1).min(MAX_PRECISION), scale: places }
+        }
+        _ => Decimal { precision, scale },
+    }
+}
+
+/// Turns so many final digits to zeros.
+fn drop_digits(units: i128, count: i64, to_nearest: bool) -> Option<i128> {
+    let step = match count {
+        ..=0 => return Some(units),
+        1..=38 => power_of_ten(count as u8),
+        _ => return Some(0),
+    };
+    let dropped = units % step;
+    (units - dropped).checked_add(if to_nearest && dropped.abs() >= step / 2 {
+        step * units.signum()
+    } else {
+        0
+    })
+}
+
+/// Rounds the shortest decimal that reads as `x`, so that 2.675 rounds up although the double is a little less.
+fn round_floating(x: f64, is_float: bool, places: i64, to_nearest: bool) -> f64 {
+    const PLACES: u8 = 20;
+    let round = || {
+        let mut buffer = ryu::Buffer::new();
+        let shortest = if is_float { buffer.format(x as f32) } else { buffer.format(x) };
+        let (mantissa, exponent) = shortest.split_once('e').unwrap_or((shortest, "0"));
+        let units = freshet_core::text::parse_decimal(mantissa.as_bytes(), MAX_PRECISION, PLACES + 1)?;
+        let scale = i64::from(PLACES + 1) - exponent.parse::<i64>().ok()?;
+        let rounded = drop_digits(units, scale.saturating_sub(places), to_nearest)?;
+        let mut text = std::io::Cursor::new([0; 48]);
+        write!(text, "{rounded}e{}", -scale).ok()?;
+        parse_double(&text.get_ref()[..text.position() as usize])
+    };
+    // A quick way for the usual sizes: where the result is far from a tie, the double decides as its decimal would.
+    if let Ok(places @ 0..=9) = u8::try_from(places) {
+        let scaled = x * power_of_ten(places) as f64;
+        let doubt = (scaled.abs().fract() - 0.5).abs();
+        if to_nearest && !is_float && scaled.abs() < 1e9 && doubt > 1e-3 {
+            return decimal::to_double((scaled.round() as i64).into(), places);
+        }
+    }
+    round().unwrap_or(x)
+}
+
+fn rand_integer(call: Call) -> Result<Expr> {
+    let (random, last) = (Random::new(&call, 2), call.args.len() - 1);
+    call.volatile().or_fail(Error::user("the bound must be a positive INT")).integers(move |row| {
+        let bound = Some(row.int(last)).filter(|bound| (1..=i32::MAX.into()).contains(bound))?;
+        random.with(row.int(0), |next| {
+            if bound.count_ones() == 1 {
+                return Some((bound * next(31)) >> 31);
+            }
+            std::iter::repeat_with(|| next(31))
+                .find(|bits| bits - bits % bound + bound <= 1 << 31)
+                .map(|bits| bits % bound)
+        })
+    })
+}
+
+/// Java's `Random`, which a seeded call must follow.
+enum Random {
+    Unseeded,
+    /// A constant seed starts one sequence for all rows.
+    Sequence(AtomicU64),
+    SeedPerRow,
+}
+
+impl Random {
+    const MULTIPLIER: u64 = 0x5_DEEC_E66D;
+
+    /// The first argument is a seed if there are so many.
+    fn new(call: &Call, seeded_args: usize) -> Self {
+        match call.literal(0).and_then(Literal::as_int) {
+            _ if call.args.len() < seeded_args => Self::Unseeded,
+            Some(seed) => Self::Sequence(Self::start(seed)),
+            None => Self::SeedPerRow,
+        }
+    }
+
+    fn start(seed: i64) -> AtomicU64 {
+        AtomicU64::new(seed.cast_unsigned() ^ Self::MULTIPLIER)
+    }
+
+    /// `draw` is given a source of so many random bits.
+    fn with<T>(&self, row_seed: i64, draw: impl FnOnce(&dyn Fn(u32) -> i64) -> T) -> T {
+        let state = match self {
+            Self::Unseeded => return draw(&|bits| fastrand::i64(0..1 << bits)),
+            Self::Sequence(state) => state,
+            Self::SeedPerRow => &Self::start(row_seed),
+        };
+        let step = |state: u64| state.wrapping_mul(Self::MULTIPLIER).wrapping_add(11) & ((1 << 48) - 1);
+        draw(&|bits| {
+            (step(state.update(Ordering::Relaxed, Ordering::Relaxed, step)) >> (48 - bits)).cast_signed()
+        })
+    }
+}

@@ -1,0 +1,210 @@
+//! The clock, and functions that take times apart, round them and measure between them.
+
+use freshet_core::TypeKind::{self, BigInt, Date, IntervalMonths, Time, Timestamp, TimestampLtz};
+use freshet_core::{Error, Result};
+
+use crate::call::Call;
+use crate::catalog::{Function, define};
+use crate::time::{Clock, Unit, Wall, Zone};
+use crate::{Expr, Literal};
+
+pub(super) static FUNCTIONS: &[Function] = &[
+    define(
+        "CURRENT_TIMESTAMP|NOW|CURRENT_ROW_TIMESTAMP|PROCTIME([INT precision]) -> TIMESTAMP_LTZ(3)",
+        "The time at which the row's batch is computed.",
+        now,
+    ),
+    define("LOCALTIMESTAMP([INT precision]) -> TIMESTAMP(3)", "The same, on the job's wall clock.", now),
+    define("CURRENT_DATE() -> DATE", "Today, in the job's zone.", now),
+    define("CURRENT_TIME|LOCALTIME([INT precision]) -> TIME", "The time of day, in the job's zone.", now),
+    define(
+        "EXTRACT(KEYWORD unit, DATETIME t) -> BIGINT",
+        "A field: a unit from `NANOSECOND` to `MILLENNIUM`, or `DOW`, `ISODOW`, `DOY`, `ISOYEAR` or `EPOCH`.",
+        |call| extract(call.builder, unit(&call, 0)?, call.arg(1)),
+    )
+    .written("EXTRACT(unit FROM time)"),
+    define("EXTRACT(KEYWORD unit, INTERVAL t) -> BIGINT", "A field of an interval.", extract_from_interval)
+        .written("EXTRACT(unit FROM interval)"),
+    define("YEAR(DATETIME t) -> BIGINT", "The year.", |call| field(&call, Unit::Year)),
+    define("QUARTER(DATETIME t) -> BIGINT", "From 1 to 4.", |call| field(&call, Unit::Quarter)),
+    define("MONTH(DATETIME t) -> BIGINT", "From 1 to 12.", |call| field(&call, Unit::Month)),
+    define("WEEK(DATETIME t) -> BIGINT", "The ISO week, from 1 to 53.", |call| field(&call, Unit::Week)),
+    define("DAYOFYEAR(DATETIME t) -> BIGINT", "From 1 to 366.", |call| field(&call, Unit::Doy)),
+    define("DAYOFMONTH(DATETIME t) -> BIGINT", "From 1 to 31.", |call| field(&call, Unit::Day)),
+    define("DAYOFWEEK(DATETIME t) -> BIGINT", "From 1 for Sunday to 7.", |call| field(&call, Unit::Dow)),
+    define("HOUR(DATETIME t) -> BIGINT", "From 0 to 23.", |call| field(&call, Unit::Hour)),
+    define("MINUTE(DATETIME t) -> BIGINT", "From 0 to 59.", |call| field(&call, Unit::Minute)),
+    define("SECOND(DATETIME t) -> BIGINT", "From 0 to 59.", |call| field(&call, Unit::Second)),
+    define(
+        "FLOOR(DATETIME t, KEYWORD unit) -> DATETIME",
+        "The start of the unit. Weeks start on Sunday.",
+        |call| round(call, false),
+    )
+    .written("FLOOR(time TO unit)"),
+    define(
+        "CEIL|CEILING(DATETIME t, KEYWORD unit) -> DATETIME",
+        "Rounds up. From `WEEK` on, the time of day is dropped first.",
+        |call| round(call, true),
+    )
+    .written("CEIL(time TO unit)"),
+    define("LAST_DAY(DATETIME t) -> DATE", "The last day of the month.", |mut call| {
+        call.coerce(0, &Date)?;
+        call.integers(|row| Wall::in_month(Wall::midnight(row.int(0)).months(), 31).days())
+    }),
+    define("TIMESTAMPADD(KEYWORD unit, INT n, DATETIME t) -> DATETIME", "`n` units later.", add_units),
+    define(
+        "TIMESTAMPDIFF(KEYWORD unit, DATETIME from, DATETIME to) -> INT",
+        "The whole units from one to the other.",
+        difference,
+    ),
+    define(
+        "OVERLAPS(DATETIME a, ANY b, DATETIME c, ANY d) -> BOOLEAN",
+        "Whether two periods meet. Each ends at a time or after an interval.",
+        overlaps,
+    )
+    .written("(a, b) OVERLAPS (c, d)"),
+];
+
+fn unit(call: &Call, arg: usize) -> Result<Unit> {
+    Unit::named(
+        call.literal(arg)
+            .and_then(Literal::as_str)
+            .ok_or_else(|| Error::user("a time unit must be a constant"))?,
+    )
+}
+
+fn unsuited(name: &str, unit: Unit, kind: &TypeKind) -> Error {
+    Error::user(format!(
+        "{name} cannot take the {} of a value of type {kind}",
+        format!("{unit:?}").to_uppercase()
+    ))
+}
+
+/// The present on a zone's wall clock.
+pub(super) fn wall_now(zone: &Zone) -> Wall {
+    let now = jiff::Timestamp::now();
+    Wall { seconds: now.as_second() + zone.offset_at(now.as_second()), nanos: now.subsec_nanosecond().into() }
+}
+
+fn now(call: Call) -> Result<Expr> {
+    let precision = call.literal(0).and_then(Literal::as_int).map(|precision| precision.clamp(0, 9) as u8);
+    let (kind, zone) = match (call.result.clone(), precision) {
+        (TimestampLtz(default), _) => (TimestampLtz(precision.unwrap_or(default)), Zone::default()),
+        (Timestamp(_), Some(precision)) => (Timestamp(precision), call.builder.zone.clone()),
+        (Time(_), Some(precision)) => (Time(precision.min(3)), call.builder.zone.clone()),
+        (kind, _) => (kind, call.builder.zone.clone()),
+    };
+    let clock = Clock::of(&kind, &Zone::default());
+    call.returning(kind).once_per_batch(move || clock.ticks(wall_now(&zone)).unwrap_or(i64::MAX))
+}
+
+fn field(call: &Call, unit: Unit) -> Result<Expr> {
+    extract(call.builder, unit, call.arg(0))
+}
+
+fn extract(builder: &crate::Builder, unit: Unit, time: Expr) -> Result<Expr> {
+    if matches!(time.kind(), Time(_)) && unit > Unit::Hour {
+        return Err(unsuited("EXTRACT", unit, time.kind()));
+    }
+    // The epoch is that of the instant, not of what the wall clock shows.
+    let zone = if unit == Unit::Epoch { &Zone::default() } else { &builder.zone };
+    let clock = Clock::of(time.kind(), zone);
+    let call = Call::new(builder, "EXTRACT", vec![time, Expr::string(&format!("{unit:?}").to_uppercase())]);
+    call.returning(BigInt)
+        .runs(move |ticks| (clock.span(ticks, unit.steady_seconds()), unit.extract(clock.read(ticks))))
+}
+
+fn extract_from_interval(call: Call) -> Result<Expr> {
+    let (size, range) = match (unit(&call, 0)?, *call.kind(1) == IntervalMonths) {
+        (Unit::Month, true) => (1, 12),
+        (Unit::Quarter, true) => return call.integers(|row| (row.int(1) % 12 - 1) / 3 + 1),
+        (unit, true) if let Some(months) = unit.months() => (months, i64::MAX),
+        (Unit::Day, false) => (86_400_000, i64::MAX),
+        (Unit::Hour, false) => (3_600_000, 24),
+        (Unit::Minute, false) => (60_000, 60),
+        (Unit::Second, false) => (1_000, 60),
+        (Unit::Epoch, false) => (1_000, i64::MAX),
+        (Unit::Millisecond, false) => (1, 1_000),
+        (unit, _) => return Err(unsuited(call.name, unit, call.kind(1))),
+    };
+    call.integers(move |row| row.int(1) / size % range)
+}
+
+fn round(call: Call, up: bool) -> Result<Expr> {
+    let (unit, clock) = (unit(&call, 1)?, Clock::of(call.kind(0), &call.builder.zone));
+    if unit.start(Wall::midnight(0), 0).is_none() || (matches!(call.kind(0), Time(_)) && unit > Unit::Hour) {
+        return Err(unsuited(call.name, unit, call.kind(0)));
+    }
+    let failure = Error::user(format!("the result is beyond the range of {}", call.result));
+    call.or_fail(failure).integers(move |row| -> Option<i64> {
+        let wall = clock.read(row.int(0));
+        let wall = if unit > Unit::Day { Wall::midnight(wall.days()) } else { wall };
+        let floor = unit.start(wall, 0)?;
+        clock.ticks(if up && floor < wall { unit.start(wall, 1)? } else { floor })
+    })
+}
+
+fn add_units(mut call: Call) -> Result<Expr> {
+    let unit = unit(&call, 0)?;
+    let step = match (unit.months(), unit.nanos()) {
+        (Some(months), _) => Expr::interval_months(months as i32),
+        (_, Some(nanos)) if unit >= Unit::Millisecond => Expr::interval_millis(nanos / 1_000_000),
+        (_, Some(nanos)) if !matches!(call.kind(2), Date | Time(_)) => {
+            let precision = if unit == Unit::Nanosecond { 9 } else { 6 };
+            let kind = crate::coerce::common_kind(call.kind(2), &Timestamp(precision))
+                .ok_or_else(|| call.mismatch())?;
+            let clock = Clock::of(&kind, &Zone::default());
+            call.coerce(2, &kind)?;
+            return call.returning(kind).checked().integers(move |row| -> Option<i64> {
+                clock.ticks(Wall::from_nanos(
+                    clock.read(row.int(2)).total_nanos() + row.units(1) * i128::from(nanos),
+                )?)
+            });
+        }
+        _ => return Err(unsuited(call.name, unit, call.kind(2))),
+    };
+    if *call.kind(2) == Date && unit < Unit::Day {
+        call.coerce(2, &Timestamp(6))?;
+    }
+    call.builder.call("+", vec![call.arg(2), call.builder.call("*", vec![step, call.arg(1)])?])
+}
+
+fn difference(mut call: Call) -> Result<Expr> {
+    let unit = unit(&call, 0)?;
+    let clock = Clock::of(&call.unify(1..3)?.kind, &Zone::default());
+    let call = if unit == Unit::Nanosecond { call.returning(BigInt) } else { call }.checked();
+    match (unit.months(), unit.nanos()) {
+        (Some(months), _) => {
+            call.integers(move |row| whole_months(clock.read(row.int(1)), clock.read(row.int(2))) / months)
+        }
+        (_, Some(nanos)) => call.integers(move |row| -> Option<i64> {
+            let elapsed = clock.read(row.int(2)).total_nanos() - clock.read(row.int(1)).total_nanos();
+            i64::try_from(elapsed / i128::from(nanos)).ok()
+        }),
+        _ => Err(unsuited(call.name, unit, call.kind(1))),
+    }
+}
+
+fn whole_months(from: Wall, to: Wall) -> i64 {
+    if to < from {
+        return -whole_months(to, from);
+    }
+    let months = to.months() - from.months();
+    months - i64::from(from.plus_months(months as i32) > to)
+}
+
+fn overlaps(call: Call) -> Result<Expr> {
+    let builder = call.builder;
+    let period = |start: usize| -> Result<[Expr; 2]> {
+        let is_interval = matches!(call.kind(start + 1), IntervalMonths | TypeKind::IntervalMillis);
+        let end = if is_interval {
+            builder.call("+", call.args[start..start + 2].to_vec())?
+        } else {
+            call.arg(start + 1)
+        };
+        let bounds = vec![call.arg(start), end];
+        Ok([builder.call("LEAST", bounds.clone())?, builder.call("GREATEST", bounds)?])
+    };
+    let ([a, b], [c, d]) = (period(0)?, period(2)?);
+    builder.call("AND", vec![builder.call(">=", vec![b, c])?, builder.call(">=", vec![d, a])?])
+}

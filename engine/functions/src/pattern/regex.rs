@@ -1,0 +1,99 @@
+//! Matches Java's regular expressions: in linear time, unless they look round or refer back.
+
+use std::ops::Range;
+
+use freshet_core::{Error, Result};
+use regex_automata::{Input, meta};
+
+use super::java::respell;
+
+/// Groups up to this one are found without allocating.
+const STACK_GROUPS: usize = 16;
+
+pub(crate) struct Regex {
+    linear: Option<meta::Regex>,
+    /// For a pattern that the linear engine lacks, and for `$` on a text that ends in a line break.
+    backtracking: Option<fancy_regex::Regex>,
+}
+
+/// Where a match lies, and where the group that was asked for does.
+pub(crate) struct Match {
+    pub whole: Range<usize>,
+    pub group: Option<Range<usize>>,
+}
+
+impl Regex {
+    pub fn new(java: &str) -> Result<Self> {
+        let (quick, exact) = (respell(java, false), respell(java, true));
+        let linear = meta::Regex::new(&quick.pattern).ok().filter(|_| !quick.possessive);
+        let needs_backtracking = linear.is_none() || quick.pattern != exact.pattern;
+        let backtracking = needs_backtracking
+            .then(|| fancy_regex::Regex::new(&exact.pattern))
+            .transpose()
+            .map_err(|error| {
+                Error::user(format!("'{java}' is not a valid regular expression: {error}"))
+                    .with_hint("the syntax is Java's; a backslash makes the next symbol literal")
+            })?;
+        Ok(Self { linear, backtracking })
+    }
+
+    /// How many groups it has, counting the whole match as group 0.
+    pub fn groups(&self) -> usize {
+        let backtracking = || self.backtracking.as_ref().map_or(0, fancy_regex::Regex::captures_len);
+        self.linear.as_ref().map_or_else(backtracking, meta::Regex::captures_len)
+    }
+
+    fn linear_for(&self, text: &str) -> Option<&meta::Regex> {
+        self.linear.as_ref().filter(|_| self.backtracking.is_none() || !text.ends_with(['\n', '\r']))
+    }
+
+    pub fn is_match(&self, text: &str) -> Result<bool> {
+        match self.linear_for(text) {
+            Some(linear) => Ok(linear.is_match(text)),
+            None => Ok(self.find(text, 0, 0)?.is_some()),
+        }
+    }
+
+    /// The first match from a byte offset on.
+    pub fn find(&self, text: &str, from: usize, group: usize) -> Result<Option<Match>> {
+        let Some(linear) = self.linear_for(text) else { return self.backtrack(text, from, group) };
+        let (mut stack, mut heap) = ([None; 2 * STACK_GROUPS], Vec::new());
+        let wanted = 2 * (group.min(linear.captures_len()) + 1);
+        let slots = stack.get_mut(..wanted).unwrap_or_else(|| {
+            heap.resize(wanted, None);
+            &mut heap
+        });
+        let found = linear.search_slots(&Input::new(text).range(from..), slots);
+        let span = |group: usize| {
+            let pair = slots.chunks(2).nth(group)?;
+            Some(pair[0]?.get()..pair[1]?.get())
+        };
+        Ok(found.and_then(|_| Some(Match { whole: span(0)?, group: span(group) })))
+    }
+
+    fn backtrack(&self, text: &str, from: usize, group: usize) -> Result<Option<Match>> {
+        let Some(regex) = &self.backtracking else { return Ok(None) };
+        let captures = regex.captures_from_pos(text, from).map_err(|error| {
+            Error::user(format!("the regular expression gave up: {error}"))
+                .with_hint("without look-around and back-references it runs in linear time")
+        })?;
+        Ok(captures.and_then(|all| {
+            Some(Match { whole: all.get(0)?.range(), group: all.get(group).map(|found| found.range()) })
+        }))
+    }
+
+    /// Visits every match. As in Java, an empty one may come right after another.
+    pub fn each(&self, text: &str, group: usize, mut visit: impl FnMut(Match)) -> Result<()> {
+        let mut from = 0;
+        while from <= text.len()
+            && let Some(found) = self.find(text, from, group)?
+        {
+            from = found.whole.end;
+            if found.whole.is_empty() {
+                from += text[from..].chars().next().map_or(1, char::len_utf8);
+            }
+            visit(found);
+        }
+        Ok(())
+    }
+}
