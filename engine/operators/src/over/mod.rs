@@ -1,12 +1,12 @@
 //! OVER.
 
-use freshet_core::Result;
+mod spec;
+
+use freshet_core::{Error, Result};
+pub use spec::*;
 
 use crate::Operator;
 
-#[derive(Clone)]
-pub enum OverSpec {}
-
-pub(crate) fn build(spec: &OverSpec) -> Result<Box<dyn Operator>> {
-    match *spec {}
+pub(crate) fn build(_spec: &OverSpec) -> Result<Box<dyn Operator>> {
+    Err(Error::internal("this operator is not built yet"))
 }

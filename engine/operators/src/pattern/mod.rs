@@ -1,12 +1,12 @@
 //! MATCH_RECOGNIZE.
 
-use freshet_core::Result;
+mod spec;
+
+use freshet_core::{Error, Result};
+pub use spec::*;
 
 use crate::Operator;
 
-#[derive(Clone)]
-pub enum PatternSpec {}
-
-pub(crate) fn build(spec: &PatternSpec) -> Result<Box<dyn Operator>> {
-    match *spec {}
+pub(crate) fn build(_spec: &PatternSpec) -> Result<Box<dyn Operator>> {
+    Err(Error::internal("this operator is not built yet"))
 }

@@ -1,12 +1,12 @@
 //! Ranking.
 
-use freshet_core::Result;
+mod spec;
+
+use freshet_core::{Error, Result};
+pub use spec::*;
 
 use crate::Operator;
 
-#[derive(Clone)]
-pub enum RankSpec {}
-
-pub(crate) fn build(spec: &RankSpec) -> Result<Box<dyn Operator>> {
-    match *spec {}
+pub(crate) fn build(_spec: &RankSpec) -> Result<Box<dyn Operator>> {
+    Err(Error::internal("this operator is not built yet"))
 }

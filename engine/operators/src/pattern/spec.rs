@@ -1,0 +1,72 @@
+//! What the planner asks of `MATCH_RECOGNIZE`.
+
+use std::time::Duration;
+
+use freshet_core::Type;
+use freshet_functions::Expr;
+
+use crate::AggregateCall;
+use crate::rank::TimeOrder;
+
+/// One row for each match: the `partition` columns, then the measures. Input and output are insert-only.
+///
+/// Conditions and measures are bound over `terms`: their column `i` is the value of `terms[i]`, always nullable but for
+/// `COUNT`. `LAST(a.x * a.y, 1)` is the product of two terms, and `SUM(a.x * a.y)` needs the product as an input column.
+/// `MATCH_ROWTIME()` is the last row's time, and stays usable as event time. `MATCH_PROCTIME()` is `PROCTIME()`.
+#[derive(Clone)]
+pub struct PatternSpec {
+    pub input: Vec<Type>,
+    /// The input is partitioned by exactly these, in this order. With none, it runs on one subtask.
+    pub partition: Vec<usize>,
+    /// The time is `BIGINT` milliseconds. For processing time, put the spec within `OnClock`.
+    pub order: TimeOrder,
+    /// As in Flink, a sequence of distinct variables. The planner refuses what Flink does: a pattern that can match no
+    /// rows, and a last step that is greedy with `min != max`.
+    pub steps: Vec<Step>,
+    pub terms: Vec<Term>,
+    pub measures: Vec<Expr>,
+    pub skip: Skip,
+    /// A match's last row is less than this after its first.
+    pub within_millis: Option<i64>,
+    pub ttl: Option<Duration>,
+}
+
+/// A variable with its quantifier and its `DEFINE`.
+#[derive(Clone)]
+pub struct Step {
+    pub name: String,
+    pub min: u32,
+    pub max: Option<u32>,
+    pub greedy: bool,
+    /// Boolean. It sees the match as if the current row were already the last of this variable.
+    pub condition: Option<Expr>,
+}
+
+/// A value that an expression needs from a match. A `step` is a position in `steps`, and `None` means all rows.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Term {
+    /// An input column of one row, or NULL if there is no such row. `a.x` is `Pick::Last(0)`. `back` is `PREV`'s
+    /// offset, else 0: that many rows of the partition before the picked one, in the match or not.
+    Value { step: Option<usize>, pick: Pick, back: u32, column: usize },
+    /// The call's arguments are input columns.
+    Aggregate { step: Option<usize>, call: AggregateCall },
+    /// The name of the last row's variable, as `STRING`.
+    Classifier,
+}
+
+/// `FIRST` or `LAST`, with its offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pick {
+    First(u32),
+    Last(u32),
+}
+
+/// `AFTER MATCH SKIP`. Flink's default is `ToNextRow`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Skip {
+    ToNextRow,
+    PastLastRow,
+    /// Each holds a position in `steps`.
+    ToFirst(usize),
+    ToLast(usize),
+}

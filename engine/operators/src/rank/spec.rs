@@ -1,0 +1,104 @@
+//! What the planner asks of ranking, deduplication, `ORDER BY` and `LIMIT`.
+
+use std::time::Duration;
+
+use freshet_core::{Changelog, Type};
+
+/// Every column is a position in `input`, and every time column is `BIGINT` milliseconds.
+///
+/// | SQL | Spec |
+/// |---|---|
+/// | Top-N, or a rank ordered by values and not filtered | `Top` |
+/// | first row by processing order, or by event time | `First`, without or with `time` |
+/// | last row by processing order | `Top`: no `order`, `latest_first`, ranks 1 to 1 |
+/// | last row by event time | `Top`: the time descending, `latest_first`, ranks 1 to 1 |
+/// | window Top-N or deduplication | `Top` with `window_time`; `latest_first` to keep the last row |
+/// | `[ORDER BY ...] LIMIT n OFFSET m` | `Top`: no `partition`, ranks m + 1 to m + n |
+/// | `ORDER BY` event time | `ByTime` |
+#[derive(Clone)]
+pub enum RankSpec {
+    Top(TopSpec),
+    First(FirstSpec),
+    /// Gives its insert-only input in order, as the watermark passes. Runs on one subtask.
+    ByTime {
+        input: Vec<Type>,
+        order: TimeOrder,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SortKey {
+    pub column: usize,
+    pub descending: bool,
+    /// Where NULL comes in the result. Flink's default is `!descending`.
+    pub nulls_first: bool,
+}
+
+/// By event time, then by further keys, then by arrival. A row at or behind the watermark is dropped as late.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TimeOrder {
+    pub time: usize,
+    pub then: Vec<SortKey>,
+}
+
+/// Keeps the rows whose rank in their partition is from `first` to `last`. The result has the input's columns, then
+/// the rank as `BIGINT NOT NULL` if `with_rank`.
+#[derive(Clone)]
+pub struct TopSpec {
+    pub input: Vec<Type>,
+    /// `InsertOnly` or `Retract`.
+    pub changelog: Changelog,
+    /// The input is partitioned by exactly these, in this order. With none, it runs on one subtask.
+    pub partition: Vec<usize>,
+    pub order: Vec<SortKey>,
+    /// Of rows that tie, the one that came last ranks first.
+    pub latest_first: bool,
+    pub function: RankFunction,
+    /// Ranks count from 1.
+    pub first: u64,
+    pub last: LastRank,
+    pub with_rank: bool,
+    /// A window's last instant, which `partition` must determine. Each partition is then given once, as inserts,
+    /// when the watermark gets there.
+    pub window_time: Option<usize>,
+    pub ttl: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RankFunction {
+    RowNumber,
+    Rank,
+    DenseRank,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LastRank {
+    Unbounded,
+    Constant(u64),
+    /// A `BIGINT` column. As in Flink, a partition's first row decides for all its rows.
+    Column(usize),
+}
+
+/// Gives the first row of each key, with the input's columns. Input and output are insert-only.
+#[derive(Clone)]
+pub struct FirstSpec {
+    pub input: Vec<Type>,
+    /// The input is partitioned by exactly these, in this order.
+    pub keys: Vec<usize>,
+    /// With an event time, a row waits for the watermark, and the time stays usable. Without, the first to arrive
+    /// is given at once.
+    pub time: Option<usize>,
+    pub ttl: Option<Duration>,
+}
+
+impl TopSpec {
+    pub fn output_changelog(&self) -> Changelog {
+        let new_rows_rank_last =
+            self.changelog == Changelog::InsertOnly && self.order.is_empty() && !self.latest_first;
+        if self.window_time.is_some() || new_rows_rank_last {
+            Changelog::InsertOnly
+        } else {
+            Changelog::Retract
+        }
+    }
+}
