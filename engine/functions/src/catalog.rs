@@ -3,7 +3,8 @@
 //! A signature reads `NAME|ALIAS(CLASS name[, CLASS name], CLASS name...) -> TYPE`. It is both what the reference
 //! shows and what calls are checked by. A name may have several, and the first that fits is taken.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
 
 use freshet_core::{Error, Result, TypeKind, did_you_mean};
 
@@ -15,13 +16,14 @@ pub(crate) struct Function {
     signature: &'static str,
     /// How SQL spells it, if not as a plain call.
     syntax: Option<&'static str>,
+    #[cfg_attr(not(test), allow(dead_code, reason = "a test writes the reference"))]
     doc: &'static str,
     bind: fn(Call) -> Result<Expr>,
 }
 
 pub(crate) const fn define(
     signature: &'static str,
-    doc: &'static str,
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the reference"))] doc: &'static str,
     bind: fn(Call) -> Result<Expr>,
 ) -> Function {
     Function { signature, syntax: None, doc, bind }
@@ -56,7 +58,7 @@ impl Function {
             list.split([',', '[', ']']).filter_map(|part| part.split_whitespace().next())
         };
         let required = classes(parameters.split('[').next()?).count();
-        let repeated = classes(parameters).last().filter(|_| parameters.contains("..."));
+        let repeated = classes(parameters).next_back().filter(|_| parameters.contains("..."));
         let found: Vec<_> =
             classes(parameters).chain(repeated.into_iter().cycle()).take(args.len()).collect();
         let fit = found.iter().zip(args).all(|(class, arg)| belongs(arg.kind(), class));
@@ -110,14 +112,13 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
 }
 
 pub(crate) fn bind(builder: &Builder, name: &str, args: Vec<Expr>) -> Result<Expr> {
-    static BY_NAME: std::sync::LazyLock<std::collections::HashMap<&str, Vec<&Function>>> =
-        std::sync::LazyLock::new(|| {
-            let mut by_name = std::collections::HashMap::<_, Vec<_>>::new();
-            for function in functions() {
-                function.names().for_each(|name| by_name.entry(name).or_default().push(function));
-            }
-            by_name
-        });
+    static BY_NAME: LazyLock<HashMap<&str, Vec<&Function>>> = LazyLock::new(|| {
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for function in functions() {
+            function.names().for_each(|name| by_name.entry(name).or_default().push(function));
+        }
+        by_name
+    });
     let name = name.to_uppercase();
     let overloads = BY_NAME.get(name.as_str()).ok_or_else(|| unknown(&name))?;
     let Some((function, classes)) = overloads.iter().find_map(|each| Some((each, each.classes(&args)?)))
@@ -152,7 +153,8 @@ fn unknown(name: &str) -> Error {
 }
 
 /// The tables of `docs/functions.md`.
-pub fn reference() -> String {
+#[cfg(test)]
+pub(crate) fn reference() -> String {
     let mut page = String::new();
     for (title, groups) in SECTIONS {
         page += &format!("\n## {title}\n\n| Function | Result | Meaning |\n|---|---|---|\n");

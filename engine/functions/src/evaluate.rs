@@ -34,7 +34,6 @@ struct Scope<'a> {
     /// Which of the batch's rows these are, if not all. A column is filtered when it is first read.
     subset: Option<(BooleanBuffer, FilterPredicate)>,
     rows: usize,
-    #[expect(clippy::mutable_key_type, reason = "kernels take no part in an expression's hash")]
     known: HashMap<&'a Expr, Value>,
 }
 

@@ -63,11 +63,12 @@ mod kernel;
 mod library;
 mod literal;
 mod pattern;
+#[cfg(test)]
+mod tests;
 mod time;
 mod window;
 
 pub use builder::Builder;
-pub use catalog::reference;
 pub use coerce::common_type;
 pub use evaluate::evaluate_all;
 pub use expr::Expr;

@@ -58,7 +58,7 @@ pub(crate) fn write_cell(out: &mut Vec<u8>, cell: Cell, kind: &TypeKind) {
     match kind {
         _ if cell.is_null() || *kind == TypeKind::Boolean => plain.write(out, cell, kind),
         _ if kind.is_numeric() && (!kind.is_floating() || cell.double().is_finite()) => {
-            plain.write(out, cell, kind);
+            plain.write(out, cell, if kind.is_floating() { &TypeKind::Double } else { kind });
             respell_number(out, start);
         }
         TypeKind::Char(_) | TypeKind::VarChar(_) => write_string(out, cell.text()),

@@ -106,7 +106,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
             call.lists(|row, out| {
                 let size = row.cell(0).items().len() as i64;
                 let position =
-                    |given: i64| (if given < 0 { given + size + 1 } else { given }).max(0) as usize;
+                    |given: i64| (if given < 0 { given + size + 1 } else { given.max(1) }).max(0) as usize;
                 out.extend(
                     row.cell(0)
                         .items()

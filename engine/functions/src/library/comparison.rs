@@ -131,7 +131,8 @@ fn compare(mut call: Call, by_arrow: ArrowComparison, holds: fn(Option<Ordering>
 /// `(a, b) = (c, d)` is `a = c AND b = d`, so a NULL field makes it unknown.
 fn compare_constructed_rows(call: &Call) -> Result<Option<Expr>> {
     let (TypeKind::Row(left), TypeKind::Row(right)) = (call.kind(0), call.kind(1)) else { return Ok(None) };
-    let constructed = call.args.iter().any(|arg| arg.as_call().is_some_and(|(name, _)| name == "ROW"));
+    let constructed =
+        call.args.iter().any(|arg| matches!(arg.as_call(), Some(("ROW", _))) || arg.as_literal().is_some());
     if !constructed || left.len() != right.len() || !matches!(call.name, "=" | "<>") {
         return Ok(None);
     }

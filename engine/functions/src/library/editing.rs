@@ -11,8 +11,8 @@ use crate::catalog::{Function, define};
 use crate::kernel::{Cell, Row};
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    define("||(STRING a, STRING b) -> STRING", "One after the other.", concat).written("a || b"),
-    define("||(BYTES a, BYTES b) -> BYTES", "The same.", concat).written("bytes || bytes"),
+    define("||(STRING a, STRING b) -> STRING", "One after the other.", concat_operator).written("a || b"),
+    define("||(BYTES a, BYTES b) -> BYTES", "The same.", concat_operator).written("bytes || bytes"),
     define("CONCAT(STRING s...) -> STRING", "One after another, or NULL if any is NULL.", concat),
     define("CONCAT(BYTES b...) -> BYTES", "The same.", concat),
     define("CONCAT_WS(STRING separator, STRING s...) -> STRING", "Joins those that are not NULL.", |call| {
@@ -108,6 +108,17 @@ pub(super) fn join<'a>(out: &mut Vec<u8>, separator: &[u8], parts: impl Iterator
         out.extend(if position > 0 { separator } else { &[] });
         out.extend(part.bytes());
     }
+}
+
+/// Unlike `CONCAT`, the operator keeps track of lengths.
+fn concat_operator(call: Call) -> Result<Expr> {
+    use TypeKind::{Char, VarChar};
+    let result = match (call.kind(0), call.kind(1)) {
+        (Char(m), Char(n)) if m + n < MAX_LENGTH => Char(m + n),
+        (Char(m) | VarChar(m), Char(n) | VarChar(n)) => VarChar(MAX_LENGTH.min(m + n)),
+        _ => TypeKind::BYTES,
+    };
+    concat(call.returning(result))
 }
 
 fn concat(call: Call) -> Result<Expr> {

@@ -110,7 +110,8 @@ fn write_escaped(out: &mut Vec<u8>, unit: u16) {
 }
 
 fn is_json(call: Call) -> Result<Expr> {
-    let kinds: [(_, fn(Json) -> bool); 4] = [
+    type Test = fn(Json) -> bool;
+    let kinds: [(_, Test); 4] = [
         ("VALUE", |_| true),
         ("OBJECT", |json| json.kind() == Kind::Object),
         ("ARRAY", |json| json.kind() == Kind::Array),

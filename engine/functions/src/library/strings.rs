@@ -1,6 +1,6 @@
 //! Functions that measure, search and cut strings. Positions count characters, from 1.
 
-use freshet_core::{Result, text};
+use freshet_core::{Result, TypeKind, text};
 use memchr::memmem;
 
 use crate::Expr;
@@ -17,7 +17,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     define(
         "SUBSTRING|SUBSTR(STRING s, INT start[, INT length]) -> STRING",
         "A negative start counts from the end.",
-        |call| call.slices(substring),
+        |call| no_longer(call).slices(substring),
     )
     .written("SUBSTRING(s FROM start [FOR length])"),
     define("LEFT(STRING s, INT n) -> STRING", "The first `n` characters.", |call| {
@@ -29,7 +29,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     define(
         "BTRIM|TRIM(STRING s[, STRING characters]) -> STRING",
         "Removes spaces, or these characters, from both ends.",
-        |call| call.slices(|row| Some(row.text(0).trim_matches(trimmed(row)))),
+        |call| no_longer(call).slices(|row| Some(row.text(0).trim_matches(trimmed(row)))),
     ),
     define(
         "LTRIM(STRING s[, STRING characters]) -> STRING",
@@ -125,6 +125,12 @@ pub(crate) fn take(text: &str, chars: i64) -> &str {
 /// All but the first so many characters.
 pub(super) fn skip(text: &str, chars: i64) -> &str {
     &text[take(text, chars).len()..]
+}
+
+/// Types the result as a string no longer than the first argument.
+fn no_longer(call: Call) -> Call {
+    let (TypeKind::Char(length) | TypeKind::VarChar(length)) = *call.kind(0) else { return call };
+    call.returning(TypeKind::VarChar(length.max(1)))
 }
 
 fn octet_length(call: Call) -> Result<Expr> {

@@ -33,7 +33,8 @@ pub(super) static FUNCTIONS: &[Function] = &[
             let pattern = pattern(&call, Dialect::SimpleDateFormat)?;
             call.texts(move |row, out| {
                 let ticks = source.parse(row.text(0)).and_then(|parsed| clock.ticks(parsed.wall));
-                pattern.with(row, |pattern| Ok(ticks.map(|ticks| drop(pattern.write(out, &clock, ticks)))))
+                pattern
+                    .with(row, |pattern| Ok(ticks.map(|ticks| pattern.write(out, &clock, ticks)).map(drop)))
             })
         },
     ),
@@ -175,6 +176,8 @@ fn from_epoch(mut call: Call) -> Result<Expr> {
     if call.kind(0).is_floating() {
         call.args[0] =
             call.builder.try_cast(call.arg(0), &TypeKind::Decimal { precision: MAX_PRECISION, scale: 9 })?;
+    } else {
+        call.args[0] = call.builder.try_cast(call.arg(0), &TypeKind::BigInt)?;
     }
     let precision =
         call.literal(1).and_then(Literal::as_int).map_or(3, |precision| precision.clamp(3, 9) as u8);
