@@ -40,6 +40,8 @@ pub struct SourceNode {
     /// Each row's watermark as `BIGINT` milliseconds, computed from the source's batches. Absent if the table has
     /// none or nothing downstream uses it.
     pub watermark: Option<Expr>,
+    /// A split that has been caught up for this long holds no time back.
+    pub idle_timeout: Option<std::time::Duration>,
 }
 
 pub struct Input {

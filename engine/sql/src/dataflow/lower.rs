@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use freshet_core::connector::{self, PartitionFilter};
-use freshet_core::settings::PARALLELISM;
+use freshet_core::settings::{PARALLELISM, SOURCE_IDLE_TIMEOUT};
 use freshet_core::{Changelog, Error, Result, Settings};
 use freshet_functions::{Builder, Expr};
 use freshet_operators::{AggregateSpec, CalcSpec, OperatorSpec, Phase};
@@ -31,6 +31,7 @@ struct Stream {
 struct Lowering<'a> {
     graph: &'a Graph,
     builder: Builder,
+    idle_timeout: Option<std::time::Duration>,
     parallelism: usize,
     names: Vec<String>,
     consumers: Vec<Vec<RelId>>,
@@ -45,6 +46,7 @@ pub fn lower(graph: &Graph, settings: &Settings) -> Result<(Vec<Node>, Vec<Detai
     let mut lowering = Lowering {
         graph,
         builder: Builder::new(settings),
+        idle_timeout: Some(settings.get(&SOURCE_IDLE_TIMEOUT)).filter(|timeout| !timeout.is_zero()),
         parallelism: checked_parallelism(settings.get(&PARALLELISM).get())?,
         names: state_names(graph),
         consumers: graph.consumers(),
@@ -66,7 +68,7 @@ pub fn lower(graph: &Graph, settings: &Settings) -> Result<(Vec<Node>, Vec<Detai
             Op::Union => lowering.calc(id, &Calc { filter: None, outputs: rel.pass_all() }, &inputs),
             Op::Scan(scan) => lowering.scan(id, scan)?,
             Op::Values(rows, _) => {
-                let source = SourceNode { source: Arc::new(Values(rows.clone())), watermark: None };
+                let source = SourceNode { source: Arc::new(Values(rows.clone())), watermark: None, idle_timeout: None };
                 lowering.add(id, NodeKind::Source(source), 1, Vec::new())
             }
             Op::Calc(calc) => lowering.calc(id, calc, &inputs),
@@ -112,7 +114,7 @@ impl Lowering<'_> {
         let parallelism = if source.is_ordered() { 1 } else { self.parallelism };
         let node = self.add(
             id,
-            NodeKind::Source(SourceNode { source, watermark: scan.watermark.clone() }),
+            NodeKind::Source(SourceNode { source, watermark: scan.watermark.clone(), idle_timeout: self.idle_timeout }),
             parallelism,
             Vec::new(),
         );
@@ -146,6 +148,7 @@ impl Lowering<'_> {
             calls: aggregate.calls.iter().map(|(call, _)| call.clone()).collect(),
             window_time: aggregate.window_time,
             phase: Phase::Whole,
+            ttl: None,
         };
         let in_phase =
             |phase| NodeKind::Operator(OperatorSpec::Aggregate(AggregateSpec { phase, ..spec.clone() }));

@@ -29,6 +29,8 @@ fn operators_and_routes() {
         (3, "SELECT 1", "Values/1 >Project/1 >Sink/1"),
         (3, "SELECT x + 1 FROM (SELECT k * 2 AS x FROM t WHERE v > 0) WHERE TRUE", "Source/3 >Filter/3 >Sink/3"),
         (1, "SELECT r, r FROM (SELECT k * 2 AS r FROM t)", "Source/1 >Project/1 >Project/1 >Sink/1"),
+        (1, "SELECT r FROM (SELECT RAND() AS r FROM t) WHERE r > 0.5", "Source/1 >Project/1 >Filter/1 >Sink/1"),
+        (1, "SELECT RAND() FROM t UNION ALL SELECT RAND() FROM t", "Source/1 >Project/1 >Project/1 >>Sink/1"),
         (1, "SELECT k, SUM(v) FROM t GROUP BY k", "Source/1 >Aggregate/1 >Sink/1"),
         (3, "SELECT k, SUM(v) FROM t GROUP BY k", "Source/3 >Pre-aggregate/3 #[0]Aggregate/3 >Sink/3"),
         (3, "SELECT COUNT(*) FROM t", "Source/3 >Pre-aggregate/3 *Aggregate/1 >Sink/1"),
