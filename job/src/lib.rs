@@ -8,4 +8,4 @@ mod state_change;
 pub use folder::Folder;
 pub use manifest::{files_of, states_of};
 pub use planning::{overlay, plan};
-pub use state_change::StateChange;
+pub use state_change::{StateChange, restorable};

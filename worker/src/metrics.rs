@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use freshet_core::Watermark;
+use freshet_operators::OperatorSpec;
 use freshet_proto::internal::NodeMetrics;
 use freshet_sql::{Dataflow, Node, NodeKind};
 use parking_lot::{Mutex, MutexGuard};
@@ -21,6 +22,8 @@ pub struct Counts {
     pub late_rows: u64,
     pub state_bytes: u64,
     pub watermark: Watermark,
+    /// For a source, the split that holds its time back.
+    slowest_split: String,
     busy: Duration,
     /// Work under way counts too, or a sink that has stalled would look idle.
     busy_since: Option<Instant>,
@@ -36,6 +39,7 @@ impl Default for Meter {
             late_rows: 0,
             state_bytes: 0,
             watermark: Watermark::START,
+            slowest_split: String::new(),
             busy: Duration::ZERO,
             busy_since: None,
             window_start: Instant::now(),
@@ -47,6 +51,10 @@ impl Default for Meter {
 impl Meter {
     pub fn counts(&self) -> MutexGuard<'_, Counts> {
         self.0.lock()
+    }
+
+    pub fn note_slowest(&self, split: &str) {
+        split.clone_into(&mut self.counts().slowest_split);
     }
 
     /// The node is busy until the guard is dropped.
@@ -64,7 +72,12 @@ impl Meter {
         total.late_rows += counts.late_rows;
         total.state_bytes += counts.state_bytes;
         total.busy += counts.busy_share;
-        total.watermark = Some(total.watermark.unwrap_or(i64::MAX).min(counts.watermark.0));
+        // A reader with no split holds nothing back, so it is the slowest only if none has one.
+        let rank = |watermark: i64, split: &str| (split.is_empty(), watermark);
+        if total.watermark.is_none_or(|slowest| rank(counts.watermark.0, &counts.slowest_split) < rank(slowest, &total.slowest_split)) {
+            total.watermark = Some(counts.watermark.0);
+            total.slowest_split.clone_from(&counts.slowest_split);
+        }
     }
 }
 
@@ -94,6 +107,7 @@ impl Figures {
             let gauges = match &node.kind {
                 NodeKind::Source(source) if !meters.is_empty() => source.source.gauges(),
                 NodeKind::Sink(sink) if !meters.is_empty() => sink.gauges(),
+                NodeKind::Operator(OperatorSpec::Lookup(join)) if !meters.is_empty() => join.table.gauges(),
                 _ => Vec::new(),
             };
             let gauges = gauges.into_iter().map(|(name, gauge)| (name.to_owned(), gauge.into())).collect();

@@ -169,7 +169,7 @@ pub async fn first_progress(version: &Version, root: &str, start: &Start) -> Res
     };
     if !start.from.is_empty() {
         let (source, manifest) = Folder::find(&start.from, &plan.settings).await?;
-        StateChange::from_manifest(&manifest, version.dataflow(manifest.statement)?)
+        StateChange::from_states(&manifest.states, version.dataflow(manifest.statement)?)
             .allow(start.drop_state)?;
         let path = source.copy(&manifest, &folder).await?;
         progress.statement = manifest.statement;

@@ -129,10 +129,10 @@ impl Leader {
         let dataflow = version.dataflow(progress.statement)?;
         let change = match (&progress.checkpoint, progress.outcome().has_ended()) {
             (_, false) => StateChange::from_dataflow(current.dataflow(progress.statement)?, dataflow),
-            (None, true) => StateChange::from_manifest(&Default::default(), dataflow),
+            (None, true) => StateChange::from_states(&[], dataflow),
             (Some(checkpoint), true) => {
                 let folder = Folder::open(&progress.folder, &version.plan()?.settings)?;
-                StateChange::from_manifest(&folder.read_manifest(&checkpoint.path).await?, dataflow)
+                StateChange::from_states(&folder.read_manifest(&checkpoint.path).await?.states, dataflow)
             }
         };
         if !request.dry_run {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use freshet_core::connector::{Occasion, Sink};
 use freshet_core::{Attempt, Error, Result};
-use freshet_job::{Folder, states_of};
+use freshet_job::{Folder, restorable, states_of};
 use freshet_proto::internal::subtask_state::State;
 use freshet_proto::internal::{Blob, Manifest, Progress, SourceState, SubtaskState, blob};
 use freshet_proto::v1::JobState;
@@ -77,13 +77,13 @@ impl<'a> JobFiles<'a> {
     async fn prepare(&self, attempt: Attempt) -> Result<Outcome> {
         let manifest = self.recorded().await?;
         let memos = self.recover(manifest.as_ref(), attempt, Occasion::Restore).await?;
-        let Manifest { is_last, mut states, .. } = manifest.unwrap_or_default();
+        let Manifest { is_last, states, .. } = manifest.unwrap_or_default();
         if is_last {
             return Ok(Outcome::StatementFinished);
         }
-        states.retain(|state| !matches!(state.state, Some(State::Sink(_))));
-        let nodes = &self.current.dataflow(self.progress.statement)?.nodes;
-        let new = nodes.iter().filter(|node| states_of(&states, &node.name).next().is_none());
+        let dataflow = self.current.dataflow(self.progress.statement)?;
+        let mut states = restorable(&states, dataflow);
+        let new = dataflow.nodes.iter().filter(|node| states_of(&states, &node.name).next().is_none());
         let first_states = try_join_all(new.map(first_state).collect::<Vec<_>>()).await?;
         states.extend(first_states.into_iter().flatten());
         Ok(Outcome::Prepared { states, memos })

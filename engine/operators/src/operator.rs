@@ -1,6 +1,8 @@
 //! The contract between an operator and the actor that runs it.
 
-use freshet_core::connector::Matches;
+use std::sync::Arc;
+
+use freshet_core::connector::{Lookup, Matches};
 use freshet_core::{Batch, Result, Watermark};
 use freshet_state::Delta;
 
@@ -51,6 +53,7 @@ pub trait Operator: Send {
 
 pub struct Request {
     pub id: u64,
+    pub table: Arc<dyn Lookup>,
     pub keys: Batch,
 }
 

@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 use crate::exchange::{Inbox, Outbox};
 use crate::metrics::Meter;
 use crate::task::{
-    self, Chain, Context, Head, KeyedFiles, SourceReader, Stage, Step, Target, Uncommitted, Writer,
+    self, Chain, Context, Head, KeyedFiles, Pace, SourceReader, Stage, Step, Target, Ties, Uncommitted, Writer,
 };
 
 /// A task that is wired but has done no I/O yet.
@@ -32,7 +32,7 @@ pub struct StageBlueprint {
 }
 
 pub enum Feed {
-    Source(mpsc::UnboundedReceiver<Barrier>),
+    Source(mpsc::UnboundedReceiver<Barrier>, Option<Pace>),
     Inbox(Inbox),
 }
 
@@ -45,15 +45,15 @@ impl Blueprint {
         }
         let head = self.head(feed, &context).await.map_err(|error| error.within(&stages[0].label))?;
         drop(self);
-        task::run(head, Chain { stages, outboxes }, context).await
+        task::run(head, Chain::new(stages, outboxes), context).await
     }
 
     async fn head(&self, feed: Feed, context: &Context) -> Result<Head> {
         let node = &self.dataflow.nodes[self.stages[0].node];
-        let (barriers, source) = match (feed, &node.kind) {
+        let (barriers, pace, source) = match (feed, &node.kind) {
             (Feed::Inbox(inbox), _) => return Ok(Head::Inbox(inbox)),
-            (Feed::Source(barriers), NodeKind::Source(source)) => (barriers, source),
-            (Feed::Source(_), _) => return Err(Error::internal("it has no input")),
+            (Feed::Source(barriers, pace), NodeKind::Source(source)) => (barriers, pace, source),
+            (Feed::Source(..), _) => return Err(Error::internal("it has no input")),
         };
         let mut stored = Vec::new();
         for state in states_of(&self.states, &node.name).collect::<Vec<_>>() {
@@ -62,8 +62,8 @@ impl Blueprint {
             stored.push(state.map_err(|error| Error::internal(error.to_string()))?);
         }
         let StageBlueprint { meter, uncommitted, .. } = &self.stages[0];
-        let ties = (barriers, meter.clone(), uncommitted.clone());
-        Ok(Head::Source(Box::new(SourceReader::open((node, source), stored, self.subtask, ties).await?)))
+        let ties = Ties { barriers, pace, meter: meter.clone(), uncommitted: uncommitted.clone() };
+        Ok(Head::Source(Box::new(SourceReader::open(node, source, stored, self.subtask, ties).await?)))
     }
 
     async fn stage(&self, node: &Node, blueprint: &StageBlueprint, context: &Context) -> Result<Stage> {
@@ -92,11 +92,12 @@ impl Blueprint {
             step,
             targets: blueprint.targets.clone(),
             meter: blueprint.meter.clone(),
+            // A window that has been given must stay closed, whichever subtask had it.
+            offered: keyed.iter().map(|state| Watermark(state.watermark)).max().unwrap_or(Watermark::START),
             watermark: Watermark::START,
             restored_late_rows: if self.subtask.index == 0 { late_rows } else { 0 },
         };
-        // A window that has been given must stay closed, whichever subtask had it.
-        keyed.iter().for_each(|state| stage.advance(Watermark(state.watermark)));
+        stage.advance();
         Ok(stage)
     }
 }

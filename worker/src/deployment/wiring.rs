@@ -4,10 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use freshet_core::{Error, Result, Subtask};
+use freshet_operators::OperatorSpec;
 use freshet_proto::internal::{Barrier, Deploy, Placement};
 use freshet_proto::transport::Connection;
 use freshet_sql::{Dataflow, Input, NodeKind, Plan, Route};
-use futures::FutureExt;
+use futures::future::BoxFuture;
+use futures::{FutureExt, TryFutureExt};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
@@ -15,7 +17,7 @@ use super::restore::{Blueprint, Feed, StageBlueprint};
 use crate::Worker;
 use crate::exchange::{Channel, Destination, Inbox, InboxSender, Outbox};
 use crate::metrics::{Figures, Meter};
-use crate::task::{Context, Target, Uncommitted};
+use crate::task::{Context, Pace, Target, Uncommitted};
 
 /// The ends of the tasks that their deployment holds.
 pub struct Wired {
@@ -54,22 +56,63 @@ pub fn start(
             heads.push((wiring.feed(chain[0], index), chain.clone(), Subtask { index, count }));
         }
     }
+    let mut blueprints = Vec::new();
     let states = Arc::new(deploy.states);
     for (feed, chain, subtask) in heads {
         let (stages, outboxes) = wiring.chain(&chain, subtask.index)?;
-        let blueprint = Blueprint { dataflow: dataflow.clone(), subtask, stages, states: states.clone() };
-        wiring.tasks.spawn(blueprint.run(feed, outboxes, context.clone()));
-        wiring.wired.task_count += 1;
+        blueprints.push((Blueprint { dataflow: dataflow.clone(), subtask, stages, states: states.clone() }, feed, outboxes));
     }
-    for (node, meters) in dataflow.nodes.iter().zip(&wiring.wired.figures.meters) {
-        if let (NodeKind::Sink(sink), false) = (&node.kind, meters.is_empty()) {
-            let (sink, label, context) = (sink.clone(), node.label.clone(), context.clone());
-            wiring.tasks.spawn(async move {
-                context.guard(&*sink, sink.serve()).await.map_err(|error| error.within(label))
-            });
+    let mut wired = wiring.wired;
+    let mut paces = paces(&wired.figures);
+    wired.task_count = blueprints.len();
+    for (blueprint, mut feed, outboxes) in blueprints {
+        if let Feed::Source(_, pace) = &mut feed {
+            *pace = paces[blueprint.stages[0].node].pop();
         }
+        tasks.spawn(blueprint.run(feed, outboxes, context.clone()));
     }
-    Ok(wiring.wired)
+    for (node, _) in dataflow.nodes.iter().zip(&wired.figures.meters).filter(|(_, meters)| !meters.is_empty()) {
+        let label = node.label.clone();
+        tasks.spawn(serve(&node.kind, context.clone()).map_err(|error| error.within(label)));
+    }
+    Ok(wired)
+}
+
+/// What a node's connector does beside its subtasks.
+fn serve(kind: &NodeKind, context: Context) -> BoxFuture<'static, Result<()>> {
+    match kind {
+        NodeKind::Sink(sink) => {
+            let sink = sink.clone();
+            async move { context.guard(&*sink, sink.serve()).await }.boxed()
+        }
+        NodeKind::Operator(OperatorSpec::Lookup(join)) => {
+            let table = join.table.clone();
+            async move { table.serve().await }.boxed()
+        }
+        _ => async { Ok(()) }.boxed(),
+    }
+}
+
+/// By node: a pace for each of its readers here, if it has event time. Sources whose rows meet are one group.
+fn paces(Figures { dataflow, meters }: &Figures) -> Vec<Vec<Pace>> {
+    let mut groups: Vec<_> = (0..meters.len()).collect();
+    for (position, node) in dataflow.nodes.iter().enumerate() {
+        let joined: Vec<_> = node.inputs.iter().map(|input| groups[input.from]).collect();
+        groups.iter_mut().filter(|group| joined.contains(group)).for_each(|group| *group = position);
+    }
+    let readers = |node: usize| match &dataflow.nodes[node].kind {
+        NodeKind::Source(source) if source.watermark.is_some() => meters[node].len(),
+        _ => 0,
+    };
+    let mut by_group = HashMap::new();
+    let take_own = |node: usize| {
+        let paces = by_group.entry(groups[node]).or_insert_with(|| {
+            let members = || (0..groups.len()).filter(|&other| groups[other] == groups[node]);
+            Pace::group(members().map(readers).sum(), members().flat_map(|member| meters[member].clone()).collect())
+        });
+        paces.split_off(paces.len() - readers(node))
+    };
+    (0..groups.len()).map(take_own).collect()
 }
 
 struct Wiring<'a> {
@@ -94,7 +137,7 @@ impl Wiring<'_> {
         if inputs.is_empty() {
             let (sender, barriers) = mpsc::unbounded_channel();
             self.wired.sources.push(sender);
-            return Feed::Source(barriers);
+            return Feed::Source(barriers, None);
         }
         let ports: Vec<_> = inputs.iter().flat_map(|input| vec![input.port; self.width(input)]).collect();
         let destination = Destination { attempt: self.context.attempt, node, subtask };

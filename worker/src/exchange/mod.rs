@@ -12,7 +12,7 @@ mod remote;
 #[cfg(test)]
 mod tests;
 
-pub use channel::{Channel, Marker};
+pub use channel::{Channel, Credit, Marker};
 pub use inbox::{Inbox, InboxSender};
 pub use outbox::Outbox;
 pub use remote::{Destination, Exchange};

@@ -19,7 +19,8 @@ pub struct Outbox {
     /// For each channel, its rows among the waiting batches.
     picks: Vec<Vec<(usize, usize)>>,
     /// Leaves after the waiting rows. Holding a watermark back is always safe.
-    watermark: Option<Watermark>,
+    watermark: Watermark,
+    sent_watermark: Watermark,
     /// The channel whose turn it is, where keys do not decide.
     turn: usize,
     keys: Keys,
@@ -29,7 +30,7 @@ impl Outbox {
     pub fn new(route: Route, channels: Vec<Channel>) -> Self {
         let picks = vec![Vec::new(); channels.len()];
         let (waiting, keys) = (Vec::new(), Keys::default());
-        Self { route, channels, waiting, waiting_bytes: 0, picks, watermark: None, turn: 0, keys }
+        Self { route, channels, waiting, waiting_bytes: 0, picks, watermark: Watermark::START, sent_watermark: Watermark::START, turn: 0, keys }
     }
 
     pub async fn push(&mut self, batch: Batch) -> Result<()> {
@@ -70,23 +71,17 @@ impl Outbox {
         }
         self.waiting.clear();
         self.waiting_bytes = 0;
-        if let Some(watermark) = self.watermark.take() {
-            self.broadcast(Marker::Watermark(watermark));
+        if std::mem::replace(&mut self.sent_watermark, self.watermark) < self.watermark {
+            self.broadcast(Marker::Watermark(self.watermark));
         }
         Ok(())
     }
 
-    pub async fn mark(&mut self, marker: Marker) -> Result<()> {
-        if let Marker::Watermark(watermark) = marker {
-            self.watermark = Some(watermark);
-        } else {
-            self.flush().await?;
-            self.broadcast(marker);
-        }
-        Ok(())
+    pub fn advance(&mut self, watermark: Watermark) {
+        self.watermark = self.watermark.max(watermark);
     }
 
-    fn broadcast(&self, marker: Marker) {
+    pub fn broadcast(&self, marker: Marker) {
         self.channels.iter().for_each(|channel| channel.mark(marker));
     }
 }

@@ -75,6 +75,8 @@ impl KeyedFiles {
         context: &Context,
     ) -> Result<Vec<TableFile>> {
         let mut tables = self.tables.lock().await;
+        // A restored table may be of no use since the job was changed.
+        tables.retain(|name, _| changes.iter().any(|(wanted, _)| wanted == name));
         for (name, deltas) in changes {
             let (first_group, end_group) = (self.groups.start.0.into(), self.groups.end.0.into());
             let entry = |file| TableFile { table: name.clone(), file: Some(file), first_group, end_group };

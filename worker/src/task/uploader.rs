@@ -23,7 +23,7 @@ pub struct Snapshot {
 
 pub enum Part {
     Source(SourceState),
-    Keyed { deltas: Vec<(String, Vec<Delta>)>, files: KeyedFiles, watermark: Watermark, late_rows: u64 },
+    Keyed { deltas: Vec<(String, Vec<Delta>)>, files: KeyedFiles, watermark: Watermark, late_rows: u64, parts: Vec<String> },
     Sink(Vec<Bytes>),
 }
 
@@ -80,10 +80,9 @@ async fn store_one(Snapshot { node, label, part }: Snapshot, context: &Context) 
         Part::Sink(prepared) => {
             State::Sink(SinkState { prepared: try_join_all(prepared.into_iter().map(blob)).await? })
         }
-        Part::Keyed { deltas, files, watermark, late_rows } => State::Keyed(KeyedState {
+        Part::Keyed { deltas, files, watermark, late_rows, parts } => State::Keyed(KeyedState {
             files: files.append(deltas, context).await?,
-            watermark: watermark.0,
-            late_rows,
+            watermark: watermark.0, late_rows, parts,
         }),
     };
     Ok(SubtaskState { node, label, state: Some(state) })

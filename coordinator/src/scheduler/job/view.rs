@@ -79,7 +79,12 @@ impl Job {
     fn node_view(&self, position: usize, node: &Node) -> v1::Node {
         let parts: Vec<_> = self.statuses.values().filter_map(|status| status.nodes.get(position)).collect();
         let sum = |figure: fn(&NodeMetrics) -> u64| parts.iter().copied().map(figure).sum();
-        let watermark = parts.iter().filter_map(|part| part.watermark).min();
+        let timed = parts.iter().filter(|part| part.watermark.is_some());
+        let slowest = timed.min_by_key(|part| (part.slowest_split.is_empty(), part.watermark));
+        let watermark = slowest.and_then(|part| part.watermark);
+        let mut details = details(&parts);
+        let holder = slowest.map(|part| part.slowest_split.clone()).filter(|split| !split.is_empty());
+        details.extend(holder.map(|split| ("time is held by".to_owned(), split)));
         v1::Node {
             label: node.label.clone(),
             parallelism: node.parallelism as u32,
@@ -90,7 +95,7 @@ impl Job {
             state_bytes: sum(|part| part.state_bytes),
             watermark: watermark.filter(|millis| ![Watermark::START.0, Watermark::END.0].contains(millis)),
             busy: parts.iter().map(|part| part.busy).sum::<f64>() / node.parallelism as f64,
-            details: details(&parts),
+            details,
         }
     }
 }

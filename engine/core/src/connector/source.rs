@@ -25,7 +25,8 @@ pub struct Split {
     pub size: Option<u64>,
 }
 
-/// Some rows of a split, and the position just after them.
+/// Some rows of a split, and the position just after them. An endless split gives a chunk of no rows when it has
+/// caught up, and only then can it become idle.
 #[derive(Debug)]
 pub struct Chunk {
     pub batch: Batch,

@@ -47,6 +47,8 @@ settings! {
     RATE_INTERVAL: Duration = "restart-strategy.failure-rate.failure-rate-interval", default "1 min";
     /// The pause before each restart.
     RATE_DELAY: Duration = "restart-strategy.failure-rate.delay", default "1 s";
+    /// A split that has been caught up for this long no longer holds event time back. With 0, it always does.
+    SOURCE_IDLE_TIMEOUT: Duration = "table.exec.source.idle-timeout", default "0 ms";
     /// `ENABLED` makes a failed `CAST` give NULL, and leaves lengths unchecked, as before Flink 1.15.
     LEGACY_CAST: Switch = "table.exec.legacy-cast-behaviour", default "DISABLED";
     /// What becomes of a row with NULL in a sink's `NOT NULL` column: `ERROR` or `DROP`.

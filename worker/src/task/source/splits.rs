@@ -5,15 +5,19 @@
 
 use std::collections::VecDeque;
 use std::task::{Context, Poll};
+use std::time::Instant;
 
 use arrow_arith::aggregate::{max, min};
-use freshet_core::connector::{ChunkStream, Split};
+use arrow_array::Int64Array;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use freshet_functions::Expr;
+use freshet_core::connector::{Chunk, ChunkStream, Split};
 use freshet_core::{Batch, Result, Watermark};
 use freshet_proto::internal::SplitState;
 use freshet_sql::SourceNode;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::watermarks;
 
 /// Several splits are open when reads are slow or their times overlap, as far as these limits allow.
 const MAX_OPEN: usize = 32;
@@ -35,10 +39,19 @@ pub struct Splits {
 struct Open {
     state: SplitState,
     chunks: ChunkStream,
+    /// Since when its source has said that there is nothing more for now.
+    caught_up: Option<Instant>,
+    /// Judged only just after it was asked for rows and had none, so backpressure is never taken for it.
+    is_idle: bool,
 }
 
 fn watermark_of(split: &SplitState) -> Watermark {
     split.watermark.map_or(Watermark::START, Watermark)
+}
+
+/// Each row's watermark, in milliseconds.
+fn watermarks(expression: &Expr, batch: &Batch) -> Result<Int64Array> {
+    Ok(expression.evaluate(batch)?.as_primitive::<Int64Type>().clone())
 }
 
 /// Gives each split that has no watermark yet that of its first rows.
@@ -85,7 +98,7 @@ impl Splits {
     }
 
     fn start(&mut self, state: SplitState) {
-        self.open.push(Open { chunks: self.source.source.read(&Split::from(&state)), state });
+        self.open.push(Open { chunks: self.source.source.read(&Split::from(&state)), state, caught_up: None, is_idle: false });
     }
 
     /// Opens the next waiting split, if there is room.
@@ -97,33 +110,40 @@ impl Splits {
         self.waiting.pop_front_if(|_| has_room).map(|split| self.start(split)).is_some()
     }
 
-    /// The next rows, or `None` if there is no split left.
-    pub fn poll_next(&mut self, context: &mut Context) -> Poll<Result<Option<Batch>>> {
+    /// The next rows, if any split has some ready.
+    pub fn poll_rows(&mut self, context: &mut Context) -> Result<Option<Batch>> {
         self.line_up();
         let mut next = 0;
         while next < self.open.len() || self.start_next() {
-            match self.open[next].chunks.poll_next_unpin(context)? {
-                Poll::Pending => next += 1,
+            let open = &mut self.open[next];
+            match open.chunks.poll_next_unpin(context)? {
+                Poll::Pending => {
+                    let timeout = self.source.idle_timeout;
+                    open.is_idle = open.caught_up.zip(timeout).is_some_and(|(since, timeout)| since.elapsed() >= timeout);
+                    next += 1;
+                }
                 Poll::Ready(None) => {
                     self.finished.push(self.open.remove(next).state);
                     self.line_up();
                     next = 0;
                 }
-                Poll::Ready(Some(chunk)) => {
-                    // To the back, so that splits at the same time take turns.
-                    let mut open = self.open.remove(next);
-                    open.state.position = chunk.position;
+                Poll::Ready(Some(Chunk { batch, position })) if batch.is_empty() => {
+                    open.state.position = position;
+                    open.caught_up = open.caught_up.or(open.state.size.is_none().then(Instant::now));
+                }
+                Poll::Ready(Some(Chunk { batch, position })) => {
+                    (open.state.position, open.caught_up, open.is_idle) = (position, None, false);
                     if let Some(expression) = &self.source.watermark {
-                        open.state.watermark =
-                            open.state.watermark.max(max(&watermarks(expression, &chunk.batch)?));
+                        open.state.watermark = open.state.watermark.max(max(&watermarks(expression, &batch)?));
                         self.furthest = self.furthest.max(watermark_of(&open.state));
                     }
-                    self.open.push(open);
-                    return Poll::Ready(Ok(Some(chunk.batch)));
+                    // To the back, so that splits at the same time take turns.
+                    self.open[next..].rotate_left(1);
+                    return Ok(Some(batch));
                 }
             }
         }
-        if self.is_empty() { Poll::Ready(Ok(None)) } else { Poll::Pending }
+        Ok(None)
     }
 
     /// Puts the open splits in the order in which to ask them, with the earliest of all among them.
@@ -139,10 +159,23 @@ impl Splits {
         self.open.sort_by_key(|open| watermark_of(&open.state));
     }
 
+    /// The split that holds time back.
+    fn slowest(&self) -> Option<&SplitState> {
+        let active = self.open.iter().filter(|open| !open.is_idle).map(|open| &open.state);
+        active.chain(self.waiting.front()).min_by_key(|split| watermark_of(split))
+    }
+
+    pub fn slowest_id(&self) -> &str {
+        self.slowest().map_or("", |split| &split.id)
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.slowest().is_none()
+    }
+
     /// That of the slowest split. Nothing passes before some rows have, so a peek alone makes no row late.
     pub fn watermark(&self) -> Watermark {
-        let held = self.open.iter().map(|open| &open.state).chain(self.waiting.front()).map(watermark_of);
-        held.fold(self.furthest, Ord::min)
+        self.slowest().map_or(Watermark::END, watermark_of).min(self.furthest)
     }
 
     /// The splits still to be read, and those finished since the last call.

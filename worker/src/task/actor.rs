@@ -1,0 +1,156 @@
+//! A task's loop. A stop drops it wherever it is waiting, and commits and status are served beside it, so none of
+//! them queues behind data.
+
+use std::pin::pin;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use freshet_core::{Batch, Error, Result, Watermark};
+use tokio::task::JoinSet;
+
+use super::chain::Answer;
+use super::uploader::Uploader;
+use super::{Chain, Context, SourceReader, TaskEvent};
+use crate::exchange::{Credit, Inbox, Marker};
+
+/// How often operators are told the time. It is also the longest that rows wait for a fuller batch while input
+/// keeps coming; when it pauses, they leave at once.
+const TICK: Duration = Duration::from_millis(25);
+/// The same while there is nothing to do.
+const IDLE_TICK: Duration = Duration::from_millis(100);
+/// How long a task keeps its thread when it has no reason to wait.
+const TIME_SLICE: Duration = Duration::from_millis(1);
+
+pub enum Head {
+    Source(Box<SourceReader>),
+    Inbox(Inbox),
+}
+
+pub enum Input {
+    Rows { port: usize, batch: Batch, credit: Option<Credit> },
+    Marker(Marker),
+}
+
+enum Event {
+    Input(Input),
+    Answer(Answer),
+    Quiet,
+}
+
+struct Actor {
+    head: Head,
+    chain: Chain,
+    uploader: Uploader,
+    context: Context,
+    lookups: JoinSet<Result<Answer>>,
+    /// Kept while the chain is saturated. That slows the senders, yet lets their barriers in.
+    held_credit: Vec<Credit>,
+    /// An `Idle` or `End` that must follow the rows that are being looked up.
+    deferred: Option<Marker>,
+}
+
+/// Runs until it fails or is dropped.
+pub async fn run(head: Head, chain: Chain, context: Context) -> Result<()> {
+    let (uploader, uploads) = Uploader::start(context.clone());
+    let actor = Actor { head, chain, uploader, context, lookups: JoinSet::new(), held_credit: Vec::new(), deferred: None };
+    tokio::select! {
+        result = actor.run() => result,
+        error = uploads => Err(error),
+    }
+}
+
+impl Actor {
+    async fn run(mut self) -> Result<()> {
+        let (mut next_tick, mut next_yield) = (Instant::now(), Instant::now());
+        let mut event = Event::Quiet;
+        loop {
+            let now = Instant::now();
+            if now >= next_tick {
+                self.chain.tick().await?;
+                next_tick = now + TICK;
+            }
+            self.handle(event).await?;
+            self.follow_up().await?;
+            if now >= next_yield {
+                tokio::task::yield_now().await;
+                next_yield = Instant::now() + TIME_SLICE;
+            }
+            event = self.next_event().await?;
+        }
+    }
+
+    async fn next_event(&mut self) -> Result<Event> {
+        let wants_rows = !self.chain.is_saturated();
+        let mut next = pin!(async {
+            tokio::select! {
+                biased;
+                Some(answer) = self.lookups.join_next() => {
+                    answer.map_err(|panic| Error::internal(panic.to_string()))?.map(Event::Answer)
+                }
+                input = self.head.next(wants_rows) => input.map(Event::Input),
+            }
+        });
+        if let Poll::Ready(event) = futures::poll!(&mut next) {
+            return event;
+        }
+        self.chain.flush().await?;
+        tokio::time::timeout(IDLE_TICK, next).await.unwrap_or(Ok(Event::Quiet))
+    }
+
+    async fn handle(&mut self, event: Event) -> Result<()> {
+        match event {
+            Event::Quiet => {}
+            Event::Answer(answer) => self.chain.answer(answer).await?,
+            Event::Input(Input::Rows { port, batch, credit }) => {
+                self.deferred = None;
+                self.held_credit.extend(credit);
+                self.chain.push(port, batch).await?;
+            }
+            Event::Input(Input::Marker(Marker::Watermark(watermark))) => {
+                self.deferred = None;
+                self.chain.offer(watermark);
+            }
+            Event::Input(Input::Marker(Marker::Idle)) => self.deferred = Some(Marker::Idle),
+            Event::Input(Input::Marker(Marker::End)) => {
+                self.deferred = Some(Marker::End);
+                self.chain.offer(Watermark::END);
+            }
+            Event::Input(Input::Marker(Marker::Barrier(barrier))) => {
+                let mut snapshots = self.chain.checkpoint(barrier).await?;
+                if let Head::Source(reader) = &mut self.head {
+                    snapshots.push(reader.snapshot(barrier));
+                }
+                self.uploader.store(barrier, snapshots).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Does what any event may have made possible.
+    async fn follow_up(&mut self) -> Result<()> {
+        self.chain.advance().await?;
+        if self.deferred.is_some() {
+            self.chain.flush().await?;
+        }
+        self.chain.start_lookups(&mut self.lookups);
+        if !self.chain.is_saturated() {
+            self.held_credit.clear();
+        }
+        if let Some(marker) = self.deferred.take_if(|_| self.lookups.is_empty()) {
+            self.chain.broadcast(marker).await?;
+            if marker == Marker::End {
+                _ = self.context.events.send(TaskEvent::Drained);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Head {
+    async fn next(&mut self, wants_rows: bool) -> Result<Input> {
+        match self {
+            Self::Source(reader) => reader.next(wants_rows).await,
+            Self::Inbox(inbox) => Ok(inbox.next().await),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! One node's subtask, with all that is the same round every operator: figures, time and snapshots.
+
+use freshet_core::{Batch, Result, Watermark};
+use freshet_operators::Operator;
+use freshet_proto::internal::Barrier;
+use freshet_proto::internal::barrier::Kind;
+
+use super::uploader::{Part, Snapshot};
+use super::{KeyedFiles, Writer};
+use crate::metrics::Meter;
+
+pub struct Stage {
+    pub name: String,
+    pub label: String,
+    pub step: Step,
+    pub targets: Vec<Target>,
+    pub meter: Meter,
+    /// The latest watermark of its input, and the one that it has acted on.
+    pub offered: Watermark,
+    pub watermark: Watermark,
+    /// Those that earlier attempts dropped.
+    pub restored_late_rows: u64,
+}
+
+pub enum Step {
+    /// The task's head does the reading, so the stage only fans out.
+    Source,
+    Operator(Box<dyn Operator>, Option<KeyedFiles>),
+    Sink(Writer),
+}
+
+/// A position in the chain's stages or outboxes.
+#[derive(Clone, Copy)]
+pub enum Target {
+    Stage(usize),
+    Outbox(usize),
+}
+
+impl Stage {
+    pub fn operator(&mut self) -> Option<&mut dyn Operator> {
+        if let Step::Operator(operator, _) = &mut self.step { Some(&mut **operator) } else { None }
+    }
+
+    pub async fn push(&mut self, port: usize, batch: Batch) -> Result<()> {
+        self.meter.counts().rows_in += batch.rows() as u64;
+        let _working = self.meter.work();
+        let taken = match &mut self.step {
+            Step::Source => Ok(()),
+            Step::Operator(operator, _) => operator.push(port, batch),
+            Step::Sink(writer) => writer.write(batch).await,
+        };
+        taken.map_err(|error| error.within(&self.label))
+    }
+
+    pub fn pull(&mut self) -> Result<Option<Batch>> {
+        let Step::Operator(operator, _) = &mut self.step else { return Ok(None) };
+        let batch = (self.meter.work(), operator.pull()).1.map_err(|error| error.within(&self.label))?;
+        if batch.is_none()
+            && let Some(state_bytes) = operator.state().map(|state| state.memory_bytes())
+        {
+            let mut counts = self.meter.counts();
+            counts.state_bytes = state_bytes as u64;
+            counts.late_rows = self.restored_late_rows + operator.late_rows();
+        }
+        Ok(batch)
+    }
+
+    /// Acts on the watermark offered, and says whether time moved. It never goes back, though after a restore the
+    /// first watermarks may be older than the stored one.
+    pub fn advance(&mut self) -> bool {
+        let watermark = self.offered;
+        if watermark <= self.watermark {
+            return false;
+        }
+        self.watermark = watermark;
+        self.meter.counts().watermark = watermark;
+        self.operator().into_iter().for_each(|operator| operator.advance(watermark));
+        true
+    }
+
+    pub fn output_watermark(&self) -> Watermark {
+        match &self.step {
+            Step::Operator(operator, _) => operator.output_watermark(self.watermark),
+            _ => self.watermark,
+        }
+    }
+
+    pub async fn snapshot(&mut self, barrier: Barrier) -> Result<Option<Snapshot>> {
+        let _working = self.meter.work();
+        let part = match &mut self.step {
+            Step::Sink(writer) => writer.prepare(barrier.into(), self.watermark).await.map(Part::Sink),
+            Step::Operator(operator, Some(files)) if barrier.kind() != Kind::Last => {
+                let late_rows = self.restored_late_rows + operator.late_rows();
+                let Some(state) = operator.state() else { return Ok(None) };
+                let (files, watermark, parts) = (files.clone(), self.watermark, state.parts());
+                state.take_deltas().map(|deltas| Part::Keyed { deltas, files, watermark, late_rows, parts })
+            }
+            _ => return Ok(None),
+        };
+        let part = part.map_err(|error| error.within(&self.label))?;
+        Ok(Some(Snapshot { node: self.name.clone(), label: self.label.clone(), part }))
+    }
+}
