@@ -1,12 +1,13 @@
 //! Changelogs.
 
-use freshet_core::Result;
+mod spec;
+
+use freshet_core::{Error, Result};
+
+pub use spec::{ChangelogSpec, KeyedRows};
 
 use crate::Operator;
 
-#[derive(Clone)]
-pub enum ChangelogSpec {}
-
-pub(crate) fn build(spec: &ChangelogSpec) -> Result<Box<dyn Operator>> {
-    match *spec {}
+pub(crate) fn build(_spec: &ChangelogSpec) -> Result<Box<dyn Operator>> {
+    Err(Error::user("changelog conversions are not supported yet"))
 }

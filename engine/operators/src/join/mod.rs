@@ -1,12 +1,13 @@
 //! Joins.
 
-use freshet_core::Result;
+mod spec;
+
+use freshet_core::{Error, Result};
+
+pub use spec::{JoinInput, JoinKind, JoinSpec, StreamJoinSpec, Timing, UnnestSpec};
 
 use crate::Operator;
 
-#[derive(Clone)]
-pub enum JoinSpec {}
-
-pub(crate) fn build(spec: &JoinSpec) -> Result<Box<dyn Operator>> {
-    match *spec {}
+pub(crate) fn build(_spec: &JoinSpec) -> Result<Box<dyn Operator>> {
+    Err(Error::user("joins are not supported yet"))
 }
