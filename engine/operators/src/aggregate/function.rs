@@ -36,6 +36,22 @@ impl AggregateFunction {
         Self::NAMED.iter().find(|(_, function)| *function == self).map_or("", |&(name, _)| name)
     }
 
+    /// What the planner must compute for a call written with these `arguments`. `keeps_nulls` is true for
+    /// `RESPECT NULLS` and `NULL ON NULL`, false for `IGNORE NULLS` and `ABSENT ON NULL`, and else `None`.
+    pub fn operands(
+        self,
+        _builder: &freshet_functions::Builder,
+        arguments: Vec<freshet_functions::Expr>,
+        _keeps_nulls: Option<bool>,
+    ) -> Result<Vec<freshet_functions::Expr>> {
+        Ok(arguments)
+    }
+
+    /// Whether a group keeps a few values, however many rows it has, unless the call is `DISTINCT`.
+    pub fn has_fixed_size(self, changelog: Changelog) -> bool {
+        !self.needs_distinct_input(changelog)
+    }
+
     pub(crate) fn result_type(self, arguments: &[Type]) -> Result<Type> {
         let kinds: Vec<_> = arguments.iter().map(|argument| &argument.kind).collect();
         let kind = match (self, &kinds[..]) {

@@ -4,7 +4,7 @@
 //! - [`window`] gives a group's row once, when the watermark closes its window;
 //! - [`partial`] runs before the exchange, so that one row for each group crosses it rather than all.
 
-mod accumulator;
+pub(crate) mod accumulator;
 mod call;
 mod function;
 mod groups;
@@ -19,6 +19,7 @@ use freshet_core::Result;
 pub use function::AggregateFunction;
 pub use spec::{AggregateCall, AggregateSpec, Phase};
 
+pub(crate) use self::accumulator::{Accumulator, Rows};
 use self::groups::Groups;
 use crate::Operator;
 

@@ -1,8 +1,12 @@
 //! What the planner asks of an aggregate.
 
-use freshet_core::{Changelog, Result, Type};
+use std::time::Duration;
 
-use super::AggregateFunction;
+use arrow_array::cast::AsArray;
+use arrow_buffer::BooleanBuffer;
+use freshet_core::{Batch, Changelog, Result, Type};
+
+use super::{Accumulator, AggregateFunction};
 
 /// Groups rows by `keys`. The result has the keys, then one column for each call.
 #[derive(Clone)]
@@ -16,6 +20,8 @@ pub struct AggregateSpec {
     /// insert, when the watermark gets there. Without it, groups are updated as rows arrive.
     pub window_time: Option<usize>,
     pub phase: Phase,
+    /// Forgets a group that no row has touched for this long, and retracts nothing. Windows have none.
+    pub ttl: Option<Duration>,
 }
 
 /// An aggregate may be cut in two round its exchange. Both halves have the same spec but for this.
@@ -33,7 +39,7 @@ pub struct AggregateCall {
     /// state and its errors, so it is unique in the aggregate.
     pub meaning: String,
     pub function: AggregateFunction,
-    /// Positions in the input. `COUNT(*)` has none.
+    /// Positions in the input of what [`AggregateFunction::operands`] gave. `COUNT(*)` has none.
     pub arguments: Vec<usize>,
     pub distinct: bool,
     /// The position of a boolean column, for `FILTER (WHERE ...)`.
@@ -51,6 +57,20 @@ impl AggregateCall {
     /// The type of the result, or why the arguments do not suit the function.
     pub fn result_type(&self, input: &[Type]) -> Result<Type> {
         self.function.result_type(&self.argument_types(input))
+    }
+
+    /// The call's accumulator, which knows nothing of `DISTINCT`. It takes retractions unless `changelog` is insert-only.
+    pub(crate) fn accumulator(&self, input: &[Type], changelog: Changelog) -> Result<Box<dyn Accumulator>> {
+        self.function.accumulator(&self.argument_types(input), changelog)
+    }
+
+    /// The rows that the accumulator must see, or `None` for all: those that pass the filter and have no NULL where
+    /// the function skips one.
+    pub(crate) fn counted(&self, batch: &Batch) -> Option<BooleanBuffer> {
+        let passing = self.filter.map(|filter| batch.column(filter).as_boolean().values().clone());
+        let columns = self.arguments.iter().chain(&self.filter);
+        let present = columns.filter_map(|&column| Some(batch.column(column).logical_nulls()?.into_inner()));
+        present.chain(passing).reduce(|both, next| &both & &next)
     }
 
     pub(crate) fn argument_types(&self, input: &[Type]) -> Vec<Type> {

@@ -1,12 +1,13 @@
 //! Windows.
 
-use freshet_core::Result;
+mod spec;
+
+use freshet_core::{Error, Result};
+pub use spec::{Shape, Unit, Window, WindowSpec, WindowWork};
 
 use crate::Operator;
 
-#[derive(Clone)]
-pub enum WindowSpec {}
-
 pub(crate) fn build(spec: &WindowSpec) -> Result<Box<dyn Operator>> {
-    match *spec {}
+    spec.window.check()?;
+    Err(Error::internal("this window has no operator"))
 }
