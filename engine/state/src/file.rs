@@ -21,7 +21,9 @@ pub fn write(deltas: &[Delta]) -> Result<Option<Vec<u8>>> {
     let schema = first.0.schema();
     let file = envelope::seal_with(STATE, |out| {
         let mut writer = StreamWriter::try_new(out, &schema)?;
-        deltas.try_for_each(|delta| writer.write(&delta.0))?;
+        for delta in deltas {
+            writer.write(&delta.trimmed()?)?;
+        }
         Ok(writer.finish()?)
     });
     file.map(Some)
@@ -38,16 +40,10 @@ pub fn merge(deltas: &[Delta], begins_history: bool) -> Result<Vec<Delta>> {
     let mut seen = HashSet::with_hasher(Xxh3DefaultBuilder);
     let mut merged = Vec::new();
     for delta in deltas.iter().rev() {
-        // Deltas from before a change to the job may have more columns, or have them in another order.
-        let newest = deltas[deltas.len() - 1].0.schema_ref();
-        let columns: Vec<_> = newest
-            .fields()
-            .iter()
-            .map(|field| delta.0.schema_ref().index_of(field.name()))
-            .collect::<Result<_, _>>()?;
+        let newest = deltas[deltas.len() - 1].0.schema();
         let is_last_word: BooleanArray = delta.keys().map(|(_, key)| Some(seen.insert(key))).collect();
         if !(begins_history && delta.is_removals()) {
-            merged.push(Delta(delta.0.project(&columns)?).filter(&is_last_word)?);
+            merged.push(delta.conform(newest)?.filter(&is_last_word)?);
         }
     }
     compact(merged)

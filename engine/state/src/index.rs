@@ -1,9 +1,12 @@
 //! Gives each key a slot, and remembers which slots a checkpoint must store.
 
+use std::time::Duration;
+
 use freshet_core::Result;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
+use crate::expiry::Expiry;
 use crate::keys::short_hash;
 use crate::{Column, Delta, Key, KeyGroup, Keys};
 
@@ -24,6 +27,7 @@ pub struct KeyIndex {
     heap_bytes: usize,
     /// What the last `update` added.
     added: Vec<(usize, Slot)>,
+    expiry: Option<Expiry>,
 }
 
 #[derive(Clone, Copy)]
@@ -41,6 +45,22 @@ fn spread(short_hash: u32) -> u64 {
 }
 
 impl KeyIndex {
+    /// Each key expires this long after its last [`Self::update`]; see [`Self::tick`]. Deltas keep the stamps.
+    pub fn with_ttl(ttl: Option<Duration>) -> Self {
+        Self { expiry: ttl.map(Expiry::new), ..Self::default() }
+    }
+
+    /// Sets the clock by which keys are stamped, and gives the slots whose time is up, for the caller to remove.
+    pub fn tick(&mut self, now_millis: i64) -> Vec<Slot> {
+        self.expiry.as_mut().map(|expiry| expiry.tick(now_millis)).unwrap_or_default()
+    }
+
+    /// Whether the slot is in use.
+    #[inline]
+    pub fn contains(&self, slot: Slot) -> bool {
+        self.records[slot as usize].live
+    }
+
     pub fn len(&self) -> usize {
         self.table.len()
     }
@@ -72,6 +92,7 @@ impl KeyIndex {
         self.table.allocation_size()
             + self.keys.len() * (size_of::<Key>() + size_of::<Record>())
             + self.heap_bytes
+            + self.expiry.as_ref().map_or(0, Expiry::memory_bytes)
     }
 
     pub fn find(&self, key: &[u8]) -> Option<Slot> {
@@ -92,7 +113,16 @@ impl KeyIndex {
             }
             slot
         };
-        (0..keys.len()).map(update).collect()
+        let slots: Vec<_> = (0..keys.len()).map(update).collect();
+        if let Some(expiry) = &mut self.expiry {
+            slots.iter().for_each(|&slot| expiry.touch(slot));
+        }
+        slots
+    }
+
+    /// The slot of a key that another structure has restored.
+    pub(crate) fn adopt(&mut self, key: &[u8], group: KeyGroup) -> Slot {
+        self.intern(key, short_hash(key), group)
     }
 
     /// The keys that the last [`Self::update`] added: the first row of each, and its slot.
@@ -136,10 +166,13 @@ impl KeyIndex {
         self.heap_bytes -= key.heap_bytes();
         self.records[slot as usize].live = false;
         self.free.push(slot);
+        if let Some(expiry) = &mut self.expiry {
+            expiry.forget(slot);
+        }
         key
     }
 
-    /// Forgets every key but keeps the memory. Only for an index that no checkpoint stores.
+    /// Forgets every key but keeps the memory. Only for an index with no TTL that no checkpoint stores.
     pub fn clear(&mut self) {
         self.table.clear();
         self.keys.clear();
@@ -160,9 +193,15 @@ impl KeyIndex {
             (record.changed, record.stored) = (false, record.live);
             record.live
         });
+        let removed = std::mem::take(&mut self.removed);
+        let mut values = |slots: &[Slot]| -> Result<_> {
+            let mut columns = values(slots)?;
+            columns.extend(self.expiry.as_ref().map(|expiry| expiry.column(slots)));
+            Ok(columns)
+        };
         // Removals come first, since a key may have been removed and added again.
         let mut deltas = Vec::new();
-        for removed in std::mem::take(&mut self.removed).chunks(Delta::MAX_ROWS) {
+        for removed in removed.chunks(Delta::MAX_ROWS) {
             deltas.push(Delta::removals(removed.iter().map(|(group, key)| (*group, &**key)), values(&[])?)?);
         }
         for slots in slots.chunks(Delta::MAX_ROWS) {
@@ -185,6 +224,10 @@ impl KeyIndex {
             self.records[slot as usize].stored = true;
             Some(slot)
         };
-        delta.keys().filter_map(apply).collect()
+        let slots: Vec<_> = delta.keys().filter_map(apply).collect();
+        if let Some(expiry) = self.expiry.as_mut().filter(|_| !delta.is_removals()) {
+            expiry.restore(&slots, delta);
+        }
+        slots
     }
 }

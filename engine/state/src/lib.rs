@@ -4,21 +4,33 @@
 //! typed vectors by slot. The index notes what changed, so a checkpoint takes only a [`Delta`]. Deltas are stored
 //! as immutable files, which [`file::merge`] folds together in the background.
 //!
+//! Under those slots, a [`RowStore`] keeps whole rows, a [`Multiset`] distinct values, and [`Timers`] the time at which
+//! each needs attention. A TTL goes on the index, for a key's state to expire together, or on a row store, for each
+//! row to expire alone. Either is driven by its `tick`, which costs only as much as has expired.
+//!
 //! All that is stored is ours and versioned: the key [`encoding`], the key hash, the key groups and the [`envelope`].
 
 mod backlog;
 mod delta;
 pub mod encoding;
 pub mod envelope;
+mod expiry;
 pub mod file;
+mod footprint;
 mod index;
 mod key_group;
 mod keys;
+mod lists;
 mod multiset;
+mod rows;
+mod timers;
 
 pub use backlog::Backlog;
 pub use delta::{Column, Delta};
+pub use footprint::trim;
 pub use index::{KeyIndex, Slot};
 pub use key_group::KeyGroup;
 pub use keys::{Key, Keys};
 pub use multiset::{Multiset, Transition};
+pub use rows::{RowId, RowStore};
+pub use timers::Timers;

@@ -1,0 +1,89 @@
+//! Many doubly linked lists of small numbers, in one vector.
+
+const NONE: u32 = u32::MAX;
+
+/// A number is in at most one list at a time.
+#[derive(Default)]
+pub(crate) struct Lists {
+    links: Vec<Link>,
+}
+
+#[derive(Clone, Copy)]
+struct Link {
+    previous: u32,
+    next: u32,
+}
+
+/// One list, which its owner keeps.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct List {
+    first: u32,
+    last: u32,
+    length: u32,
+}
+
+impl List {
+    #[inline]
+    pub fn len(self) -> usize {
+        self.length as usize
+    }
+
+    #[inline]
+    pub fn first(self) -> Option<u32> {
+        (self.length > 0).then_some(self.first)
+    }
+
+    #[inline]
+    pub fn last(self) -> Option<u32> {
+        (self.length > 0).then_some(self.last)
+    }
+}
+
+impl Lists {
+    #[inline]
+    pub fn push(&mut self, list: &mut List, item: u32) {
+        let link = Link { previous: list.last().unwrap_or(NONE), next: NONE };
+        if self.links.len() <= item as usize {
+            self.links.resize(item as usize + 1, link);
+        }
+        self.links[item as usize] = link;
+        match list.last() {
+            Some(last) => self.links[last as usize].next = item,
+            None => list.first = item,
+        }
+        list.last = item;
+        list.length += 1;
+    }
+
+    #[inline]
+    pub fn remove(&mut self, list: &mut List, item: u32) {
+        let Link { previous, next } = self.links[item as usize];
+        match previous {
+            NONE => list.first = next,
+            _ => self.links[previous as usize].next = next,
+        }
+        match next {
+            NONE => list.last = previous,
+            _ => self.links[next as usize].previous = previous,
+        }
+        list.length -= 1;
+    }
+
+    #[inline]
+    pub fn next(&self, item: u32) -> Option<u32> {
+        Some(self.links[item as usize].next).filter(|&next| next != NONE)
+    }
+
+    #[inline]
+    pub fn previous(&self, item: u32) -> Option<u32> {
+        Some(self.links[item as usize].previous).filter(|&previous| previous != NONE)
+    }
+
+    pub fn iter(&self, list: List) -> impl Iterator<Item = u32> {
+        std::iter::successors(list.first(), |&item| self.next(item))
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        size_of_val(&self.links[..])
+    }
+}

@@ -1,0 +1,336 @@
+//! The row store as an operator uses it.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_array::{ArrayRef, BooleanArray};
+use arrow_schema::DataType;
+use freshet_core::{Batch, Field, Result};
+
+use super::checkpoint::Journal;
+use super::segments::Segments;
+use super::values::ValueIndex;
+use crate::expiry::Expiry;
+use crate::lists::{List, Lists};
+use crate::{KeyIndex, Slot};
+
+/// A small number that stands for a row for as long as it is kept. It is used again later, and a restore changes it.
+pub type RowId = u32;
+
+/// Each key's rows, in the order in which they came.
+///
+/// The operator owns the [`KeyIndex`], which several stores may share, and removes a key once no store has rows under
+/// it. The index needs no checkpoint of its own, as each stored row holds its key.
+///
+/// A removed row can still be read, for the retraction that it causes, until [`Self::sweep`]. **Call that once a
+/// batch**, when no output refers to removed rows: nothing else frees memory.
+pub struct RowStore {
+    pub(super) names: Vec<String>,
+    pub(super) segments: Segments,
+    /// By slot.
+    lists: Vec<List>,
+    links: Lists,
+    /// By row id.
+    pub(super) slots: Vec<Slot>,
+    /// By row id, as far as any was set.
+    tags: Vec<i64>,
+    removed: Vec<RowId>,
+    pub(super) journal: Journal,
+    pub(super) values: Option<ValueIndex>,
+    pub(super) expiry: Option<Expiry>,
+}
+
+impl RowStore {
+    /// A restore finds each column by its name, which should therefore say what it means.
+    pub fn new(columns: impl IntoIterator<Item = (String, DataType)>) -> Self {
+        let (mut names, types): (Vec<String>, _) = columns.into_iter().unzip();
+        let mut taken = HashSet::new();
+        for name in &mut names {
+            name.insert_str(0, "column ");
+            while !taken.insert(name.clone()) {
+                name.push('\'');
+            }
+        }
+        Self {
+            names,
+            segments: Segments::new(types),
+            lists: Vec::new(),
+            links: Lists::default(),
+            slots: Vec::new(),
+            tags: Vec::new(),
+            removed: Vec::new(),
+            journal: Journal::default(),
+            values: None,
+            expiry: None,
+        }
+    }
+
+    pub fn of_fields(fields: &[Field]) -> Self {
+        Self::new(fields.iter().map(|field| (field.name.clone(), field.ty.arrow())))
+    }
+
+    /// Lets [`Self::apply`] take retractions, which find their row by these columns: usually all of them.
+    #[must_use]
+    pub fn with_retractions(self, columns: impl IntoIterator<Item = usize>) -> Self {
+        Self { values: Some(ValueIndex::new(columns.into_iter().collect())), ..self }
+    }
+
+    /// Each row expires this long after it came; see [`Self::tick`]. For a key's rows to expire together, put the
+    /// TTL on the index instead, and store that too.
+    #[must_use]
+    pub fn with_ttl(self, ttl: Option<Duration>) -> Self {
+        Self { expiry: ttl.map(Expiry::new), ..self }
+    }
+
+    /// Adds each row of `columns` after the others of its slot. The arrays are shared, not copied, so this is cheap,
+    /// but rows that are known to be unwanted are better filtered out first.
+    pub fn insert(&mut self, index: &KeyIndex, columns: &[ArrayRef], slots: &[Slot]) -> Result<Vec<RowId>> {
+        let ids = self.place(index, columns, slots.len())?;
+        ids.iter().zip(slots).for_each(|(&id, &slot)| self.admit(index, id, slot));
+        self.index_values(&ids, columns, slots);
+        Ok(ids)
+    }
+
+    /// Applies changes in order, and gives the row that each one added or removed. A retraction removes the oldest
+    /// equal row of its slot, and gives `None` if there is none.
+    pub fn apply(&mut self, index: &KeyIndex, batch: &Batch, slots: &[Slot]) -> Result<Vec<Option<RowId>>> {
+        self.apply_with(index, batch, slots, |_, _, _| {})
+    }
+
+    /// As [`Self::apply`]. Right after each change that finds a row, `after` gets its place in the batch and that row.
+    pub fn apply_with(
+        &mut self,
+        index: &KeyIndex,
+        batch: &Batch,
+        slots: &[Slot],
+        mut after: impl FnMut(&mut Self, usize, RowId),
+    ) -> Result<Vec<Option<RowId>>> {
+        let added = if batch.has_kinds() {
+            let adds: Vec<_> = batch.kinds().map(|kind| !kind.is_retraction()).collect();
+            batch.filter(&BooleanArray::from(adds))?
+        } else {
+            batch.clone()
+        };
+        let mut new_ids = self.place(index, added.columns(), added.rows())?.into_iter();
+        let fingerprints = self.values.as_ref().map(|values| values.fingerprints(batch.columns(), slots));
+        let apply = |(row, &slot): (usize, &Slot)| {
+            let values = self.values.as_mut().zip(fingerprints.as_ref().map(|all| all[row]));
+            let id = if batch.kind(row).is_retraction() {
+                let (values, fingerprint) = values.expect("the store takes retractions");
+                values.oldest(fingerprint).inspect(|&id| self.remove(id))?
+            } else {
+                let id = new_ids.next()?;
+                if let Some((values, fingerprint)) = values {
+                    values.add(id, fingerprint);
+                }
+                self.admit(index, id, slot);
+                id
+            };
+            after(self, row, id);
+            Some(id)
+        };
+        Ok(slots.iter().enumerate().map(apply).collect())
+    }
+
+    fn place(&mut self, index: &KeyIndex, columns: &[ArrayRef], rows: usize) -> Result<Vec<RowId>> {
+        self.fit_slots(index);
+        let ids = self.segments.add(columns, rows)?;
+        self.fit_ids();
+        Ok(ids)
+    }
+
+    pub(super) fn fit_slots(&mut self, index: &KeyIndex) {
+        self.lists.resize(index.slot_bound(), List::default());
+    }
+
+    pub(super) fn fit_ids(&mut self) {
+        self.slots.resize(self.id_bound(), 0);
+        self.journal.resize(self.segments.id_bound());
+    }
+
+    #[inline]
+    fn admit(&mut self, index: &KeyIndex, id: RowId, slot: Slot) {
+        self.link(id, slot);
+        self.journal.add(id, index.group(slot));
+        if let Some(tag) = self.tags.get_mut(id as usize) {
+            *tag = 0;
+        }
+        if let Some(expiry) = &mut self.expiry {
+            expiry.touch(id);
+        }
+    }
+
+    #[inline]
+    pub(super) fn link(&mut self, id: RowId, slot: Slot) {
+        self.slots[id as usize] = slot;
+        self.links.push(&mut self.lists[slot as usize], id);
+    }
+
+    pub(super) fn index_values(&mut self, ids: &[RowId], columns: &[ArrayRef], slots: &[Slot]) {
+        if let Some(values) = &mut self.values {
+            let fingerprints = values.fingerprints(columns, slots);
+            ids.iter().zip(fingerprints).for_each(|(&id, fingerprint)| values.add(id, fingerprint));
+        }
+    }
+
+    /// Removes a row that is there.
+    pub fn remove(&mut self, id: RowId) {
+        self.journal.remove(id);
+        self.links.remove(&mut self.lists[self.slots[id as usize] as usize], id);
+        self.removed.push(id);
+        if let Some(values) = &mut self.values {
+            values.remove(id);
+        }
+        if let Some(expiry) = &mut self.expiry {
+            expiry.forget(id);
+        }
+    }
+
+    /// Removes all of a key's rows.
+    pub fn clear(&mut self, slot: Slot) {
+        while let Some(id) = self.first(slot) {
+            self.remove(id);
+        }
+    }
+
+    /// Frees the rows that were removed, whose ids may now be used again.
+    pub fn sweep(&mut self) -> Result<()> {
+        self.removed.drain(..).for_each(|id| self.segments.release(id));
+        self.segments.compact()
+    }
+
+    /// Sets the clock by which new rows are stamped, and gives the rows whose time is up, for the caller to remove.
+    pub fn tick(&mut self, now_millis: i64) -> Vec<RowId> {
+        self.expiry.as_mut().map(|expiry| expiry.tick(now_millis)).unwrap_or_default()
+    }
+
+    /// Every id is below this, so it is the length that vectors by row id need.
+    pub fn id_bound(&self) -> usize {
+        self.segments.id_bound()
+    }
+
+    /// Whether a row that has not been swept is still there.
+    #[inline]
+    pub fn contains(&self, id: RowId) -> bool {
+        self.journal.is_live(id)
+    }
+
+    /// Every row, in no particular order.
+    pub fn ids(&self) -> impl Iterator<Item = RowId> {
+        (0..self.id_bound() as RowId).filter(|&id| self.contains(id))
+    }
+
+    #[inline]
+    fn list(&self, slot: Slot) -> List {
+        self.lists.get(slot as usize).copied().unwrap_or_default()
+    }
+
+    /// A key's rows, oldest first.
+    pub fn rows(&self, slot: Slot) -> impl Iterator<Item = RowId> {
+        self.links.iter(self.list(slot))
+    }
+
+    #[inline]
+    pub fn count(&self, slot: Slot) -> usize {
+        self.list(slot).len()
+    }
+
+    #[inline]
+    pub fn first(&self, slot: Slot) -> Option<RowId> {
+        self.list(slot).first()
+    }
+
+    #[inline]
+    pub fn last(&self, slot: Slot) -> Option<RowId> {
+        self.list(slot).last()
+    }
+
+    /// The row of the same key that came after this one. For a row just removed, the one that did so then.
+    #[inline]
+    pub fn next(&self, id: RowId) -> Option<RowId> {
+        self.links.next(id)
+    }
+
+    #[inline]
+    pub fn previous(&self, id: RowId) -> Option<RowId> {
+        self.links.previous(id)
+    }
+
+    #[inline]
+    pub fn slot(&self, id: RowId) -> Slot {
+        self.slots[id as usize]
+    }
+
+    /// Of two rows of a key, the later has the greater number. It outlasts a restore, so it can break ties.
+    #[inline]
+    pub fn arrival(&self, id: RowId) -> u64 {
+        self.journal.arrival(id)
+    }
+
+    /// A number for the operator's own use, which is stored with the row. It is 0 at first.
+    #[inline]
+    pub fn tag(&self, id: RowId) -> i64 {
+        self.tags.get(id as usize).copied().unwrap_or_default()
+    }
+
+    /// A new tag makes the next checkpoint store the whole row again.
+    #[inline]
+    pub fn set_tag(&mut self, id: RowId, tag: i64) {
+        if self.tag(id) != tag {
+            self.write_tag(id, tag);
+            self.journal.change(id);
+        }
+    }
+
+    pub(super) fn write_tag(&mut self, id: RowId, tag: i64) {
+        if self.tags.len() <= id as usize {
+            self.tags.resize(self.id_bound(), 0);
+        }
+        self.tags[id as usize] = tag;
+    }
+
+    /// The arrays that hold a row, and its place in them.
+    #[inline]
+    pub fn locate(&self, id: RowId) -> (&[ArrayRef], usize) {
+        self.segments.locate(id)
+    }
+
+    /// A row's value in an `Int64` column that has no NULL, such as its time.
+    #[inline]
+    pub fn int64(&self, id: RowId, column: usize) -> i64 {
+        let (columns, row) = self.locate(id);
+        columns[column].as_primitive::<Int64Type>().value(row)
+    }
+
+    /// All columns of some rows.
+    pub fn gather(&self, ids: &[RowId]) -> Result<Vec<ArrayRef>> {
+        self.segments.rows(ids)
+    }
+
+    /// Some columns of some rows. `None` gives a row of NULLs.
+    pub fn gather_columns(
+        &self,
+        ids: impl IntoIterator<Item = Option<RowId>>,
+        columns: impl IntoIterator<Item = usize>,
+    ) -> Result<Vec<ArrayRef>> {
+        self.segments.gather(ids.into_iter(), columns.into_iter())
+    }
+
+    /// For `Stateful::parts`: the names of the stored columns.
+    pub fn parts(&self) -> Vec<String> {
+        self.names.clone()
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.segments.memory_bytes()
+            + self.links.memory_bytes()
+            + self.journal.memory_bytes()
+            + size_of_val(&self.lists[..])
+            + size_of_val(&self.slots[..])
+            + size_of_val(&self.tags[..])
+            + self.values.as_ref().map_or(0, ValueIndex::memory_bytes)
+            + self.expiry.as_ref().map_or(0, Expiry::memory_bytes)
+    }
+}

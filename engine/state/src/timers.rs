@@ -1,0 +1,88 @@
+//! When each slot next needs attention.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use freshet_core::Watermark;
+
+use crate::Slot;
+
+/// At most one timer for each slot (or each row id). They are not stored: an operator sets them again from its
+/// restored state. Putting a timer off costs no more than a write to a vector.
+#[derive(Default)]
+pub struct Timers {
+    slots: Vec<Timer>,
+    queue: BinaryHeap<Reverse<(i64, Slot)>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Timer {
+    wanted: Option<i64>,
+    /// The slot's one entry in the queue that counts. It is never after `wanted`.
+    queued: Option<i64>,
+}
+
+impl Timers {
+    /// Sets the slot's timer, in place of any other.
+    #[inline]
+    pub fn set(&mut self, slot: Slot, millis: i64) {
+        if self.slots.len() <= slot as usize {
+            self.slots.resize(slot as usize + 1, Timer::default());
+        }
+        let timer = &mut self.slots[slot as usize];
+        timer.wanted = Some(millis);
+        if timer.queued.is_none_or(|queued| millis < queued) {
+            timer.queued = Some(millis);
+            self.queue.push(Reverse((millis, slot)));
+            if self.queue.len() > 2 * self.slots.len() {
+                self.drop_superseded();
+            }
+        }
+    }
+
+    fn drop_superseded(&mut self) {
+        let entry = |(slot, timer): (Slot, &Timer)| Some(Reverse((timer.queued?, slot)));
+        self.queue = (0..).zip(&self.slots).filter_map(entry).collect();
+    }
+
+    /// Sets the slot's timer, unless it has an earlier one.
+    #[inline]
+    pub fn set_if_earlier(&mut self, slot: Slot, millis: i64) {
+        if self.get(slot).is_none_or(|wanted| millis < wanted) {
+            self.set(slot, millis);
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, slot: Slot) -> Option<i64> {
+        self.slots.get(slot as usize)?.wanted
+    }
+
+    pub fn cancel(&mut self, slot: Slot) {
+        if let Some(timer) = self.slots.get_mut(slot as usize) {
+            timer.wanted = None;
+        }
+    }
+
+    /// Takes the earliest timer at or before `watermark`.
+    pub fn pop_due(&mut self, watermark: Watermark) -> Option<(i64, Slot)> {
+        while let Some(&Reverse((millis, slot))) = self.queue.peek()
+            && millis <= watermark.0
+        {
+            self.queue.pop();
+            if self.slots[slot as usize].queued != Some(millis) {
+                continue;
+            }
+            match std::mem::take(&mut self.slots[slot as usize]).wanted {
+                Some(wanted) if wanted == millis => return Some((millis, slot)),
+                Some(later) => self.set(slot, later),
+                None => {}
+            }
+        }
+        None
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        size_of_val(&self.slots[..]) + size_of_val(self.queue.as_slice())
+    }
+}
