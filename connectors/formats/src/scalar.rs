@@ -1,6 +1,6 @@
 //! From a value's text to its column, for CSV and JSON.
 //!
-//! [`Notation::push`] takes every spelling. [`leading_integer`] and [`Notation::usual_timestamp`] take only the usual
+//! [`Notation::push`] takes every spelling. [`usual_integer`] and [`Notation::usual_timestamp`] take only the usual
 //! ones, eight bytes at a time, and leave the rest to it.
 
 use std::ops::RangeInclusive;
@@ -85,6 +85,9 @@ impl Notation {
         }
         let ticks = match fraction {
             [] => 0,
+            [b'.', _, _, _] if precision == 3 => {
+                eight_digits(&(u64::from_le_bytes(*text.last_chunk()?) >> 40).to_le_bytes(), 3)?
+            }
             [b'.', digits @ ..] if (1..=precision.into()).contains(&digits.len()) => {
                 let add =
                     |sum, digit: &u8| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0'));
@@ -135,27 +138,31 @@ pub(crate) fn integer_range(kind: &TypeKind) -> Option<RangeInclusive<i64>> {
     Some(-max - 1..=max)
 }
 
-/// The integer that `bytes` begin with, and its length. It stops after sixteen digits.
+/// The integer of up to sixteen digits in the first `length` bytes, if it is no further from zero than `max`.
 #[inline(always)]
-pub(crate) fn leading_integer(bytes: &[u8]) -> Option<(i64, usize)> {
-    let sign = usize::from(*bytes.first()? == b'-');
-    let (mut value, mut length) = leading_digits(&bytes[sign..]);
-    if length == 8 {
-        let (low, more) = leading_digits(&bytes[sign + 8..]);
-        (value, length) = (value * POWERS_OF_TEN[more] + low, 8 + more);
-    }
-    (length > 0).then_some((if sign == 1 { -value } else { value }, sign + length))
+pub(crate) fn usual_integer(bytes: &[u8], length: usize, max: i64) -> Option<i64> {
+    let magnitude = |digits: &[u8], count: usize| match count {
+        1..=8 => eight_digits(digits, count),
+        9..=16 => {
+            Some(eight_digits(digits, count - 8)? * 100_000_000 + eight_digits(digits.get(count - 8..)?, 8)?)
+        }
+        _ => None,
+    };
+    let (sign, digits, count) = match bytes {
+        [b'-', digits @ ..] => (-1, digits, length.checked_sub(1)?),
+        _ => (1, bytes, length),
+    };
+    magnitude(digits, count).filter(|&value| value <= max).map(|value| sign * value)
 }
 
-/// Up to eight digits, and their count.
+/// The number in the first `count` bytes, from one to eight.
 #[inline(always)]
-fn leading_digits(bytes: &[u8]) -> (i64, usize) {
-    let digits = u64::from_le_bytes(crate::simd::padded(bytes)) ^ (u64::from(b'0') * EACH_BYTE);
-    let others = (digits | digits.wrapping_add(6 * EACH_BYTE)) & (0xf0 * EACH_BYTE);
-    let count = others.trailing_zeros() / 8;
+fn eight_digits(bytes: &[u8], count: usize) -> Option<i64> {
     // Shifting pads the number with leading zeros. Then neighbours are joined: into twos, fours and all eight.
-    let digits = digits.unbounded_shl(64 - 8 * count);
+    let digits =
+        (u64::from_le_bytes(crate::simd::padded(bytes)) ^ (u64::from(b'0') * EACH_BYTE)) << (64 - 8 * count);
     let twos = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (twos.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    ((fours.wrapping_mul(10_000 << 32 | 1) >> 32).cast_signed(), count as usize)
+    let are_digits = (digits | digits.wrapping_add(6 * EACH_BYTE)) & (0xf0 * EACH_BYTE) == 0;
+    are_digits.then_some((fours.wrapping_mul(10_000 << 32 | 1) >> 32).cast_signed())
 }

@@ -1,4 +1,4 @@
-//! Finding a few kinds of byte, sixteen bytes at a time, in safe portable code.
+//! Finding a few kinds of byte, many bytes at a time.
 
 use wide::u8x16;
 
@@ -32,6 +32,13 @@ pub(crate) fn find<const N: usize>(bytes: &[u8], from: usize, needles: [u8; N]) 
     find_by(bytes, from, |lane| is_one_of(lane, needles))
 }
 
+/// Looks at the first sixteen bytes only. No needle is zero.
+#[inline(always)]
+pub(crate) fn find_near<const N: usize>(bytes: &[u8], needles: [u8; N]) -> Option<usize> {
+    let found = passing(&padded::<16>(bytes), |lane| is_one_of(lane, needles));
+    (found != 0).then(|| found.trailing_zeros() as usize)
+}
+
 /// The next quote, backslash or control character.
 #[inline(always)]
 pub(crate) fn find_json_escape(bytes: &[u8], from: usize) -> Option<usize> {
@@ -55,34 +62,103 @@ fn find_by(bytes: &[u8], from: usize, test: impl Fn(u8x16) -> u8x16 + Copy) -> O
     Some(at + found.trailing_zeros() as usize).filter(|&found| found < bytes.len())
 }
 
-/// The positions of chosen bytes in some text. It keeps its memory from one text to the next.
+/// Gives `visit` the offset of each block of 64 bytes and, for each needle, a bit for each byte that equals it.
+#[inline(always)]
+pub(crate) fn for_each_block<const N: usize>(
+    bytes: &[u8],
+    needles: [u8; N],
+    visit: impl FnMut(usize, [u64; N]),
+) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("popcnt")
+    {
+        // SAFETY: the processor has the features that the function is compiled for, and it needs nothing else.
+        #[allow(unsafe_code)]
+        return unsafe { blocks_with_avx2(bytes, needles, visit) };
+    }
+    blocks_portably(bytes, needles, visit);
+}
+
+fn blocks_portably<const N: usize>(bytes: &[u8], needles: [u8; N], visit: impl FnMut(usize, [u64; N])) {
+    blocks(bytes, needles, visit, |block, needle| passing(block, |lane| is_one_of(lane, [needle])));
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,bmi1,popcnt")]
+fn blocks_with_avx2<const N: usize>(bytes: &[u8], needles: [u8; N], visit: impl FnMut(usize, [u64; N])) {
+    use std::arch::x86_64::{_mm256_cmpeq_epi8, _mm256_movemask_epi8, _mm256_set1_epi8};
+    blocks(bytes, needles, visit, |block, needle| {
+        let [low, high] = wide::bytemuck::cast(*block);
+        let equal =
+            |half| _mm256_movemask_epi8(_mm256_cmpeq_epi8(half, _mm256_set1_epi8(needle.cast_signed())));
+        u64::from(equal(low).cast_unsigned()) | u64::from(equal(high).cast_unsigned()) << 32
+    });
+}
+
+#[inline(always)]
+fn blocks<const N: usize>(
+    bytes: &[u8],
+    needles: [u8; N],
+    mut visit: impl FnMut(usize, [u64; N]),
+    equal: impl Fn(&[u8; 64], u8) -> u64,
+) {
+    let (whole, tail) = bytes.as_chunks();
+    let mut masks = [0; N];
+    for (number, block) in whole.iter().enumerate() {
+        for (mask, &needle) in masks.iter_mut().zip(&needles) {
+            *mask = equal(block, needle);
+        }
+        visit(number * 64, masks);
+    }
+    let last = padded(tail);
+    visit(whole.len() * 64, needles.map(|needle| equal(&last, needle) & !(u64::MAX << tail.len())));
+}
+
+/// Memory for positions in some text, kept from one text to the next.
 #[derive(Default)]
 pub(crate) struct Index(Vec<u32>);
 
+/// Begins with `u32::MAX`, the position before the first.
+pub(crate) struct Positions<'a> {
+    slots: &'a mut Vec<u32>,
+    count: usize,
+}
+
 impl Index {
-    /// Begins with `u32::MAX`, the position before the first.
-    pub fn build<const N: usize>(&mut self, bytes: &[u8], needles: [u8; N]) -> &[u32] {
-        let (blocks, tail) = bytes.as_chunks::<64>();
-        let test = |lane| is_one_of(lane, needles);
-        let mut count = 1;
-        for (number, block) in blocks.iter().enumerate() {
-            count = self.append(count, number * 64, passing(block, test));
+    pub fn restart(&mut self) -> Positions<'_> {
+        if self.0.is_empty() {
+            self.0.push(u32::MAX);
         }
-        count =
-            self.append(count, blocks.len() * 64, passing(&padded::<64>(tail), test) & !(!0 << tail.len()));
-        self.0[0] = u32::MAX;
-        &self.0[..count]
+        Positions { slots: &mut self.0, count: 1 }
     }
 
+    /// The position of each byte that is one of `needles`.
+    pub fn of<const N: usize>(&mut self, bytes: &[u8], needles: [u8; N]) -> &[u32] {
+        let mut positions = self.restart();
+        for_each_block(
+            bytes,
+            needles,
+            #[inline(always)]
+            |start, masks| positions.append(start, masks.into_iter().fold(0, |any, mask| any | mask)),
+        );
+        &positions.finish()[1..]
+    }
+}
+
+impl<'a> Positions<'a> {
     /// Writes several positions whether or not there are that many, which spares a mispredicted branch a block.
     #[inline(always)]
-    fn append(&mut self, count: usize, start: usize, mut found: u64) -> usize {
-        if self.0.len() < count + 72 {
-            self.0.resize(2 * (count + 72), 0);
+    pub fn append(&mut self, start: usize, mut found: u64) {
+        const GROUP: usize = 6;
+        let room = self.count..self.count + 64_usize.next_multiple_of(GROUP);
+        if self.slots.len() < room.end {
+            self.slots.resize(2 * room.end, 0);
         }
-        let added = found.count_ones() as usize;
-        for slots in self.0[count..count + 66].as_chunks_mut::<6>().0 {
-            for slot in slots {
+        self.count += found.count_ones() as usize;
+        for group in self.slots[room].as_chunks_mut::<GROUP>().0 {
+            for slot in group {
                 *slot = start as u32 + found.trailing_zeros();
                 found &= found.wrapping_sub(1);
             }
@@ -90,6 +166,31 @@ impl Index {
                 break;
             }
         }
-        count + added
+    }
+
+    pub fn finish(self) -> &'a [u32] {
+        &self.slots[..self.count]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_way_of_searching_agrees_with_a_loop() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for length in 0..300 {
+            let bytes: Vec<_> = (0..length).map(|_| rng.u8(..24)).collect();
+            let expected: Vec<_> = (0..length).filter(|&at| bytes[at as usize] == 0).collect();
+            let mut index = Index::default();
+            assert_eq!(index.of(&bytes, [0]), expected);
+            let mut positions = index.restart();
+            blocks_portably(&bytes, [0], |start, [found]| positions.append(start, found));
+            assert_eq!(positions.finish()[1..], expected);
+            let from = rng.u32(..=length);
+            let next = expected.iter().find(|&&at| at >= from).map(|&at| at as usize);
+            assert_eq!(find(&bytes, from as usize, [0]), next);
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! What the typed formats, Parquet and Avro, share when a file's column meets a table's.
 
 use freshet_core::text::{SECONDS_PER_DAY, power_of_ten};
-use freshet_core::{Error, TypeKind, ticks_per_second};
+use freshet_core::{Error, Field, TypeKind, ticks_per_second};
 
 use crate::scalar::integer_range;
 
@@ -61,12 +61,16 @@ pub(crate) fn holds_decimals(kind: &TypeKind, their_precision: usize, their_scal
     their_scale <= scale.into() && their_precision.saturating_sub(their_scale) <= (precision - scale).into()
 }
 
-/// The position of a name among a file's. Hive stores names in lower case, so case matters only between rivals.
-pub(crate) fn position_of<'a>(name: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
-    names
-        .clone()
-        .position(|each| each == name)
-        .or_else(|| names.into_iter().position(|each| each.eq_ignore_ascii_case(name)))
+/// The position among a file's names of one of `ours`. Hive stores names in lower case, so one in another case
+/// will do, unless it is also ours.
+pub(crate) fn position_of<'a>(
+    name: &str,
+    ours: &[Field],
+    mut theirs: impl Iterator<Item = &'a str> + Clone,
+) -> Option<usize> {
+    let will_do =
+        |their: &str| their.eq_ignore_ascii_case(name) && ours.iter().all(|field| field.name != their);
+    theirs.clone().position(|their| their == name).or_else(|| theirs.position(will_do))
 }
 
 pub(crate) fn mismatch(theirs: impl std::fmt::Display, ours: &TypeKind) -> Error {

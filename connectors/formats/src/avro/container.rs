@@ -63,7 +63,7 @@ impl Avro {
             _ => return Err(Error::user("the Avro file holds other values than records")),
         };
         let columns: Vec<_> = physical(columns).map(|position| self.columns[position].clone()).collect();
-        let record = Record::new(record, &columns, "column", &named)?;
+        let record = Record::new(record, &columns, &self.columns, "column", &named)?;
         let missing_columns = record.missing.iter().map(|&position| columns[position].name.clone()).collect();
         let first_block = (head.len() - input.rest.len()) as u64;
         Ok(Some(AvroFile(Arc::new(Opened {

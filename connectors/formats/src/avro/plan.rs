@@ -49,15 +49,20 @@ pub(super) enum FieldStep {
 }
 
 impl Record {
-    pub fn new(theirs: &RecordSchema, ours: &[Field], noun: &str, named: &Named) -> Result<Self> {
+    /// `ours` are the fields to read, out of `all` that are declared.
+    pub fn new(
+        theirs: &RecordSchema,
+        ours: &[Field],
+        all: &[Field],
+        noun: &str,
+        named: &Named,
+    ) -> Result<Self> {
         let names = theirs.fields.iter().map(|field| field.name.as_str());
         let mut fields: Vec<_> =
             theirs.fields.iter().map(|field| FieldStep::Skip(field.schema.clone())).collect();
         let mut missing = Vec::new();
         for (position, field) in ours.iter().enumerate() {
-            let is_rivals = |name: &str| name != field.name && ours.iter().any(|rival| rival.name == name);
-            let found = position_of(&field.name, names.clone())
-                .filter(|&found| !is_rivals(&theirs.fields[found].name));
+            let found = position_of(&field.name, all, names.clone());
             match found {
                 Some(found) if let FieldStep::Skip(schema) = &fields[found] => {
                     let place = format!("{noun} `{}`", field.name);
@@ -83,7 +88,7 @@ impl Step {
                 union.variants().iter().map(|each| Self::new(each, ours, named)).collect::<Result<_>>()?,
             ),
             (Schema::Record(record), TypeKind::Row(fields)) => {
-                Self::Record(Record::new(record, fields, "field", named)?)
+                Self::Record(Record::new(record, fields, fields, "field", named)?)
             }
             (Schema::Array(array), TypeKind::Array(item)) => Self::Array(inner(&array.items, &item.kind)?),
             (Schema::Map(map), _) if let Some([_, value]) = entry_fields(ours) => {

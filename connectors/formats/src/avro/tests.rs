@@ -1,5 +1,7 @@
 //! Another program's file, and reading in pieces.
 
+use super::MARKER_BYTES;
+use super::wire::{write_bytes, write_long};
 use crate::Layout;
 use crate::tests::{Table, decode};
 
@@ -35,4 +37,17 @@ fn every_codec_reads_in_pieces_from_any_marker() {
         assert_eq!(decoded.last().unwrap().end, file.len() as u64);
         assert!(table.outcome(&file[..file.len() - 1]).ends_with("it ends in the middle of a block"));
     }
+}
+
+#[test]
+fn endless_nesting_is_refused() {
+    let marker = &FASTAVRO[FASTAVRO.len() - MARKER_BYTES..];
+    let mut file = FASTAVRO[..memchr::memmem::find(FASTAVRO, marker).unwrap() + MARKER_BYTES].to_vec();
+    // Each byte takes the branch of `chain` that holds another link.
+    let mut links = vec![2; 100_000];
+    apache_avro::Codec::Snappy.compress(&mut links).unwrap();
+    write_long(&mut file, 1);
+    write_bytes(&mut file, &links);
+    file.extend(marker);
+    assert!(Table::new("avro", "e STRING", "").outcome(file).ends_with("values nest more than 1000 deep"));
 }

@@ -1,8 +1,11 @@
 //! The `csv` format.
 //!
-//! A run of records is first split into fields, and then the wanted columns are parsed one at a time.
+//! A run of records is first split into fields: by [`grid`] from bit masks if it is regular, and else by [`split`],
+//! state by state. Then [`parser`] parses the wanted columns one at a time.
 
+mod grid;
 mod parser;
+mod quotes;
 mod split;
 mod syntax;
 #[cfg(test)]

@@ -4,11 +4,12 @@ use freshet_core::connector::ScanColumn;
 use freshet_core::{Error, Result, TypeKind};
 
 use super::Csv;
-use super::split::{Field, Grid, PlainGrid, Splitter};
+use super::grid::{Field, Grid, IndexedGrid};
+use super::split::Splitter;
 use crate::BadRecord;
 use crate::column::{Column, Rows, Values};
 use crate::lines::{Parser, Utf8, physical};
-use crate::scalar::{Notation, excerpt, integer_range, leading_integer};
+use crate::scalar::{Notation, excerpt, integer_range, usual_integer};
 use crate::simd::Index;
 
 pub(super) struct CsvParser {
@@ -41,7 +42,7 @@ impl Parser for CsvParser {
     fn parse(&mut self, records: &[u8], rows: &mut Rows) -> Result<(), BadRecord> {
         let Self { utf8, index, splitter, reader } = self;
         utf8.parse(records, |text| {
-            if let Some(grid) = PlainGrid::split(&reader.csv, text, index) {
+            if let Some(grid) = IndexedGrid::split(&reader.csv, text, index) {
                 return reader.read(&grid, rows);
             }
             let (grid, bad) = splitter.split(&reader.csv, text, index);
@@ -66,7 +67,7 @@ impl GridReader {
     }
 
     fn begins_with_header<'a>(&self, grid: &impl Grid<'a>) -> bool {
-        let first_field = |position| grid.column(position, 0).next().and_then(|field| field.text);
+        let first_field = |position| grid.field(position, 0).text;
         let mut names = self.csv.columns.iter().map(|column| column.name.to_lowercase()).enumerate();
         names.len() > 0
             && names
@@ -88,11 +89,11 @@ impl ColumnReader<'_> {
         column: &mut Column,
     ) -> Result<(), BadRecord> {
         loop {
-            let before = column.len();
-            let unusual = self.push_usual(grid.column(position, row), column);
-            row += column.len() - before;
-            let Some(field) = unusual else { return Ok(()) };
-            self.push(field.text, column).map_err(|error| {
+            row = self.push_usual(grid, position, row, column);
+            if row == grid.rows() {
+                return Ok(());
+            }
+            self.push(grid.field(position, row).text, column).map_err(|error| {
                 let error = error.within(format_args!("column `{}`", self.csv.columns[position].name));
                 let hint = "set 'csv.ignore-parse-errors' = 'true' to read such values as NULL";
                 BadRecord::new(grid.offset(position, row), error.with_hint(hint))
@@ -101,46 +102,33 @@ impl ColumnReader<'_> {
         }
     }
 
-    /// A tight loop for each of the commonest types, which stops at the first field that needs more thought.
+    /// A tight loop for each of the commonest types. Gives the first row whose field needs more thought.
     #[inline(never)]
     fn push_usual<'a>(
         &mut self,
-        mut fields: impl Iterator<Item = Field<'a>>,
+        grid: &impl Grid<'a>,
+        position: usize,
+        row: usize,
         column: &mut Column,
-    ) -> Option<Field<'a>> {
-        let null_literal = self.csv.null_literal.as_deref();
-        let present = |field: &Field<'a>| field.text.filter(|&text| Some(text) != null_literal);
+    ) -> usize {
+        let fields =
+            Fields { grid, position, rows: row..grid.rows(), null_literal: self.csv.null_literal.as_deref() };
         match (&mut column.values, &column.kind) {
             (Values::Text(views), _) => {
                 let shortest = usize::from(self.csv.empty_is_null);
-                fields.find(|field| {
-                    present(field)
-                        .filter(|text| text.len() >= shortest)
-                        .map(|text| views.push(text))
-                        .is_none()
-                })
+                fields.push_while(|text, _| (text.len() >= shortest).then(|| views.push(text)))
             }
-            (Values::Integers(values), &TypeKind::Timestamp(precision)) => fields.find(|field| {
-                let ticks =
-                    present(field).and_then(|text| self.notation.usual_timestamp(text.as_bytes(), precision));
-                ticks.map(|ticks| values.push(ticks)).is_none()
+            (Values::Integers(values), &TypeKind::Timestamp(precision)) => fields.push_while(|text, _| {
+                self.notation.usual_timestamp(text.as_bytes(), precision).map(|ticks| values.push(ticks))
             }),
             (Values::Integers(values), kind) if let Some(fits) = integer_range(kind) => {
-                fields.find(|field| {
-                    let whole = |&(value, length): &_| {
-                        fits.contains(&value) && present(field).map(str::len) == Some(length)
-                    };
-                    leading_integer(field.onwards)
-                        .filter(whole)
-                        .map(|(value, _)| values.push(value))
-                        .is_none()
+                let max = *fits.end();
+                fields.push_while(|text, onwards| {
+                    usual_integer(onwards, text.len(), max).map(|value| values.push(value))
                 })
             }
-            _ => fields.find(|field| {
-                present(field)
-                    .filter(|text| !text.is_empty())
-                    .and_then(|text| self.notation.push(column, text))
-                    .is_none()
+            _ => fields.push_while(|text, _| {
+                self.notation.push(column, Some(text).filter(|text| !text.is_empty())?)
             }),
         }
     }
@@ -184,5 +172,27 @@ impl ColumnReader<'_> {
             } else {
                 text.trim_ascii().is_empty()
             }
+    }
+}
+
+/// The rest of one column of a grid.
+struct Fields<'a, G> {
+    grid: &'a G,
+    position: usize,
+    rows: std::ops::Range<usize>,
+    null_literal: Option<&'a str>,
+}
+
+impl<'a, G: Grid<'a>> Fields<'_, G> {
+    /// Gives the first row whose field is NULL, or is refused by `push`.
+    #[inline(always)]
+    fn push_while(self, mut push: impl FnMut(&'a str, &'a [u8]) -> Option<()>) -> usize {
+        for row in self.rows.clone() {
+            let Field { text: Some(text), onwards } = self.grid.field(self.position, row) else { return row };
+            if Some(text) == self.null_literal || push(text, onwards).is_none() {
+                return row;
+            }
+        }
+        self.rows.end
     }
 }

@@ -1,90 +1,18 @@
-//! Splitting whole records into a grid of fields.
+//! Splitting any records into a grid of fields, or saying what is wrong with them.
 
 use std::ops::Range;
 
 use freshet_core::{Error, Result};
-use memchr::{memchr, memchr_iter, memchr2};
+use memchr::{memchr, memchr2};
 
 use super::Csv;
+use super::grid::{Field, Grid};
 use super::syntax::{Class, State};
 use crate::BadRecord;
 use crate::scalar::excerpt;
 use crate::simd::Index;
 
-/// The fields of some records, with one for each of the table's columns.
-pub(super) trait Grid<'a> {
-    fn rows(&self) -> usize;
-
-    /// A column's fields from a row on.
-    fn column(&self, column: usize, from_row: usize) -> impl Iterator<Item = Field<'a>>;
-
-    /// Where a field lies in the records.
-    fn offset(&self, column: usize, row: usize) -> usize;
-}
-
-/// A field's text and all that follows it in memory, which lets parsers load whole words. NULL if it is lacking.
-#[derive(Clone, Copy)]
-pub(super) struct Field<'a> {
-    pub text: Option<&'a str>,
-    pub onwards: &'a [u8],
-}
-
-impl<'a> Field<'a> {
-    #[inline(always)]
-    fn within(text: &'a str, range: Range<usize>) -> Self {
-        Self { onwards: &text.as_bytes()[range.start..], text: text.get(range) }
-    }
-}
-
-/// The fast path: records that are only data, delimiters and `\n`, so that the index of those is the grid.
-pub(super) struct PlainGrid<'a> {
-    text: &'a str,
-    /// The position before each field, and one after the last.
-    separators: &'a [u32],
-    width: usize,
-}
-
-impl<'a> PlainGrid<'a> {
-    pub fn split(csv: &Csv, text: &'a str, index: &'a mut Index) -> Option<Self> {
-        let (bytes, syntax, width) = (text.as_bytes(), &csv.syntax, csv.columns.len());
-        let hash = if syntax.allows_comments { b'#' } else { b'\r' };
-        if width == 0
-            || syntax.trims_spaces
-            || syntax.has_quoting(bytes)
-            || memchr2(b'\r', hash, bytes).is_some()
-        {
-            return None;
-        }
-        let separators = index.build(bytes, [syntax.delimiter, b'\n']);
-        // With as many newlines as rows, and one at the end of each, none is inside a row. One column needs a look for blank lines.
-        let is_grid = bytes.ends_with(b"\n")
-            && separators.len() - 1 == memchr_iter(b'\n', bytes).count() * width
-            && separators.iter().step_by(width).skip(1).all(|&end| bytes[end as usize] == b'\n')
-            && (width > 1 || separators.windows(2).all(|pair| pair[0].wrapping_add(1) < pair[1]));
-        is_grid.then_some(Self { text, separators, width })
-    }
-}
-
-impl<'a> Grid<'a> for PlainGrid<'a> {
-    fn rows(&self) -> usize {
-        (self.separators.len() - 1) / self.width
-    }
-
-    #[inline(always)]
-    fn column(&self, column: usize, from_row: usize) -> impl Iterator<Item = Field<'a>> {
-        let (text, separators, width) = (self.text, self.separators, self.width);
-        (from_row..self.rows()).map(move |row| {
-            let pair = &separators[row * width + column..][..2];
-            Field::within(text, pair[0].wrapping_add(1) as usize..pair[1] as usize)
-        })
-    }
-
-    fn offset(&self, column: usize, row: usize) -> usize {
-        self.separators[row * self.width + column].wrapping_add(1) as usize
-    }
-}
-
-/// The path that takes any records. It keeps its memory from one run to the next.
+/// It keeps its memory from one run to the next.
 #[derive(Default)]
 pub(super) struct Splitter {
     spans: Vec<Span>,
@@ -108,7 +36,7 @@ enum Home {
     Nowhere,
 }
 
-pub(super) struct QuotedGrid<'a> {
+pub(super) struct SplitGrid<'a> {
     text: &'a str,
     splitter: &'a Splitter,
     width: usize,
@@ -121,7 +49,7 @@ impl Splitter {
         csv: &Csv,
         text: &'a str,
         index: &mut Index,
-    ) -> (QuotedGrid<'a>, Option<BadRecord>) {
+    ) -> (SplitGrid<'a>, Option<BadRecord>) {
         self.spans.clear();
         self.unescaped.clear();
         self.rows = 0;
@@ -149,7 +77,7 @@ impl Splitter {
         };
         let last = csv.syntax.walk(text.as_bytes(), State::RecordStart, index, &mut visit);
         visit(text.len(), last, State::RecordStart);
-        (QuotedGrid { text, splitter: self, width: csv.columns.len() }, first_bad)
+        (SplitGrid { text, splitter: self, width: csv.columns.len() }, first_bad)
     }
 
     #[inline(always)]
@@ -195,8 +123,7 @@ impl Splitter {
 
 #[cold]
 fn wrong_width(fields: &[Span], width: usize) -> BadRecord {
-    let error =
-        Error::user(format!("the record has {} fields, but the table has {width} columns", fields.len()));
+    let error = Error::user(format!("the table has {width} columns, but the record has {}", fields.len()));
     let hint = "check 'csv.field-delimiter', or set 'csv.ignore-parse-errors' = 'true'";
     BadRecord::new(fields[0].offset as usize, error.with_hint(hint))
 }
@@ -248,22 +175,19 @@ fn bad_quoting(field: &str, flaw: &str) -> Error {
         .with_hint("double each quote inside a quoted field, or set 'csv.disable-quote-character' = 'true'")
 }
 
-impl<'a> Grid<'a> for QuotedGrid<'a> {
+impl<'a> Grid<'a> for SplitGrid<'a> {
     fn rows(&self) -> usize {
         self.splitter.rows
     }
 
     #[inline(always)]
-    fn column(&self, column: usize, from_row: usize) -> impl Iterator<Item = Field<'a>> {
-        let Self { text, splitter, width } = *self;
-        (from_row..splitter.rows).map(move |row| {
-            let Span { start, end, home, .. } = splitter.spans[row * width + column];
-            match home {
-                Home::Records => Field::within(text, start as usize..end as usize),
-                Home::Unescaped => Field::within(&splitter.unescaped, start as usize..end as usize),
-                Home::Nowhere => Field { text: None, onwards: &[] },
-            }
-        })
+    fn field(&self, column: usize, row: usize) -> Field<'a> {
+        let Span { start, end, home, .. } = self.splitter.spans[row * self.width + column];
+        match home {
+            Home::Records => Field::within(self.text, start as usize..end as usize),
+            Home::Unescaped => Field::within(&self.splitter.unescaped, start as usize..end as usize),
+            Home::Nowhere => Field { text: None, onwards: &[] },
+        }
     }
 
     fn offset(&self, column: usize, row: usize) -> usize {

@@ -3,9 +3,10 @@
 //! A quote is special only at the start of a field, so `5" disk` is data. No count of quotes can tell whether a line
 //! break is inside a field, which is why a file is cut only by walking it from a known boundary.
 
-use memchr::memchr2;
+use memchr::{memchr, memrchr2};
 
-use crate::simd::Index;
+use super::quotes::Quotes;
+use crate::simd::{Index, for_each_block};
 
 pub(crate) struct Syntax {
     pub delimiter: u8,
@@ -60,10 +61,6 @@ impl State {
     pub fn next(self, class: Class) -> Self {
         Self::NEXT[self as usize][class as usize]
     }
-
-    pub fn ends_at_line_break(self) -> bool {
-        self.next(Class::LineBreak) == Self::RecordStart
-    }
 }
 
 impl Syntax {
@@ -94,9 +91,47 @@ impl Syntax {
         self.classes[usize::from(byte)]
     }
 
-    pub fn has_quoting(&self, bytes: &[u8]) -> bool {
-        let Some(either) = self.quote.or(self.escape) else { return false };
-        memchr2(either, self.escape.unwrap_or(either), bytes).is_some()
+    /// The delimiter, the two line breaks and the quote, whose mask counts only under [`Self::quoting_mask`].
+    pub fn common_marks(&self) -> [u8; 4] {
+        [self.delimiter, b'\n', b'\r', self.quote.unwrap_or(self.delimiter)]
+    }
+
+    pub fn quoting_mask(&self) -> u64 {
+        self.quote.map_or(0, |_| u64::MAX)
+    }
+
+    /// Whether any other mark than the common ones has a meaning in `bytes`.
+    pub fn has_rare_marks(&self, bytes: &[u8]) -> bool {
+        self.rare_marks().into_iter().flatten().any(|mark| memchr(mark, bytes).is_some())
+    }
+
+    fn rare_marks(&self) -> [Option<u8>; 3] {
+        [self.escape, self.allows_comments.then_some(b'#'), self.trims_spaces.then_some(b' ')]
+    }
+
+    /// The offset just after the last record that ends in `bytes`, if that can be told without walking them.
+    pub fn skim(&self, bytes: &[u8], state: State) -> Option<usize> {
+        if matches!(state, State::Comment | State::PlainEscape | State::QuotedEscape)
+            || self.has_rare_marks(bytes)
+        {
+            return None;
+        }
+        if state != State::Quoted && self.quote.is_none_or(|quote| memchr(quote, bytes).is_none()) {
+            return memrchr2(b'\n', b'\r', bytes).map(|line_break| line_break + 1);
+        }
+        let (mut quotes, mut last) = (Quotes::new(state), (0, 0));
+        for_each_block(
+            bytes,
+            self.common_marks(),
+            #[inline(always)]
+            |start, [delimiters, newlines, returns, quote_marks]| {
+                let ends =
+                    (newlines | returns) & quotes.outside(quote_marks, delimiters | newlines | returns);
+                last = std::hint::select_unpredictable(ends != 0, (start, ends), last);
+            },
+        );
+        let (start, ends) = last;
+        ends.checked_ilog2().filter(|_| quotes.parity_holds()).map(|end| start + end as usize + 1)
     }
 
     /// Steps through `bytes`, telling `visit` the position of each one that is not data and the states before and after.
@@ -108,19 +143,16 @@ impl Syntax {
         index: &mut Index,
         mut visit: impl FnMut(usize, State, State),
     ) -> State {
-        let Self { delimiter, quote, escape, .. } = *self;
-        let or_delimiter = |byte: Option<u8>| byte.unwrap_or(delimiter);
-        let marks = if escape.is_some() || self.allows_comments || self.trims_spaces {
-            let rare =
-                [quote, escape, self.allows_comments.then_some(b'#'), self.trims_spaces.then_some(b' ')];
-            let [quote, escape, hash, space] = rare.map(or_delimiter);
-            index.build(bytes, [delimiter, b'\n', b'\r', quote, escape, hash, space])
+        let marks = if self.rare_marks() != [None; 3] {
+            let [delimiter, newline, carriage_return, quote] = self.common_marks();
+            let [escape, hash, space] = self.rare_marks().map(|mark| mark.unwrap_or(delimiter));
+            index.of(bytes, [delimiter, newline, carriage_return, quote, escape, hash, space])
         } else {
-            index.build(bytes, [delimiter, b'\n', b'\r', or_delimiter(quote)])
+            index.of(bytes, self.common_marks())
         };
         // One step stands for a whole run of data, since a second would change nothing.
         let mut next = 0;
-        for at in marks[1..].iter().map(|&at| at as usize) {
+        for at in marks.iter().map(|&at| at as usize) {
             let before = if at > next { state.next(Class::Data) } else { state };
             state = before.next(self.class(bytes[at]));
             visit(at, before, state);

@@ -42,6 +42,8 @@ struct Writer<'a> {
     last_unsafe_byte: u8,
     /// False where a mark such as `.` could be part of a number or a boolean.
     numbers_are_safe: bool,
+    /// Set where it is known that a timestamp needs quotes, for its space, and nothing escaped.
+    timestamp_quote: Option<u8>,
 }
 
 impl<'a> Writer<'a> {
@@ -58,6 +60,7 @@ impl<'a> Writer<'a> {
                     write_decimal_trimmed
                 },
             },
+            timestamp_quote: syntax.quote.filter(|&quote| quote == b'"' && syntax.escape.is_none()),
             null: csv.null_literal.as_deref().unwrap_or_default().as_bytes(),
             last_unsafe_byte: syntax.delimiter.max(syntax.quote.unwrap_or(0)).max(b'\r'),
             numbers_are_safe: !marks.any(|mark| mark.is_ascii_alphanumeric() || b"+-.".contains(&mark)),
@@ -71,6 +74,11 @@ impl<'a> Writer<'a> {
             _ if cells.is_null(row) => out.extend_from_slice(self.null),
             Typed::Text(values) => self.text(values.value(row).as_bytes(), out)?,
             _ if self.numbers_are_safe && cells.is_bare(row) => cells.write_text(row, self.style, out),
+            Typed::Timestamp { .. } if let Some(quote) = self.timestamp_quote => {
+                out.push(quote);
+                cells.write_text(row, self.style, out);
+                out.push(quote);
+            }
             values => {
                 match values {
                     Typed::Array(offsets, items) => {

@@ -8,7 +8,8 @@ use super::cursor::Cursor;
 use super::members::Members;
 use super::writer::write_string;
 use crate::column::{Column, Values, entry_fields};
-use crate::scalar::{Notation, integer_range, leading_integer};
+use crate::scalar::{Notation, integer_range, usual_integer};
+use crate::simd::find_near;
 
 /// The options that bear on reading a value.
 #[derive(Clone, Copy)]
@@ -150,9 +151,8 @@ impl ValueReader {
                 return Ok(());
             }
             (&Shape::Integer(max), Values::Integers(values)) => {
-                if let Some((value, length)) = leading_integer(rest)
-                    && matches!(rest.get(length), Some(b',' | b'}' | b']'))
-                    && value.abs() <= max
+                if let Some(length) = find_near(rest, *b",}]")
+                    && let Some(value) = usual_integer(rest, length, max)
                     && (length == 1 || rest[usize::from(rest[0] == b'-')] != b'0')
                 {
                     values.push(value);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use memchr::{memchr, memrchr, memrchr2};
+use memchr::{memchr2, memrchr};
 
 use super::BYTE_ORDER_MARK;
 use crate::csv::{State, Syntax};
@@ -26,7 +26,8 @@ impl Boundaries {
     /// The first boundary in `bytes`. What follows it counts as not yet shown.
     pub fn first_in(&mut self, bytes: &[u8]) -> Option<usize> {
         let mut start = 0;
-        while let Some(length) = memchr(b'\n', &bytes[start..]) {
+        let other_break = if self.quoting.is_some() { b'\r' } else { b'\n' };
+        while let Some(length) = memchr2(b'\n', other_break, &bytes[start..]) {
             let line = &bytes[start..=start + length];
             start += line.len();
             if self.last_in(line) == Some(line.len()) {
@@ -41,12 +42,9 @@ impl Boundaries {
     pub fn last_in(&mut self, bytes: &[u8]) -> Option<usize> {
         let mut start = self.skip_mark(bytes);
         let Some(syntax) = &self.quoting else { return memrchr(b'\n', bytes).map(|newline| newline + 1) };
-        let mut last = None;
-        if self.state.ends_at_line_break()
-            && !syntax.has_quoting(bytes)
-            && let Some(line_break) = memrchr2(b'\n', b'\r', bytes)
-        {
-            (start, last, self.state) = (line_break + 1, Some(line_break + 1), State::RecordStart);
+        let mut last = syntax.skim(&bytes[start..], self.state).map(|end| start + end);
+        if let Some(end) = last {
+            (start, self.state) = (end, State::RecordStart);
         }
         for piece in bytes[start..].chunks(1 << 16) {
             self.state = syntax.walk(piece, self.state, &mut self.index, |at, _, state| {

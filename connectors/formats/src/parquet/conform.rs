@@ -52,6 +52,7 @@ impl Conformer {
     fn rows(&self, rows: &StructArray, fields: &[freshet_core::Field]) -> Result<ArrayRef> {
         let child = |field: &freshet_core::Field| match position_of(
             &field.name,
+            fields,
             rows.fields().iter().map(|each| each.name().as_str()),
         ) {
             Some(position) => self

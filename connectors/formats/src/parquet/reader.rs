@@ -89,7 +89,9 @@ impl Parquet {
     ) -> Result<ParquetFile> {
         let names = metadata.schema().fields().iter().map(|field| field.name().as_str());
         let wanted = physical(columns).map(|position| &self.0.columns[position]);
-        let found: Vec<_> = wanted.map(|column| (column, position_of(&column.name, names.clone()))).collect();
+        let found: Vec<_> = wanted
+            .map(|column| (column, position_of(&column.name, &self.0.columns, names.clone())))
+            .collect();
         let mut roots: Vec<_> = found.iter().filter_map(|(_, root)| *root).collect();
         roots.sort_unstable();
         roots.dedup();

@@ -62,6 +62,7 @@ fn int96_and_types_that_do_not_fit() {
             "",
             "column `R`: field `x`: the file has TINYINT, which cannot be read as STRING",
         ),
+        (PYARROW, "U BIGINT, u BIGINT", "", "[null,4000000000] [null,null]"),
         (b"1,a\n", "n INT", "", "the file does not end as Parquet does"),
     ] {
         assert_eq!(Table::new("parquet", column, options).outcome(file), outcome);

@@ -6,7 +6,7 @@ use freshet_core::{BATCH_ROWS, Blame, TypeKind, text};
 
 use super::{Table, decode, random};
 use crate::Layout;
-use crate::scalar::{Notation, leading_integer};
+use crate::scalar::{Notation, usual_integer};
 
 const FLAT: &str = "b BOOLEAN, t TINYINT, sm SMALLINT, i INT, l BIGINT, f FLOAT, d DOUBLE, p DECIMAL(5, 2), w DECIMAL(38, 18), \
     s STRING, y BYTES, dt DATE, tm TIME(3), ts TIMESTAMP(3), ns TIMESTAMP(9), ltz TIMESTAMP_LTZ(6)";
@@ -110,10 +110,26 @@ fn damage_gives_rows_or_a_users_error() {
     }
 }
 
-/// A carriage return before the text changes no record, but takes it off the fast path.
+/// A lone carriage return before the text changes no record, but takes it off the fast path. Cuts at every byte
+/// make the search for boundaries go state by state.
 #[test]
 fn both_csv_paths_agree_however_the_text_is_cut() {
-    let pieces = ["1", "1,2\n", "-3,4\n", "x", ",", "\n", " ", "\"", "\\", "#", "é"];
+    let pieces = [
+        "1,2\n",
+        "-3,some longer text\r\n",
+        "\"4\",\"a,\r\nb\"\n",
+        "\"\"\r\n",
+        "1",
+        "x",
+        ",",
+        "\r",
+        "\n",
+        " ",
+        "\"",
+        "\\",
+        "#",
+        "é",
+    ];
     for seed in 0..3_000 {
         let rng = &mut Rng::with_seed(seed);
         let options = ["", "escape-character=\\&allow-comments=true", "trim-spaces=true"][rng.usize(..3)];
@@ -128,10 +144,10 @@ fn both_csv_paths_agree_however_the_text_is_cut() {
                 .map(|all| table.show(all.iter().map(|each| &each.batch)))
                 .map_err(|error| error.to_string())
         };
-        let expected = outcome(&format!("\r{text}"), 1, usize::MAX);
+        let expected = outcome(&format!("\r\r{text}"), 1, usize::MAX);
         assert_eq!(
-            [outcome(&text, 2, usize::MAX), outcome(&text, 2, 1)],
-            [expected.clone(), expected],
+            [outcome(&text, 3, usize::MAX), outcome(&text, 3, 1), outcome(&text, 3, rng.usize(1..100))],
+            [(); 3].map(|()| expected.clone()),
             "{text:?}"
         );
     }
@@ -166,7 +182,8 @@ fn the_quick_parsers_agree_with_the_full_ones() {
             let at = rng.usize(..text.len());
             text[at] = if rng.bool() { rng.u8(b'-'..=b';') } else { rng.u8(..) };
         }
-        if let Some((value, length)) = leading_integer(&number) {
+        let length = rng.usize(..=number.len());
+        if let Some(value) = usual_integer(&number, length, i64::MAX) {
             assert_eq!(text::parse_integer(&number[..length]), Some(value));
         }
         let precision = rng.u8(..=9);
