@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use freshet_core::{Changelog, Type};
+use freshet_core::{Changelog, Field};
 
 use crate::AggregateCall;
 use crate::rank::{RankFunction, SortKey, TimeOrder};
@@ -10,7 +10,7 @@ use crate::rank::{RankFunction, SortKey, TimeOrder};
 /// The result has the input's columns, then one for each call. Several windows are a chain of these.
 #[derive(Clone)]
 pub struct OverSpec {
-    pub input: Vec<Type>,
+    pub input: Vec<Field>,
     /// The input is partitioned by exactly these, in this order. With none, it runs on one subtask.
     pub partition: Vec<usize>,
     pub order: OverOrder,

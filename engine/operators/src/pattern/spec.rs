@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use freshet_core::Type;
+use freshet_core::Field;
 use freshet_functions::Expr;
 
 use crate::AggregateCall;
@@ -12,16 +12,16 @@ use crate::rank::TimeOrder;
 ///
 /// Conditions and measures are bound over `terms`: their column `i` is the value of `terms[i]`, always nullable but for
 /// `COUNT`. `LAST(a.x * a.y, 1)` is the product of two terms, and `SUM(a.x * a.y)` needs the product as an input column.
-/// `MATCH_ROWTIME()` is the last row's time, and stays usable as event time. `MATCH_PROCTIME()` is `PROCTIME()`.
+/// `MATCH_ROWTIME()` is [`Term::Time`], and `MATCH_PROCTIME()` is `PROCTIME()`.
 #[derive(Clone)]
 pub struct PatternSpec {
-    pub input: Vec<Type>,
+    pub input: Vec<Field>,
     /// The input is partitioned by exactly these, in this order. With none, it runs on one subtask.
     pub partition: Vec<usize>,
     /// The time is `BIGINT` milliseconds. For processing time, put the spec within `OnClock`.
     pub order: TimeOrder,
     /// As in Flink, a sequence of distinct variables. The planner refuses what Flink does: a pattern that can match no
-    /// rows, and a last step that is greedy with `min != max`.
+    /// rows, and a last step that is greedy with `min != max`, other than `?`.
     pub steps: Vec<Step>,
     pub terms: Vec<Term>,
     pub measures: Vec<Expr>,
@@ -52,6 +52,9 @@ pub enum Term {
     Aggregate { step: Option<usize>, call: AggregateCall },
     /// The name of the last row's variable, as `STRING`.
     Classifier,
+    /// When the match became certain, in `BIGINT` milliseconds that stay usable as event time. That is its last row's
+    /// time, unless it had to wait for one that began earlier to fail.
+    Time,
 }
 
 /// `FIRST` or `LAST`, with its offset.

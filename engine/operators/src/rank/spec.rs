@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use freshet_core::{Changelog, Type};
+use freshet_core::{Changelog, Field};
 
-/// Every column is a position in `input`, and every time column is `BIGINT` milliseconds.
+/// Every column is a position in `input`, whose names identify stored state. Times are `BIGINT` milliseconds.
 ///
 /// | SQL | Spec |
 /// |---|---|
@@ -21,7 +21,7 @@ pub enum RankSpec {
     First(FirstSpec),
     /// Gives its insert-only input in order, as the watermark passes. Runs on one subtask.
     ByTime {
-        input: Vec<Type>,
+        input: Vec<Field>,
         order: TimeOrder,
     },
 }
@@ -45,7 +45,7 @@ pub struct TimeOrder {
 /// the rank as `BIGINT NOT NULL` if `with_rank`.
 #[derive(Clone)]
 pub struct TopSpec {
-    pub input: Vec<Type>,
+    pub input: Vec<Field>,
     /// `InsertOnly` or `Retract`.
     pub changelog: Changelog,
     /// The input is partitioned by exactly these, in this order. With none, it runs on one subtask.
@@ -82,7 +82,7 @@ pub enum LastRank {
 /// Gives the first row of each key, with the input's columns. Input and output are insert-only.
 #[derive(Clone)]
 pub struct FirstSpec {
-    pub input: Vec<Type>,
+    pub input: Vec<Field>,
     /// The input is partitioned by exactly these, in this order.
     pub keys: Vec<usize>,
     /// With an event time, a row waits for the watermark, and the time stays usable. Without, the first to arrive
