@@ -1,6 +1,6 @@
 """Writes the files of other programs that the tests read. Needs pyarrow, duckdb, fastavro and cramjam."""
 
-from datetime import date, datetime, time, timezone
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from pathlib import Path
 
@@ -43,7 +43,7 @@ def avro_file():
         "n": (-7, ["int", "long", "null"]),
         "e": ("B", {"type": "enum", "name": "e", "symbols": ["A", "B"]}),
         "p": (Decimal("-1.50"), decimal),
-        "at": (LAST.replace(tzinfo=timezone.utc), {"type": "long", "logicalType": "timestamp-micros"}),
+        "at": (LAST.replace(tzinfo=UTC), {"type": "long", "logicalType": "timestamp-micros"}),
         "m": ({"k": [1.5]}, {"type": "map", "values": {"type": "array", "items": "float"}}),
     }
     fields = [{"name": name, "type": kind} for name, (_, kind) in values.items()]
