@@ -45,6 +45,8 @@ pub struct Part {
     piece: Option<EncodedFile>,
     pieces: Vec<Prepared>,
     rows: u64,
+    /// How many row groups were ended early to save memory.
+    pub early_row_groups: usize,
     pub opened_ms: i64,
     pub written_ms: i64,
     /// When the partition's commit delay began.
@@ -63,6 +65,7 @@ impl Part {
             piece: None,
             pieces: Vec::new(),
             rows: 0,
+            early_row_groups: 0,
             opened_ms: now_ms,
             written_ms: now_ms,
         })
@@ -104,6 +107,7 @@ impl Part {
     }
 
     pub async fn flush(&mut self) -> Result<()> {
+        self.early_row_groups += 1;
         for file in self.piece.iter_mut().chain([&mut self.whole]) {
             file.flush().await?;
         }

@@ -16,9 +16,11 @@ use super::success::Clocks;
 use super::{CONCURRENT_FILES, FileSink, concurrently};
 use crate::part_name::PartName;
 
-/// What a sink's subtasks may hold between them in backlogs, and again in encoders. Each is owed the least share.
+/// What a sink's subtasks may hold between them in backlogs, again in row groups and again in footers.
 const BUDGET_BYTES: usize = 96 << 20;
 const LEAST_SHARE_BYTES: usize = 16 << 20;
+/// Roughly what a Parquet writer remembers of each column of each row group.
+const FOOTER_ENTRY_BYTES: usize = 1 << 10;
 
 pub struct FileWriter {
     opener: Opener,
@@ -77,7 +79,20 @@ impl FileWriter {
             total -= part.buffered_bytes();
             is_over
         });
-        concurrently(largest.map(Part::flush)).await.map(drop)
+        concurrently(largest.map(Part::flush)).await?;
+        self.keep_footer_budget().await
+    }
+
+    /// Every row group stays in memory as an entry of its file's footer. Only closing the file frees that.
+    async fn keep_footer_budget(&mut self) -> Result<()> {
+        let row_groups: usize = self.open.values().map(|part| part.early_row_groups).sum();
+        let columns = self.opener.sink.files.stored_columns.len();
+        if row_groups * columns * FOOTER_ENTRY_BYTES > self.budget_bytes {
+            let average = row_groups.div_ceil(self.open.len());
+            let longest = self.open.extract_if(|_, part| part.early_row_groups >= average);
+            self.closed.extend(concurrently(longest.map(|(_, part)| part.close())).await?);
+        }
+        Ok(())
     }
 
     /// Closing a file sooner than the next barrier would not show it sooner, so age is judged only here.
