@@ -23,7 +23,7 @@ pub(crate) struct Function {
 
 pub(crate) const fn define(
     signature: &'static str,
-    #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the reference"))] doc: &'static str,
+    doc: &'static str,
     bind: fn(Call) -> Result<Expr>,
 ) -> Function {
     Function { signature, syntax: None, doc, bind }

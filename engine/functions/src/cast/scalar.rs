@@ -21,7 +21,13 @@ pub(super) fn bind(call: Call, on_failure: OnFailure) -> Result<Expr> {
     } else {
         format!("the value does not fit {to}")
     };
-    let failure = Error::user(reason).with_hint("TRY_CAST gives NULL for such a value");
+    let hint = match to {
+        Timestamp(7..) | TimestampLtz(7..) => {
+            "nanoseconds are kept only from 1678 to 2261; precision 6 holds every year"
+        }
+        _ => "TRY_CAST gives NULL for such a value",
+    };
+    let failure = Error::user(reason).with_hint(hint);
     let cast = Cast { call, failure: (on_failure == OnFailure::Error).then_some(failure) };
     match (&from, &to) {
         (_, Char(_) | VarChar(_)) => to_string(cast.call, from),
@@ -124,7 +130,7 @@ impl<'a> Cast<'a> {
             Decimal { precision, scale } => {
                 call.decimals(move |row| text::parse_decimal(trimmed(row), precision, scale))
             }
-            Date => call.integers(|row| text::parse_date(trimmed(row)).map(i64::from)),
+            Date => call.integers(|row| parse_date(trimmed(row))),
             Time(precision) => {
                 call.integers(move |row| text::parse_time(trimmed(row), precision).map(i64::from))
             }
@@ -139,6 +145,17 @@ impl<'a> Cast<'a> {
             _ => Err(impossible(call.kind(0), to)),
         }
     }
+}
+
+/// Flink also reads a year, or a year and a month, as its first day.
+fn parse_date(date: &[u8]) -> Option<i64> {
+    let first_day = || {
+        let mut fields = date.splitn(2, |&byte| byte == b'-').map(text::parse_integer::<u16>);
+        let (year, month) = (fields.next()??, fields.next().unwrap_or(Some(1))?);
+        (year <= 9999 && (1..=12).contains(&month))
+            .then(|| text::days_from_civil(year.into(), month.into(), 1))
+    };
+    text::parse_date(date).map(i64::from).or_else(first_day)
 }
 
 fn to_string(call: Call, from: TypeKind) -> Result<Expr> {

@@ -123,8 +123,11 @@ fn like(call: Call, compile: fn(&str, Option<char>) -> Result<Like>) -> Result<E
     });
     let escape = escape.transpose()?;
     match Compiled::new(&call, 1, "", move |pattern| compile(pattern, escape))? {
-        Compiled::Constant(like) => call.booleans(move |row| matches!(like.is_match(row.text(0)), Ok(true))),
-        per_row => call.booleans(move |row| per_row.with(row, |like| like.is_match(row.text(0)))),
+        // Only a regular expression can give up.
+        Compiled::Constant(like @ (Like::Exactly(_) | Like::Pieces { .. })) => {
+            call.booleans(move |row| matches!(like.is_match(row.text(0)), Ok(true)))
+        }
+        other => call.booleans(move |row| other.with(row, |like| like.is_match(row.text(0)))),
     }
 }
 

@@ -63,7 +63,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
         },
     ),
     define("TO_DATE(STRING t) -> DATE", "Reads `yyyy-MM-dd`, or gives NULL.", |call| {
-        call.integers(|row| text::parse_date(row.bytes(0).trim_ascii()).map(i64::from))
+        call.builder.try_cast(call.arg(0), &TypeKind::Date)
     }),
     define(
         "TO_DATE(STRING t, STRING pattern) -> DATE",

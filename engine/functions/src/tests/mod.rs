@@ -1,5 +1,6 @@
 //! Tables of expressions and their values, and tests of what the planner relies on.
 
+mod extremes;
 mod notation;
 mod planning;
 
