@@ -86,3 +86,32 @@ impl Timers {
         size_of_val(&self.slots[..]) + size_of_val(self.queue.as_slice())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    #[test]
+    fn each_slot_fires_once_at_its_last_setting() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut timers, mut model) = (Timers::default(), BTreeMap::new());
+        for now in 0..2000 {
+            for _ in 0..8 {
+                let (slot, millis) = (random.u32(..20), now + random.i64(0..50));
+                timers.set(slot, millis);
+                model.insert(slot, millis);
+            }
+            let cancelled = random.u32(..20);
+            timers.cancel(cancelled);
+            model.remove(&cancelled);
+
+            let mut due: Vec<_> =
+                model.extract_if(.., |_, at| *at <= now).map(|(slot, at)| (at, slot)).collect();
+            due.sort_unstable();
+            assert_eq!(std::iter::from_fn(|| timers.pop_due(Watermark(now))).collect::<Vec<_>>(), due);
+            assert!(timers.queue.len() <= 40);
+        }
+    }
+}
