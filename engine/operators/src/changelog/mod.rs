@@ -1,13 +1,31 @@
-//! Changelogs.
+//! Conversions between kinds of changelog; [`ChangelogSpec`] says what each is for.
 
+mod convert;
+mod keyed;
 mod spec;
+mod stateless;
+#[cfg(test)]
+mod tests;
 
-use freshet_core::{Error, Result};
+use freshet_core::Result;
 
+use convert::{Convert, Rule};
+pub(crate) use keyed::KeyedStore;
 pub use spec::{ChangelogSpec, KeyedRows};
+use stateless::{Repeat, Upserts};
 
 use crate::Operator;
 
-pub(crate) fn build(_spec: &ChangelogSpec) -> Result<Box<dyn Operator>> {
-    Err(Error::user("changelog conversions are not supported yet"))
+pub(crate) fn build(spec: &ChangelogSpec) -> Result<Box<dyn Operator>> {
+    Ok(match spec {
+        ChangelogSpec::Normalize(rows) => Box::new(Convert::new(Rule::Normalize, rows, None)),
+        ChangelogSpec::Materialize(rows) => {
+            Box::new(Convert::new(Rule::Materialize, rows, Some((0..rows.columns.len()).collect())))
+        }
+        ChangelogSpec::Recall { rows, stable, origin } => {
+            Box::new(Convert::new(Rule::Recall { origin: *origin }, rows, Some(stable.clone())))
+        }
+        ChangelogSpec::Upserts { keys } => Box::new(Upserts::new(keys.clone())),
+        ChangelogSpec::Repeat => Box::<Repeat>::default(),
+    })
 }

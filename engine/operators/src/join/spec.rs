@@ -42,6 +42,7 @@ pub struct JoinInput {
     /// Positions in `columns`. Both inputs' keys have the same Arrow types.
     pub keys: Vec<usize>,
     /// For [`Timing::Regular`]: a row is forgotten this long after it came, and nothing is retracted for it.
+    /// Likewise for a temporal join's left input, if that retracts.
     pub ttl: Option<Duration>,
 }
 

@@ -77,6 +77,10 @@ impl RowStore {
         Self { values: Some(ValueIndex::new(columns.into_iter().collect())), ..self }
     }
 
+    pub fn takes_retractions(&self) -> bool {
+        self.values.is_some()
+    }
+
     /// Each row expires this long after it came; see [`Self::tick`]. For a key's rows to expire together, put the
     /// TTL on the index instead, and store that too.
     #[must_use]

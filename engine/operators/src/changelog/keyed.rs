@@ -1,0 +1,87 @@
+//! The state of an operator that keeps its one input's rows by key.
+
+use freshet_core::{Batch, Result, RowKind};
+use freshet_state::{Delta, KeyIndex, Keys, RowId, RowStore, Slot};
+
+use super::KeyedRows;
+use crate::Stateful;
+
+pub struct KeyedStore {
+    pub index: KeyIndex,
+    pub store: RowStore,
+    keys: Keys,
+    key_columns: Vec<usize>,
+    /// The slots that may have lost their last row.
+    touched: Vec<Slot>,
+}
+
+impl KeyedStore {
+    pub const TABLE: &str = "rows";
+
+    pub fn new(rows: &KeyedRows) -> Self {
+        Self {
+            index: KeyIndex::default(),
+            store: RowStore::of_fields(&rows.columns).with_ttl(rows.ttl),
+            keys: Keys::default(),
+            key_columns: rows.keys.clone(),
+            touched: Vec::new(),
+        }
+    }
+
+    #[must_use]
+    pub fn with_retractions(self, columns: impl IntoIterator<Item = usize>) -> Self {
+        Self { store: self.store.with_retractions(columns), ..self }
+    }
+
+    /// The slot of each row's key.
+    pub fn locate(&mut self, batch: &Batch) -> Vec<Slot> {
+        self.keys.encode(batch.project(&self.key_columns).columns(), batch.rows());
+        let slots = self.index.update(&self.keys);
+        self.touched.extend(&slots);
+        slots
+    }
+
+    pub fn changes(&self, changes: &[(RowKind, RowId)]) -> Result<Batch> {
+        let (kinds, ids): (Vec<_>, Vec<_>) = changes.iter().copied().unzip();
+        Ok(Batch::new(self.store.gather(&ids)?, ids.len()).with_kinds(kinds))
+    }
+
+    pub fn tick(&mut self, now_millis: i64) {
+        for id in self.store.tick(now_millis) {
+            self.touched.push(self.store.slot(id));
+            self.store.remove(id);
+        }
+    }
+
+    /// Frees the removed rows, and the keys that have none left.
+    pub fn sweep(&mut self) -> Result<()> {
+        for slot in self.touched.drain(..) {
+            if self.store.count(slot) == 0 && self.index.contains(slot) {
+                self.index.remove(slot);
+            }
+        }
+        self.store.sweep()
+    }
+}
+
+impl Stateful for KeyedStore {
+    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
+        Ok(vec![(Self::TABLE.to_owned(), self.store.take_delta(&self.index)?)])
+    }
+
+    fn restore(&mut self, _table: &str, delta: &Delta) -> Result<()> {
+        self.store.restore(delta)
+    }
+
+    fn finish_restore(&mut self) -> Result<()> {
+        self.store.finish_restore(&mut self.index)
+    }
+
+    fn parts(&self) -> Vec<String> {
+        self.store.parts()
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.index.memory_bytes() + self.store.memory_bytes()
+    }
+}

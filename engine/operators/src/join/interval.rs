@@ -1,0 +1,118 @@
+//! A join of rows that are near in time. Pairs are given at once, and unmatched rows when no match can come any more.
+
+use freshet_core::{BATCH_ROWS, Batch, Result, RowKind, Watermark};
+
+use super::StreamJoinSpec;
+use super::probe::Probe;
+use super::sides::{LEFT, RIGHT, Sides, Timed};
+use super::timeline::{NO_TIME, Timeline, times};
+use crate::{Operator, Stateful};
+
+pub struct IntervalJoin {
+    sides: Sides,
+    probe: Probe,
+    timelines: [Timeline; 2],
+    /// By side: the least and the most by which a partner's time may exceed a row's own.
+    reach: [(i64, i64); 2],
+    watermark: Watermark,
+    late_rows: u64,
+}
+
+impl IntervalJoin {
+    pub fn new(spec: &StreamJoinSpec, times: [usize; 2], lower_millis: i64, upper_millis: i64) -> Self {
+        let reach =
+            [(upper_millis.saturating_neg(), lower_millis.saturating_neg()), (lower_millis, upper_millis)];
+        // As in Flink, a row is kept for a partner that comes at the watermark itself.
+        let timelines = [LEFT, RIGHT].map(|side| Timeline::new(times[side], reach[side].1.saturating_add(1)));
+        Self {
+            sides: Sides::new(spec),
+            probe: Probe::new(spec),
+            timelines,
+            reach,
+            watermark: Watermark::START,
+            late_rows: 0,
+        }
+    }
+
+    fn expire(&mut self) {
+        for (side, timeline) in self.timelines.iter_mut().enumerate() {
+            while self.probe.output.rows() < BATCH_ROWS
+                && let Some(id) = timeline.pop_due(self.watermark)
+            {
+                if self.sides.stores[side].tag(id) == 0 {
+                    self.probe.output.push_alone(RowKind::Insert, side, id, false);
+                }
+                self.sides.remove(side, id);
+                timeline.remove(&self.sides.stores[side], id);
+            }
+        }
+    }
+}
+
+impl Operator for IntervalJoin {
+    /// As in Flink, a late row still meets the rows that are left. It counts as late if it is too old to be kept.
+    fn push(&mut self, port: usize, batch: Batch) -> Result<()> {
+        let batch = self.sides.relevant(port, batch)?;
+        let timeline = &mut self.timelines[port];
+        let time_of = times(batch.column(timeline.column));
+        self.probe.start(&mut self.sides, port, &batch, |store, stored| {
+            let (time, now) = (time_of(stored.row), self.watermark.0);
+            timeline.add(store, stored.id, time);
+            self.late_rows += u64::from(time != NO_TIME && time < now && timeline.due(time) <= now);
+            time != NO_TIME
+        })
+    }
+
+    fn pull(&mut self) -> Result<Option<Batch>> {
+        let mut batch = self.probe.next(&mut self.sides, |sides, side, id, found| {
+            let (time, (least, most)) = (self.timelines[side].time(id), self.reach[side]);
+            let times = time.saturating_add(least)..=time.saturating_add(most);
+            self.timelines[1 - side].find(&sides.stores[1 - side], sides.stores[side].slot(id), times, found);
+        })?;
+        if batch.is_none() {
+            self.expire();
+            batch = self.probe.output.take(&self.sides)?;
+            self.sides.sweep()?;
+        }
+        Ok(batch)
+    }
+
+    fn advance(&mut self, watermark: Watermark) {
+        self.watermark = watermark;
+    }
+
+    /// Stays behind every row that is still kept.
+    fn output_watermark(&self, input: Watermark) -> Watermark {
+        let delay = self.reach[LEFT].1.max(self.reach[RIGHT].1).max(0).saturating_add(1);
+        if input == Watermark::END { input } else { Watermark(input.0.saturating_sub(delay)) }
+    }
+
+    fn late_rows(&self) -> u64 {
+        self.late_rows
+    }
+
+    fn state(&mut self) -> Option<&mut dyn Stateful> {
+        Some(self)
+    }
+}
+
+impl Timed for IntervalJoin {
+    fn sides(&self) -> &Sides {
+        &self.sides
+    }
+
+    fn sides_mut(&mut self) -> &mut Sides {
+        &mut self.sides
+    }
+
+    fn rebuild(&mut self) {
+        self.timelines
+            .iter_mut()
+            .zip(&self.sides.stores)
+            .for_each(|(timeline, store)| timeline.restore(store));
+    }
+
+    fn derived_bytes(&self) -> usize {
+        self.timelines.iter().map(Timeline::memory_bytes).sum()
+    }
+}

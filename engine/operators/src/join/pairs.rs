@@ -1,0 +1,133 @@
+//! Joined rows as pairs of ids, which become columns only when the condition or the result needs them.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, BooleanArray};
+use arrow_buffer::BooleanBuffer;
+use freshet_core::{Batch, Result, RowKind};
+use freshet_functions::Expr;
+use freshet_state::RowId;
+
+use super::sides::{LEFT, RIGHT, Side, Sides};
+use super::{JoinKind, StreamJoinSpec};
+
+/// By side: its row, or `None` for NULLs.
+pub type Pair = [Option<RowId>; 2];
+
+#[inline]
+pub fn pair(side: Side, own: RowId, other: Option<RowId>) -> Pair {
+    if side == LEFT { [Some(own), other] } else { [other, Some(own)] }
+}
+
+/// Some of the columns of a pair.
+struct Selection {
+    sides: Vec<Side>,
+    /// By side: the positions of its columns.
+    columns: [Vec<usize>; 2],
+}
+
+impl Selection {
+    fn new(spec: &StreamJoinSpec, positions: impl Iterator<Item = usize>) -> Self {
+        let (mut sides, mut columns) = (Vec::new(), [Vec::new(), Vec::new()]);
+        for position in positions {
+            let in_right = position.checked_sub(spec.left.columns.len());
+            let (side, column) = in_right.map_or((LEFT, position), |column| (RIGHT, column));
+            sides.push(side);
+            columns[side].push(column);
+        }
+        Self { sides, columns }
+    }
+
+    fn side(&self, sides: &Sides, side: Side, pairs: &[Pair]) -> Result<Vec<ArrayRef>> {
+        sides.stores[side]
+            .gather_columns(pairs.iter().map(|pair| pair[side]), self.columns[side].iter().copied())
+    }
+
+    fn arrange(&self, columns: [Vec<ArrayRef>; 2], rows: usize) -> Batch {
+        let mut columns = columns.map(Vec::into_iter);
+        Batch::new(self.sides.iter().filter_map(|&side| columns[side].next()).collect(), rows)
+    }
+}
+
+/// The part of a join's condition that keys and times leave over.
+pub struct Condition {
+    selection: Selection,
+    /// Over the selection.
+    expr: Expr,
+}
+
+impl Condition {
+    pub fn of(spec: &StreamJoinSpec) -> Option<Self> {
+        let expr = spec.condition.as_ref()?;
+        let used = expr.columns();
+        Some(Self {
+            selection: Selection::new(spec, used.iter().copied()),
+            expr: expr.remap(|column| used.range(..column).count()),
+        })
+    }
+
+    pub fn test(&self, sides: &Sides, pairs: &[Pair]) -> Result<BooleanBuffer> {
+        let columns = [self.selection.side(sides, LEFT, pairs)?, self.selection.side(sides, RIGHT, pairs)?];
+        let result = self.expr.evaluate(&self.selection.arrange(columns, pairs.len()))?;
+        let values = result.as_boolean().values();
+        Ok(result.nulls().map_or_else(|| values.clone(), |nulls| values & nulls.inner()))
+    }
+}
+
+/// The result's next rows.
+pub struct Output {
+    kind: JoinKind,
+    selection: Selection,
+    pairs: Vec<Pair>,
+    kinds: Vec<RowKind>,
+    /// For the rows given by [`Self::push_alone`], which in a mark join are all: whether each has a match.
+    marks: Vec<bool>,
+}
+
+impl Output {
+    pub fn new(spec: &StreamJoinSpec) -> Self {
+        let selection = Selection::new(spec, spec.output.iter().copied());
+        Self { kind: spec.kind, selection, pairs: Vec::new(), kinds: Vec::new(), marks: Vec::new() }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.pairs.len()
+    }
+
+    #[inline]
+    pub fn push(&mut self, kind: RowKind, pair: Pair) {
+        self.kinds.push(kind);
+        self.pairs.push(pair);
+    }
+
+    /// Gives a row by itself, if this kind of join shows such a row.
+    pub fn push_alone(&mut self, kind: RowKind, side: Side, id: RowId, is_matched: bool) {
+        if self.kind.shows(side, is_matched) {
+            self.push(kind, pair(side, id, None));
+            self.marks.push(is_matched);
+        }
+    }
+
+    pub fn take(&mut self, sides: &Sides) -> Result<Option<Batch>> {
+        if self.pairs.is_empty() {
+            return Ok(None);
+        }
+        let right = match self.kind {
+            JoinKind::Mark => {
+                let marks: ArrayRef = Arc::new(BooleanArray::from(std::mem::take(&mut self.marks)));
+                vec![marks; self.selection.columns[RIGHT].len()]
+            }
+            _ => self.selection.side(sides, RIGHT, &self.pairs)?,
+        };
+        let mut batch =
+            self.selection.arrange([self.selection.side(sides, LEFT, &self.pairs)?, right], self.rows());
+        if self.kinds.iter().any(|&kind| kind != RowKind::Insert) {
+            batch = batch.with_kinds(self.kinds.iter().copied());
+        }
+        self.pairs.clear();
+        self.kinds.clear();
+        self.marks.clear();
+        Ok(Some(batch))
+    }
+}

@@ -1,0 +1,273 @@
+//! Matches one batch's changes against the other side's rows, a bounded piece at a time.
+//!
+//! Where the result shows a row by itself (outer, semi, anti and mark joins), the row's tag counts its matches. The
+//! tag thus says what was last given for the row, which is what a retraction takes back.
+
+use std::collections::VecDeque;
+
+use freshet_core::{BATCH_ROWS, Batch, Changelog, Result, RowKind};
+use freshet_state::{RowId, RowStore};
+
+use super::pairs::{Condition, Output, Pair, pair};
+use super::sides::{LEFT, RIGHT, Side, Sides, Stored};
+use super::{JoinKind, StreamJoinSpec, Timing};
+
+/// The tag of a row that has lost its last match in this batch, and is still shown as matched. An update often
+/// brings a new match at once, so it is shown as unmatched only when the batch is done.
+const ORPHANED: i64 = -1;
+
+pub struct Probe {
+    pub output: Output,
+    kind: JoinKind,
+    condition: Option<Condition>,
+    /// All that matters is whether a key has any right row, so no pair need be looked at.
+    by_existence: bool,
+    /// By side: a match may be taken back, so they must be counted past the first.
+    counts: [bool; 2],
+    /// A row is shown as unmatched from the start, rather than when its time is up.
+    is_eager: bool,
+    /// A left row that has a match will never be needed again.
+    forgets_matched: bool,
+    side: Side,
+    changes: VecDeque<Change>,
+    steps: VecDeque<Step>,
+    orphans: Vec<RowId>,
+}
+
+#[derive(Clone, Copy)]
+struct Change {
+    id: RowId,
+    kind: RowKind,
+    can_match: bool,
+}
+
+/// A changed row and a candidate for it, or `None` once it has had them all.
+#[derive(Clone, Copy)]
+struct Step {
+    own: RowId,
+    other: Option<RowId>,
+    kind: RowKind,
+}
+
+impl Probe {
+    pub fn new(spec: &StreamJoinSpec) -> Self {
+        let is_eager = spec.timing == Timing::Regular;
+        let by_existence = !spec.kind.gives_pairs()
+            && spec.condition.is_none()
+            && !matches!(spec.timing, Timing::Interval { .. });
+        let retracts = [&spec.left, &spec.right].map(|input| input.changelog != Changelog::InsertOnly);
+        Self {
+            output: Output::new(spec),
+            kind: spec.kind,
+            condition: Condition::of(spec),
+            by_existence,
+            counts: [retracts[RIGHT] && !by_existence, retracts[LEFT]],
+            is_eager,
+            forgets_matched: is_eager && !spec.kind.gives_pairs() && retracts == [false; 2],
+            side: LEFT,
+            changes: VecDeque::new(),
+            steps: VecDeque::new(),
+            orphans: Vec::new(),
+        }
+    }
+
+    /// Stores a batch and queues its changes. `stored` hears of each, and says whether it can match anything.
+    pub fn start(
+        &mut self,
+        sides: &mut Sides,
+        side: Side,
+        batch: &Batch,
+        mut stored: impl FnMut(&RowStore, Stored) -> bool,
+    ) -> Result<()> {
+        self.side = side;
+        let nulls = sides.key_nulls(side, batch);
+        let is_witness = self.by_existence && side == RIGHT;
+        sides.apply(side, batch, |store, at @ Stored { row, id }| {
+            let can_match = stored(store, at) && nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
+            let change = Change { id, kind: batch.kind(row), can_match };
+            if is_witness { self.queue_witness(store, change) } else { self.changes.push_back(change) }
+        })?;
+        if batch.has_kinds() && !is_witness {
+            self.drop_passing(&sides.stores[side]);
+        }
+        Ok(())
+    }
+
+    /// Queues only what gives a key its first right row or takes its last, and is not undone by the next change.
+    fn queue_witness(&mut self, store: &mut RowStore, change: Change) {
+        let slot = store.slot(change.id);
+        if store.count(slot) == usize::from(!change.kind.is_retraction()) {
+            if self.changes.pop_back_if(|last| store.slot(last.id) == slot).is_none() {
+                self.changes.push_back(change);
+            }
+        } else if let Some(older) = store.previous(change.id).filter(|_| !store.takes_retractions()) {
+            store.remove(older);
+        }
+    }
+
+    /// Leaves out the rows that both came and went in this batch.
+    fn drop_passing(&mut self, store: &RowStore) {
+        let first_added = self.changes.iter().find(|change| !change.kind.is_retraction());
+        if let Some(first) = first_added.map(|change| store.arrival(change.id)) {
+            self.changes.retain(|change| store.contains(change.id) || store.arrival(change.id) < first);
+        }
+    }
+
+    /// The next piece of the batch's result. `candidates` lists the other side's rows that a row may match.
+    pub fn next(
+        &mut self,
+        sides: &mut Sides,
+        candidates: impl Fn(&Sides, Side, RowId, &mut Vec<RowId>),
+    ) -> Result<Option<Batch>> {
+        while self.output.rows() < BATCH_ROWS / 2 {
+            self.plan(sides, &candidates);
+            if self.steps.is_empty() {
+                self.show_orphans(sides);
+                break;
+            }
+            self.walk(sides)?;
+        }
+        self.output.take(sides)
+    }
+
+    fn plan(&mut self, sides: &Sides, candidates: impl Fn(&Sides, Side, RowId, &mut Vec<RowId>)) {
+        let (side, mut found) = (self.side, Vec::new());
+        let (is_tagged, only_asks) = (self.kind.tags(side), side == LEFT && !self.kind.gives_pairs());
+        while self.steps.len() < BATCH_ROWS
+            && let Some(Change { id, kind, can_match }) = self.changes.pop_front()
+        {
+            if can_match && !(only_asks && kind.is_retraction()) {
+                if only_asks && self.by_existence {
+                    found.extend(sides.stores[RIGHT].first(sides.stores[LEFT].slot(id)));
+                } else {
+                    candidates(sides, side, id, &mut found);
+                }
+                for other in found.drain(..) {
+                    self.steps.push_back(Step { own: id, other: Some(other), kind });
+                }
+            }
+            if is_tagged {
+                self.steps.push_back(Step { own: id, other: None, kind });
+            }
+        }
+    }
+
+    fn walk(&mut self, sides: &mut Sides) -> Result<()> {
+        let steps: Vec<_> = self.steps.drain(..self.steps.len().min(BATCH_ROWS)).collect();
+        let test = |condition: &Condition| {
+            let candidates = steps.iter().filter(|step| step.other.is_some());
+            let pairs: Vec<Pair> = candidates.map(|step| pair(self.side, step.own, step.other)).collect();
+            condition.test(sides, &pairs)
+        };
+        let holds = self.condition.as_ref().map(test).transpose()?;
+        let mut holds = holds.as_ref().map(|holds| holds.iter());
+        for Step { own, other, kind } in steps {
+            match other {
+                None => self.finish_row(sides, own, kind),
+                Some(_) if holds.as_mut().and_then(Iterator::next) == Some(false) => {}
+                Some(other) => self.join(sides, own, other, kind),
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn join(&mut self, sides: &mut Sides, own: RowId, other: RowId, kind: RowKind) {
+        let (side, far) = (self.side, 1 - self.side);
+        if self.kind.tags(side) && !kind.is_retraction() {
+            self.count_match(sides, side, own);
+        }
+        if self.kind.tags(far) {
+            if kind.is_retraction() { self.lose_match(sides, other) } else { self.gain_match(sides, other) }
+        }
+        if self.kind.gives_pairs() {
+            self.output.push(kind, pair(side, own, Some(other)));
+        }
+    }
+
+    fn count_match(&self, sides: &mut Sides, side: Side, id: RowId) {
+        let store = &mut sides.stores[side];
+        store.set_tag(id, if self.counts[side] { store.tag(id).max(0) + 1 } else { 1 });
+    }
+
+    fn gain_match(&mut self, sides: &mut Sides, id: RowId) {
+        let far = 1 - self.side;
+        let is_first = sides.stores[far].tag(id) == 0;
+        self.count_match(sides, far, id);
+        if is_first {
+            if self.is_eager {
+                self.output.push_alone(RowKind::Delete, far, id, false);
+            }
+            self.output.push_alone(RowKind::Insert, far, id, true);
+            if self.forgets_matched {
+                sides.remove(far, id);
+            }
+        }
+    }
+
+    fn lose_match(&mut self, sides: &mut Sides, id: RowId) {
+        let store = &mut sides.stores[1 - self.side];
+        match store.tag(id) {
+            1 => {
+                store.set_tag(id, ORPHANED);
+                self.orphans.push(id);
+            }
+            matches @ 2.. => store.set_tag(id, matches - 1),
+            _ => {}
+        }
+    }
+
+    fn finish_row(&mut self, sides: &mut Sides, id: RowId, kind: RowKind) {
+        let is_matched = sides.stores[self.side].tag(id) > 0;
+        if is_matched || self.is_eager {
+            self.output.push_alone(kind, self.side, id, is_matched);
+        }
+        if is_matched && self.forgets_matched {
+            sides.remove(self.side, id);
+        }
+    }
+
+    fn show_orphans(&mut self, sides: &mut Sides) {
+        let far = 1 - self.side;
+        while self.output.rows() < BATCH_ROWS
+            && let Some(id) = self.orphans.pop()
+        {
+            if sides.stores[far].tag(id) == ORPHANED {
+                sides.stores[far].set_tag(id, 0);
+                self.output.push_alone(RowKind::Delete, far, id, true);
+                self.output.push_alone(RowKind::Insert, far, id, false);
+            }
+        }
+    }
+}
+
+/// The candidates of a join that has no interval: all the other side's rows with the same key.
+#[inline]
+pub fn same_key(sides: &Sides, side: Side, id: RowId, found: &mut Vec<RowId>) {
+    found.extend(sides.stores[1 - side].rows(sides.stores[side].slot(id)));
+}
+
+impl JoinKind {
+    #[inline]
+    fn gives_pairs(self) -> bool {
+        matches!(self, Self::Inner | Self::Left | Self::Right | Self::Full)
+    }
+
+    /// Whether the result has such a row by itself.
+    #[inline]
+    pub(super) fn shows(self, side: Side, is_matched: bool) -> bool {
+        match self {
+            Self::Inner => false,
+            Self::Left | Self::Anti => side == LEFT && !is_matched,
+            Self::Right => side == RIGHT && !is_matched,
+            Self::Full => !is_matched,
+            Self::Semi => side == LEFT && is_matched,
+            Self::Mark => side == LEFT,
+        }
+    }
+
+    #[inline]
+    fn tags(self, side: Side) -> bool {
+        self.shows(side, false) || self.shows(side, true)
+    }
+}

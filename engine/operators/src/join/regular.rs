@@ -1,0 +1,46 @@
+//! A join in which any two rows may meet, so that both inputs are kept until they are retracted or expire.
+
+use freshet_core::{Batch, Result};
+
+use super::StreamJoinSpec;
+use super::probe::{Probe, same_key};
+use super::sides::{LEFT, RIGHT, Sides};
+use crate::{Operator, Stateful};
+
+pub struct RegularJoin {
+    sides: Sides,
+    probe: Probe,
+}
+
+impl RegularJoin {
+    pub fn new(spec: &StreamJoinSpec) -> Self {
+        Self { sides: Sides::new(spec), probe: Probe::new(spec) }
+    }
+}
+
+impl Operator for RegularJoin {
+    fn push(&mut self, port: usize, batch: Batch) -> Result<()> {
+        let batch = self.sides.relevant(port, batch)?;
+        self.probe.start(&mut self.sides, port, &batch, |_, _| true)
+    }
+
+    fn pull(&mut self) -> Result<Option<Batch>> {
+        let batch = self.probe.next(&mut self.sides, same_key)?;
+        if batch.is_none() {
+            self.sides.sweep()?;
+        }
+        Ok(batch)
+    }
+
+    fn tick(&mut self, now_millis: i64) {
+        for side in [LEFT, RIGHT] {
+            for id in self.sides.stores[side].tick(now_millis) {
+                self.sides.remove(side, id);
+            }
+        }
+    }
+
+    fn state(&mut self) -> Option<&mut dyn Stateful> {
+        Some(&mut self.sides)
+    }
+}

@@ -1,0 +1,167 @@
+//! The rows that a join keeps of its two inputs, under one index, so that a row's key is looked up once.
+
+use arrow_array::BooleanArray;
+use arrow_buffer::NullBuffer;
+use freshet_core::{Batch, Changelog, Result};
+use freshet_state::{Delta, KeyIndex, Keys, RowId, RowStore, Slot};
+
+use super::{JoinInput, StreamJoinSpec};
+use crate::Stateful;
+
+/// The left input or the right, numbered as its port.
+pub type Side = usize;
+pub const LEFT: Side = 0;
+pub const RIGHT: Side = 1;
+
+const TABLES: [&str; 2] = ["left", "right"];
+
+pub struct Sides {
+    pub stores: [RowStore; 2],
+    index: KeyIndex,
+    keys: Keys,
+    key_columns: [Vec<usize>; 2],
+    null_safe: Vec<bool>,
+    keeps_unmatched: [bool; 2],
+    /// The slots that may have lost their last row.
+    drained: Vec<Slot>,
+}
+
+/// A change that a store has taken.
+#[derive(Clone, Copy)]
+pub struct Stored {
+    /// Its place in the batch.
+    pub row: usize,
+    pub id: RowId,
+}
+
+impl Sides {
+    pub fn new(spec: &StreamJoinSpec) -> Self {
+        let store = |input: &JoinInput| {
+            let store = RowStore::of_fields(&input.columns).with_ttl(input.ttl);
+            match input.changelog {
+                Changelog::InsertOnly => store,
+                _ => store.with_retractions(0..input.columns.len()),
+            }
+        };
+        Self {
+            stores: [&spec.left, &spec.right].map(store),
+            index: KeyIndex::default(),
+            keys: Keys::default(),
+            key_columns: [spec.left.keys.clone(), spec.right.keys.clone()],
+            null_safe: spec.null_safe.clone(),
+            keeps_unmatched: [LEFT, RIGHT].map(|side| spec.kind.shows(side, false)),
+            drained: Vec::new(),
+        }
+    }
+
+    /// Marks the rows that can match nothing, for a NULL in their key.
+    pub fn key_nulls(&self, side: Side, batch: &Batch) -> Option<NullBuffer> {
+        let strict = self.key_columns[side].iter().zip(&self.null_safe).filter(|(_, is_safe)| !**is_safe);
+        let nulls = strict.filter_map(|(&column, _)| batch.column(column).logical_nulls());
+        nulls
+            .filter(|nulls| nulls.null_count() > 0)
+            .reduce(|all, nulls| NullBuffer::new(all.inner() & nulls.inner()))
+    }
+
+    /// Without the rows that can have no bearing on the result.
+    pub fn relevant(&self, side: Side, batch: Batch) -> Result<Batch> {
+        match self.key_nulls(side, &batch) {
+            Some(nulls) if !self.keeps_unmatched[side] => {
+                batch.filter(&BooleanArray::new(nulls.into_inner(), None))
+            }
+            _ => Ok(batch),
+        }
+    }
+
+    /// Applies a batch to its side's store, and calls `after` right after each change that finds a row.
+    pub fn apply(
+        &mut self,
+        side: Side,
+        batch: &Batch,
+        mut after: impl FnMut(&mut RowStore, Stored),
+    ) -> Result<()> {
+        self.keys.encode(batch.project(&self.key_columns[side]).columns(), batch.rows());
+        let slots = self.index.update(&self.keys);
+        self.stores[side]
+            .apply_with(&self.index, batch, &slots, |store, row, id| after(store, Stored { row, id }))?;
+        if batch.has_kinds() {
+            self.drained.extend(slots);
+        }
+        Ok(())
+    }
+
+    pub fn remove(&mut self, side: Side, id: RowId) {
+        self.drained.push(self.stores[side].slot(id));
+        self.stores[side].remove(id);
+    }
+
+    /// Frees the removed rows, and the keys that have none left. No output may still refer to them.
+    pub fn sweep(&mut self) -> Result<()> {
+        for slot in self.drained.drain(..) {
+            if self.stores.iter().all(|store| store.count(slot) == 0) && self.index.contains(slot) {
+                self.index.remove(slot);
+            }
+        }
+        self.stores.iter_mut().try_for_each(RowStore::sweep)
+    }
+}
+
+impl Stateful for Sides {
+    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
+        let tables = TABLES.iter().zip(&mut self.stores);
+        tables.map(|(&table, store)| Ok((table.to_owned(), store.take_delta(&self.index)?))).collect()
+    }
+
+    fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
+        self.stores[Side::from(table == TABLES[RIGHT])].restore(delta)
+    }
+
+    fn finish_restore(&mut self) -> Result<()> {
+        self.stores.iter_mut().try_for_each(|store| store.finish_restore(&mut self.index))
+    }
+
+    fn parts(&self) -> Vec<String> {
+        let tables = TABLES.iter().zip(&self.stores);
+        tables
+            .flat_map(|(table, store)| store.parts().into_iter().map(move |part| format!("{table} {part}")))
+            .collect()
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.index.memory_bytes() + self.stores.iter().map(RowStore::memory_bytes).sum::<usize>()
+    }
+}
+
+/// A join whose state is its sides, and timers that are derived from them.
+pub trait Timed: Send {
+    fn sides(&self) -> &Sides;
+
+    fn sides_mut(&mut self) -> &mut Sides;
+
+    /// Derives the timers from the restored rows.
+    fn rebuild(&mut self);
+
+    fn derived_bytes(&self) -> usize;
+}
+
+impl<T: Timed> Stateful for T {
+    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
+        self.sides_mut().take_deltas()
+    }
+
+    fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
+        self.sides_mut().restore(table, delta)
+    }
+
+    fn finish_restore(&mut self) -> Result<()> {
+        self.sides_mut().finish_restore().map(|()| self.rebuild())
+    }
+
+    fn parts(&self) -> Vec<String> {
+        self.sides().parts()
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.sides().memory_bytes() + self.derived_bytes()
+    }
+}

@@ -1,0 +1,237 @@
+//! An event-time temporal join. A left row waits until the watermark shows that its version has come.
+
+use std::collections::VecDeque;
+
+use arrow_array::{BooleanArray, UInt32Array};
+use freshet_core::{BATCH_ROWS, Batch, Changelog, Error, Result, RowKind, Watermark};
+use freshet_state::{Delta, RowId};
+
+use super::pairs::{Condition, Output, Pair};
+use super::sides::{LEFT, RIGHT, Sides, Stored};
+use super::timeline::{Timeline, times};
+use super::{JoinKind, StreamJoinSpec};
+use crate::changelog::{KeyedRows, KeyedStore};
+use crate::{Operator, Stateful};
+
+/// The tag of a version that says that its key was deleted.
+const DELETED: i64 = 1;
+
+pub struct TemporalJoin {
+    sides: Sides,
+    timelines: [Timeline; 2],
+    condition: Option<Condition>,
+    keeps_unmatched: bool,
+    /// Gives every column if `given` needs them, and `projection` then picks the result's.
+    output: Output,
+    projection: Vec<usize>,
+    /// If the left input retracts: the rows given so far, since their versions may be gone when they are taken back.
+    given: Option<KeyedStore>,
+    retractions: Option<Batch>,
+    /// The left rows whose time has come, in order.
+    due: VecDeque<RowId>,
+    watermark: Watermark,
+    late_rows: u64,
+}
+
+impl TemporalJoin {
+    pub fn new(spec: &StreamJoinSpec, times: [usize; 2]) -> Result<Self> {
+        if !matches!(spec.kind, JoinKind::Inner | JoinKind::Left) {
+            return Err(Error::user("a temporal join must be an INNER or a LEFT join"));
+        }
+        let (mut inner, mut projection, mut given) =
+            (spec.clone(), Vec::from_iter(0..spec.output.len()), None);
+        (inner.left.ttl, inner.right.ttl, inner.right.changelog) = (None, None, Changelog::InsertOnly);
+        if spec.left.changelog != Changelog::InsertOnly {
+            let columns = [&spec.left.columns[..], &spec.right.columns].concat();
+            projection = std::mem::replace(&mut inner.output, (0..columns.len()).collect());
+            let rows = KeyedRows { columns, keys: spec.left.keys.clone(), ttl: spec.left.ttl };
+            given = Some(KeyedStore::new(&rows).with_retractions(0..spec.left.columns.len()));
+        }
+        Ok(Self {
+            sides: Sides::new(&inner),
+            timelines: times.map(|column| Timeline::new(column, 0)),
+            condition: Condition::of(&inner),
+            keeps_unmatched: spec.kind == JoinKind::Left,
+            output: Output::new(&inner),
+            projection,
+            given,
+            retractions: None,
+            due: VecDeque::new(),
+            watermark: Watermark::START,
+            late_rows: 0,
+        })
+    }
+
+    /// A retraction cancels its row if that is still waiting, and else takes back what was given for it.
+    fn push_rows(&mut self, batch: &Batch) -> Result<()> {
+        let timeline = &mut self.timelines[LEFT];
+        let time_of = times(batch.column(timeline.column));
+        let mut was_given: Vec<_> = batch.kinds().map(RowKind::is_retraction).collect();
+        self.sides.apply(LEFT, batch, |store, Stored { row, id }| {
+            if std::mem::take(&mut was_given[row]) {
+                timeline.remove(store, id);
+            } else {
+                timeline.add(store, id, time_of(row));
+            }
+        })?;
+        if let Some(given) = &mut self.given {
+            let retractions = batch.filter(&BooleanArray::from(was_given))?;
+            let slots = given.locate(&retractions);
+            let ids = given.store.apply(&given.index, &retractions, &slots)?.into_iter().flatten();
+            let changes: Vec<_> = ids.map(|id| (RowKind::Delete, id)).collect();
+            self.retractions = Some(given.changes(&changes)?).filter(|batch| !batch.is_empty());
+        }
+        Ok(())
+    }
+
+    fn push_versions(&mut self, batch: &Batch) -> Result<()> {
+        let kept = (0..).zip(batch.kinds()).filter(|(_, kind)| *kind != RowKind::UpdateBefore);
+        let batch = batch.take(&UInt32Array::from_iter_values(kept.map(|(row, _)| row)))?;
+        let timeline = &mut self.timelines[RIGHT];
+        if batch.column(timeline.column).null_count() > 0 {
+            return Err(Error::user("a change to a versioned table has a NULL event time").with_hint(
+                "take the time from a column that deletes have too, such as the message's timestamp",
+            ));
+        }
+        let time_of = times(batch.column(timeline.column));
+        self.sides.apply(
+            RIGHT,
+            &Batch::new(batch.columns().to_vec(), batch.rows()),
+            |store, Stored { row, id }| {
+                if batch.kind(row) == RowKind::Delete {
+                    store.set_tag(id, DELETED);
+                }
+                timeline.add(store, id, time_of(row));
+            },
+        )
+    }
+
+    fn version(&self, id: RowId) -> Option<RowId> {
+        let (versions, slot) = (&self.sides.stores[RIGHT], self.sides.stores[LEFT].slot(id));
+        let latest = self.timelines[RIGHT].latest(versions, slot, self.timelines[LEFT].time(id));
+        latest.filter(|&version| versions.tag(version) != DELETED)
+    }
+
+    fn collect_due(&mut self) {
+        let (timeline, store) = (&mut self.timelines[LEFT], &self.sides.stores[LEFT]);
+        self.due.extend(std::iter::from_fn(|| timeline.pop_due(self.watermark)));
+        self.due.make_contiguous().sort_by_key(|&id| (timeline.time(id), store.arrival(id)));
+    }
+
+    fn join_due(&mut self) -> Result<Option<Batch>> {
+        let ids: Vec<_> = self.due.drain(..self.due.len().min(BATCH_ROWS)).collect();
+        let pairs: Vec<Pair> = ids.iter().map(|&id| [Some(id), self.version(id)]).collect();
+        let found: Vec<_> = pairs.iter().copied().filter(|pair| pair[RIGHT].is_some()).collect();
+        let holds =
+            self.condition.as_ref().map(|condition| condition.test(&self.sides, &found)).transpose()?;
+        let mut holds = holds.iter().flatten();
+        for (id, pair) in ids.into_iter().zip(pairs) {
+            if pair[RIGHT].is_some() && holds.next() != Some(false) {
+                self.output.push(RowKind::Insert, pair);
+            } else if self.keeps_unmatched {
+                self.output.push(RowKind::Insert, [Some(id), None]);
+            }
+            self.sides.remove(LEFT, id);
+            self.timelines[LEFT].remove(&self.sides.stores[LEFT], id);
+        }
+        let batch = self.output.take(&self.sides)?;
+        if let Some((given, batch)) = self.given.as_mut().zip(batch.as_ref()) {
+            let slots = given.locate(batch);
+            given.store.insert(&given.index, batch.columns(), &slots)?;
+        }
+        Ok(batch)
+    }
+
+    /// Of a key's versions up to the watermark, only the latest can still be asked for, and not even that if it is a delete.
+    fn prune(&mut self) {
+        let (timeline, mut passed) = (&mut self.timelines[RIGHT], Vec::new());
+        while let Some(id) = timeline.pop_due(self.watermark) {
+            let (store, now) = (&self.sides.stores[RIGHT], self.watermark.0);
+            let current = timeline.latest(store, store.slot(id), now).filter(|&id| store.tag(id) != DELETED);
+            timeline.find(store, store.slot(id), i64::MIN..=now, &mut passed);
+            for id in passed.drain(..).filter(|&id| Some(id) != current) {
+                self.sides.remove(RIGHT, id);
+                timeline.remove(&self.sides.stores[RIGHT], id);
+            }
+        }
+    }
+}
+
+impl Operator for TemporalJoin {
+    fn push(&mut self, port: usize, batch: Batch) -> Result<()> {
+        let batch = self.sides.relevant(port, batch)?;
+        if port == RIGHT {
+            return self.push_versions(&batch);
+        }
+        self.push_rows(&batch)?;
+        self.collect_due();
+        // These came after the watermark. One that finds no version may have lost it to pruning.
+        let is_lost =
+            |&&id: &&RowId| self.timelines[LEFT].time(id) < self.watermark.0 && self.version(id).is_none();
+        self.late_rows += self.due.iter().filter(is_lost).count() as u64;
+        Ok(())
+    }
+
+    fn pull(&mut self) -> Result<Option<Batch>> {
+        let mut batch = self.retractions.take();
+        while batch.is_none() && !self.due.is_empty() {
+            batch = self.join_due()?;
+        }
+        if batch.is_none() {
+            self.prune();
+            self.sides.sweep()?;
+            self.given.as_mut().map(KeyedStore::sweep).transpose()?;
+        }
+        Ok(batch.map(|batch| batch.project(&self.projection)))
+    }
+
+    fn advance(&mut self, watermark: Watermark) {
+        self.watermark = watermark;
+        self.collect_due();
+    }
+
+    fn tick(&mut self, now_millis: i64) {
+        self.given.iter_mut().for_each(|given| given.tick(now_millis));
+    }
+
+    fn late_rows(&self) -> u64 {
+        self.late_rows
+    }
+
+    fn state(&mut self) -> Option<&mut dyn Stateful> {
+        Some(self)
+    }
+}
+
+impl Stateful for TemporalJoin {
+    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
+        let given = self.given.as_mut().map(KeyedStore::take_deltas).transpose()?;
+        Ok([self.sides.take_deltas()?, given.unwrap_or_default()].concat())
+    }
+
+    fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
+        match table {
+            KeyedStore::TABLE => self.given.as_mut().map_or(Ok(()), |given| given.restore(table, delta)),
+            _ => self.sides.restore(table, delta),
+        }
+    }
+
+    fn finish_restore(&mut self) -> Result<()> {
+        self.sides.finish_restore()?;
+        self.timelines
+            .iter_mut()
+            .zip(&self.sides.stores)
+            .for_each(|(timeline, store)| timeline.restore(store));
+        self.given.as_mut().map_or(Ok(()), KeyedStore::finish_restore)
+    }
+
+    fn parts(&self) -> Vec<String> {
+        [self.sides.parts(), self.given.as_ref().map(KeyedStore::parts).unwrap_or_default()].concat()
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.sides.memory_bytes()
+            + self.timelines.iter().map(Timeline::memory_bytes).sum::<usize>()
+            + self.given.as_ref().map_or(0, KeyedStore::memory_bytes)
+    }
+}

@@ -1,0 +1,114 @@
+//! A join within windows. Pairs are given at once; unmatched rows are given, and all forgotten, when the window closes.
+
+use arrow_array::BooleanArray;
+use arrow_buffer::BooleanBuffer;
+use freshet_core::{BATCH_ROWS, Batch, Result, RowKind, Watermark};
+use freshet_state::Timers;
+
+use super::StreamJoinSpec;
+use super::probe::{Probe, same_key};
+use super::sides::{LEFT, RIGHT, Sides, Timed};
+use super::timeline::{NO_TIME, times};
+use crate::{Operator, Stateful};
+
+pub struct WindowJoin {
+    sides: Sides,
+    probe: Probe,
+    /// By side: the position of the window's last instant.
+    time_columns: [usize; 2],
+    /// By slot, as a key lies in one window.
+    timers: Timers,
+    watermark: Watermark,
+    late_rows: u64,
+}
+
+impl WindowJoin {
+    pub fn new(spec: &StreamJoinSpec, time_columns: [usize; 2]) -> Self {
+        Self {
+            sides: Sides::new(spec),
+            probe: Probe::new(spec),
+            time_columns,
+            timers: Timers::default(),
+            watermark: Watermark::START,
+            late_rows: 0,
+        }
+    }
+
+    fn drop_late(&mut self, port: usize, batch: &Batch) -> Result<Batch> {
+        let (time_of, closed) =
+            (times(batch.column(self.time_columns[port])), NO_TIME + 1..=self.watermark.0);
+        let in_time = BooleanBuffer::collect_bool(batch.rows(), |row| !closed.contains(&time_of(row)));
+        self.late_rows += (batch.rows() - in_time.count_set_bits()) as u64;
+        batch.filter(&BooleanArray::new(in_time, None))
+    }
+
+    fn close(&mut self) {
+        while let Some((time, slot)) = self.timers.pop_due(self.watermark) {
+            for side in [LEFT, RIGHT] {
+                while let Some(id) = self.sides.stores[side].first(slot) {
+                    if self.probe.output.rows() == BATCH_ROWS {
+                        return self.timers.set(slot, time);
+                    }
+                    if self.sides.stores[side].tag(id) == 0 {
+                        self.probe.output.push_alone(RowKind::Insert, side, id, false);
+                    }
+                    self.sides.remove(side, id);
+                }
+            }
+        }
+    }
+}
+
+impl Operator for WindowJoin {
+    fn push(&mut self, port: usize, batch: Batch) -> Result<()> {
+        let batch = self.drop_late(port, &batch)?;
+        let batch = self.sides.relevant(port, batch)?;
+        let time_of = times(batch.column(self.time_columns[port]));
+        self.probe.start(&mut self.sides, port, &batch, |store, stored| {
+            self.timers.set(store.slot(stored.id), time_of(stored.row));
+            true
+        })
+    }
+
+    fn pull(&mut self) -> Result<Option<Batch>> {
+        let mut batch = self.probe.next(&mut self.sides, same_key)?;
+        if batch.is_none() {
+            self.close();
+            batch = self.probe.output.take(&self.sides)?;
+            self.sides.sweep()?;
+        }
+        Ok(batch)
+    }
+
+    fn advance(&mut self, watermark: Watermark) {
+        self.watermark = watermark;
+    }
+
+    fn late_rows(&self) -> u64 {
+        self.late_rows
+    }
+
+    fn state(&mut self) -> Option<&mut dyn Stateful> {
+        Some(self)
+    }
+}
+
+impl Timed for WindowJoin {
+    fn sides(&self) -> &Sides {
+        &self.sides
+    }
+
+    fn sides_mut(&mut self) -> &mut Sides {
+        &mut self.sides
+    }
+
+    fn rebuild(&mut self) {
+        for (store, &column) in self.sides.stores.iter().zip(&self.time_columns) {
+            store.ids().for_each(|id| self.timers.set(store.slot(id), store.int64(id, column)));
+        }
+    }
+
+    fn derived_bytes(&self) -> usize {
+        self.timers.memory_bytes()
+    }
+}
