@@ -15,11 +15,18 @@ pub struct Change {
     column_count: usize,
     pub(crate) has_auto_key: bool,
     increments: bool,
+    pub(crate) may_repeat: bool,
 }
 
 impl Change {
     pub fn operation(&self) -> Operation {
         self.operation
+    }
+
+    /// Lets it be sent again after an unknown outcome, although that may apply it twice.
+    #[must_use]
+    pub fn at_least_once(self) -> Self {
+        Self { may_repeat: true, ..self }
     }
 
     /// The row, for [`Row::decode`].
@@ -29,7 +36,12 @@ impl Change {
 
     /// Bytes that are equal for changes to the same row; `None` if the service is to choose the key.
     pub fn key(&self) -> Option<&[u8]> {
-        (!self.has_auto_key).then(|| &self.row[..self.key_end])
+        (!self.has_auto_key).then(|| self.given_key())
+    }
+
+    /// The key as it was given, with the placeholder of an auto-increment column.
+    pub fn given_key(&self) -> &[u8] {
+        &self.row[..self.key_end]
     }
 
     /// See [`Row::data_size`].
@@ -68,6 +80,7 @@ impl Encoder {
             data_size,
             column_count: row.columns.len(),
             has_auto_key: row.key.iter().any(|cell| cell.value == Some(Value::AutoIncrement)),
+            may_repeat: false,
             increments: row.columns.iter().any(|cell| cell.op == Some(CellOp::Increment)),
         })
     }

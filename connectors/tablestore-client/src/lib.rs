@@ -30,6 +30,7 @@ pub mod proto;
 mod retry;
 mod rows;
 pub mod sign;
+pub mod stream;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -45,3 +46,4 @@ pub use plainbuffer::{Cell, CellOp, Row, RowReader, Sequence, Value};
 pub use proto::OperationType as Operation;
 pub use retry::{Retry, RetryPolicy};
 pub use rows::Scan;
+pub use transport::check_endpoint;

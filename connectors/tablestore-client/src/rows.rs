@@ -12,7 +12,8 @@ impl Client {
     /// Writes one batch, as cut by [`changes_that_fit`], and gives each change's outcome in order.
     ///
     /// Only the rows that failed are sent again, and one that may have been applied only if it
-    /// [is idempotent](Change::is_idempotent). The caller keeps a key's order by never having it in two
+    /// [is idempotent](Change::is_idempotent) or [may repeat](Change::at_least_once).
+    /// The caller keeps a key's order by never having it in two
     /// calls at once. An auto-increment write yields its new key, for [`Row::decode`].
     pub async fn write_rows(&self, table: &str, changes: &[Change]) -> Result<Vec<Result<Option<Bytes>>>> {
         let fit = changes_that_fit(changes, usize::MAX);
@@ -28,7 +29,8 @@ impl Client {
             let rows = reply.tables.into_iter().flat_map(|table| table.rows);
             Ok(rows.map(|row| row_outcome(row.is_ok, row.error, row.row)).collect())
         };
-        Ok(self.call_by_row(changes.len(), |row| changes[row].is_idempotent(), request, outcomes).await)
+        let may_resend = |row: usize| changes[row].is_idempotent() || changes[row].may_repeat;
+        Ok(self.call_by_row(changes.len(), may_resend, request, outcomes).await)
     }
 
     /// Fetches the newest values of up to [`MAX_GET_ROWS`] rows, in order, each for [`Row::decode`].

@@ -83,6 +83,11 @@ impl Transport {
     }
 }
 
+/// The endpoint in its usual spelling, or else why it is none.
+pub fn check_endpoint(text: &str) -> Result<String> {
+    parse_endpoint(text).map(String::from)
+}
+
 fn parse_endpoint(text: &str) -> Result<Url> {
     let is_bare = |url: &Url| {
         matches!(url.scheme(), "http" | "https")

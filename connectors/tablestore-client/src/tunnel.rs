@@ -3,7 +3,7 @@
 //! A tunnel has a channel for each partition's stored rows and one for each partition's changes. No lease is
 //! taken: a [`Position`] alone says where to read, so the consumer decides who reads what.
 //!
-//! 1. Find channels with [`Tunnel::describe`], every few seconds. Read only those that are `Open`.
+//! 1. Find channels with [`Tunnel::describe`], every few seconds. Read none that is still in `Wait`.
 //! 2. Start a channel from your own stored position, or else from [`Tunnel::committed`].
 //! 3. Store a position only together with the whole [`Page`] before it: read again, a page may end elsewhere.
 //! 4. [`Tunnel::commit`] only positions that you have stored durably. Committing [`Position::Finished`] is
@@ -93,6 +93,8 @@ pub struct TunnelState {
     pub stage: Stage,
     pub expired: bool,
     pub created: Option<Timestamp>,
+    /// The time of the first change that it carries. `None` means the oldest in the table's log.
+    pub start: Option<Timestamp>,
     /// The time up to which the changes of every channel are committed.
     pub committed_until: Option<Timestamp>,
     pub channels: Vec<Channel>,
@@ -115,6 +117,10 @@ pub struct Page {
     pub next: Position,
     /// Whether to read again at once, rather than after a pause.
     pub has_more: bool,
+}
+
+impl Page {
+    pub(crate) const END: Self = Self { records: Vec::new(), next: Position::Finished, has_more: false };
 }
 
 /// One tunnel. Clones may be used at the same time.
@@ -159,7 +165,10 @@ impl Tunnel {
             "tunnel '{}' was deleted and made anew",
             self.request.tunnel_name
         );
+        let config = tunnel.stream_tunnel_config.unwrap_or_default();
+        let by_flag = tunnel.create_time.filter(|_| config.flag() == proto::StartOffsetFlag::Latest);
         Ok(TunnelState {
+            start: time(config.start_offset.map(u64::cast_signed)).or(time(by_flag)),
             stage: Stage::parse(&tunnel.stage)?,
             expired: tunnel.expired(),
             created: time(tunnel.create_time),
@@ -175,9 +184,7 @@ impl Tunnel {
 
     /// The page at `position`. Reading moves nothing on the service.
     pub async fn read(&self, channel: &str, position: &Position) -> Result<Page> {
-        let Position::At(token) = position else {
-            return Ok(Page { records: vec![], next: Position::Finished, has_more: false });
-        };
+        let Position::At(token) = position else { return Ok(Page::END) };
         let request = proto::ReadRecordsRequest {
             tunnel_id: self.id.clone(),
             client_id: CLIENT_ID.to_owned(),
@@ -238,7 +245,7 @@ fn channel(info: proto::ChannelInfo) -> Result<Channel> {
     })
 }
 
-fn record(record: proto::Record) -> Result<Record> {
+pub(crate) fn record(record: proto::Record) -> Result<Record> {
     let action = ActionType::try_from(record.action_type).map_err(Error::malformed)?;
     Ok(Record { action, row: record.record, origin: crate::rows::non_empty(record.origin_record) })
 }

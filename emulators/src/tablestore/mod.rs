@@ -2,7 +2,8 @@
 //!
 //! `server` and `envelope` turn HTTP into a signed call, and `routes` hands it to the `instance`, which lives
 //! in memory behind one lock. A `table` holds rows (`writes`, `reads`, `filter`) and a log of changes for each
-//! of its `partitions`; a `tunnel` is a set of channels over those. `timeseries` tables stand apart.
+//! of its `partitions`; `stream` reads those logs, and a `tunnel` is a set of channels over them.
+//! `timeseries` tables stand apart.
 
 mod batches;
 mod config;
@@ -18,6 +19,7 @@ mod records;
 mod routes;
 mod seed;
 mod server;
+mod stream;
 mod table;
 mod timeseries;
 mod tunnel;

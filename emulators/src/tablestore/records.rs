@@ -12,7 +12,7 @@ use super::partitions::Partition;
 use super::table::Table;
 use super::tunnel::{self, ChannelId};
 
-const PAGE_RECORDS: usize = 1000;
+pub(super) const PAGE_RECORDS: usize = 1000;
 const PAGE_BYTES: usize = 1 << 20;
 
 /// What a token says. Its encoding is the service's, which Alibaba's Go SDK looks into.
@@ -139,6 +139,19 @@ impl Page {
         self.cursor.time_us = now_us;
         Ok(if partition.sealed_us.is_some() || now_us >= end_us { Rest::Finished } else { Rest::NothingYet })
     }
+}
+
+/// A page of a partition's changes, and the number of the next unless the partition has ended.
+pub(super) fn read_log(
+    table: &Table,
+    partition: &Partition,
+    cursor: Cursor,
+    rows_left: usize,
+    now_us: i64,
+) -> Result<(Vec<proto::Record>, Option<usize>)> {
+    let mut page = Page { records: vec![], rows_left, bytes: 0, cursor };
+    let rest = page.read_stream(table, partition, i64::MAX, now_us)?;
+    Ok((page.records, page.cursor.index.filter(|_| !matches!(rest, Rest::Finished))))
 }
 
 pub(super) fn read(

@@ -6,7 +6,7 @@ use tablestore_client::proto::*;
 use tablestore_client::{Error, Result};
 
 use super::instance::Instance;
-use super::{batches, reads, records, table, timeseries, tunnel, workers, writes};
+use super::{batches, reads, records, stream, table, timeseries, tunnel, workers, writes};
 
 pub(super) fn dispatch(instance: &mut Instance, path: &str, body: Bytes) -> Result<Vec<u8>> {
     macro_rules! routes {
@@ -37,6 +37,9 @@ pub(super) fn dispatch(instance: &mut Instance, path: &str, body: Bytes) -> Resu
         DescribeTimeseriesTableRequest => timeseries::describe,
         PutTimeseriesDataRequest => timeseries::put,
         GetTimeseriesDataRequest => timeseries::get,
+        DescribeStreamRequest => stream::describe,
+        GetShardIteratorRequest => stream::iterator,
+        GetStreamRecordRequest => stream::read,
         CreateTunnelRequest => tunnel::create,
         DeleteTunnelRequest => tunnel::delete,
         ListTunnelRequest => tunnel::list,

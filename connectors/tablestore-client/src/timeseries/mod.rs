@@ -8,7 +8,7 @@ mod point;
 pub use calls::{SeriesScan, points_that_fit};
 pub use flat_read::decode_points;
 pub use flat_write::encode_points;
-pub use point::{FieldType, Point, Series, TIME_COLUMN};
+pub use point::{FieldType, Point, SERIES_COLUMNS, Series, TIME_COLUMN};
 
 /// The slots of each FlatBuffer table, as offsets into its vtable.
 mod slot {

@@ -7,7 +7,8 @@ use crate::{Cell, Error, Result, Row, Value, require};
 
 /// The key column that holds the time of a point that was read.
 pub const TIME_COLUMN: &str = "_time";
-const KEY_COLUMNS: [&str; 3] = ["_m_name", "_data_source", "_tags"];
+/// The key columns that hold its measurement, data source and tags.
+pub const SERIES_COLUMNS: [&str; 3] = ["_m_name", "_data_source", "_tags"];
 const MAX_NAME_BYTES: usize = 128;
 const MAX_SOURCE_BYTES: usize = 256;
 const MAX_TAGS_BYTES: usize = 512;
@@ -140,7 +141,7 @@ impl<'a> Point<'a> {
         );
         for &(name, value) in &self.fields {
             limits::check_name("field", name)?;
-            let is_reserved = KEY_COLUMNS.contains(&name)
+            let is_reserved = SERIES_COLUMNS.contains(&name)
                 || [TIME_COLUMN, "_meta_update_time", "_attributes"].contains(&name);
             require!(!is_reserved, "the field name '{name}' is reserved");
             require!(
@@ -156,7 +157,7 @@ impl<'a> Point<'a> {
 
     /// The point in a row that a read returned.
     pub fn from_row(row: &Row<'a>) -> Result<Self> {
-        let key = (KEY_COLUMNS.map(|name| row.get(name)), row.get(TIME_COLUMN));
+        let key = (SERIES_COLUMNS.map(|name| row.get(name)), row.get(TIME_COLUMN));
         let (
             [Some(Value::String(measurement)), Some(Value::String(source)), Some(Value::String(tags))],
             Some(Value::Integer(time_us)),
@@ -175,7 +176,7 @@ impl<'a> Point<'a> {
         let mut key = vec![Cell::new("_#h", Value::String("h"))];
         let texts = [self.series.measurement, self.series.source, &tags];
         key.extend(
-            KEY_COLUMNS.into_iter().zip(texts).map(|(name, text)| Cell::new(name, Value::String(text))),
+            SERIES_COLUMNS.into_iter().zip(texts).map(|(name, text)| Cell::new(name, Value::String(text))),
         );
         key.push(Cell::new(TIME_COLUMN, Value::Integer(self.time_us)));
         let names: Vec<_> = self
