@@ -1,0 +1,83 @@
+//! A whole table in memory: its packed rows end to end, and eight bytes a row to find them by.
+
+use freshet_core::Result;
+use tablestore_client::{Row, RowReader};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::packing::Packing;
+use crate::remote::fault;
+
+/// An entry of the index holds, from the top: part of the key's hash, the row's block, and its offset there.
+const PLACE_BITS: u32 = 40;
+const OFFSET_BITS: u32 = 16;
+const PLACE_MASK: u64 = (1 << PLACE_BITS) - 1;
+/// A row starts within this many bytes of its block, and may run past them.
+const BLOCK_BYTES: usize = 1 << OFFSET_BITS;
+
+pub struct Snapshot {
+    blocks: Vec<Box<[u8]>>,
+    /// Sorted, so the rows of a key lie together, in the table's order.
+    index: Vec<u64>,
+}
+
+#[derive(Default)]
+pub struct SnapshotBuilder {
+    blocks: Vec<Box<[u8]>>,
+    open_block: Vec<u8>,
+    index: Vec<u64>,
+}
+
+impl SnapshotBuilder {
+    pub fn add_page(&mut self, page: &[u8], packing: &Packing) -> Result<()> {
+        let (mut reader, mut row) = (RowReader::new(page), Row::default());
+        while reader.read_into(&mut row).map_err(fault)? {
+            if self.open_block.len() >= BLOCK_BYTES {
+                self.close_block();
+            }
+            let offset = self.open_block.len();
+            let key_bytes = packing.pack_row(&row, &mut self.open_block)?;
+            let place = (self.blocks.len() << OFFSET_BITS | offset) as u64;
+            self.index.push(tag(&self.open_block[offset..][..key_bytes]) | place);
+        }
+        Ok(())
+    }
+
+    fn close_block(&mut self) {
+        self.blocks.push(self.open_block[..].into());
+        self.open_block.clear();
+    }
+
+    pub fn finish(mut self) -> Snapshot {
+        self.close_block();
+        self.index.shrink_to_fit();
+        self.index.sort_unstable();
+        Snapshot { blocks: self.blocks, index: self.index }
+    }
+}
+
+impl Snapshot {
+    /// The rows with a packed key, each followed by the rest of its block.
+    pub fn find<'a>(&'a self, key: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+        let tag = tag(key);
+        let first = self.index.partition_point(|&entry| entry < tag);
+        let places = self.index[first..].iter().take_while(move |&entry| entry & !PLACE_MASK == tag);
+        let row = |entry: &u64| {
+            let place = (entry & PLACE_MASK) as usize;
+            &self.blocks[place >> OFFSET_BITS][place % BLOCK_BYTES..]
+        };
+        places.map(row).filter(move |row| row.starts_with(key))
+    }
+
+    pub fn rows(&self) -> usize {
+        self.index.len()
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        let blocks: usize = self.blocks.iter().map(|block| block.len()).sum();
+        blocks + size_of::<u64>() * self.index.capacity() + size_of::<Box<[u8]>>() * self.blocks.capacity()
+    }
+}
+
+fn tag(key: &[u8]) -> u64 {
+    xxh3_64(key) & !PLACE_MASK
+}

@@ -1,0 +1,100 @@
+//! The options of a sink.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use freshet_core::connector::TableDefinition;
+use freshet_core::{Error, Options, Result, choose};
+use tablestore_client::Operation;
+use tablestore_client::limits::MAX_WRITE_ROWS;
+
+use crate::columns::{items, position};
+
+/// What becomes of a row that is written.
+#[derive(Clone, PartialEq)]
+pub enum Shape {
+    /// It replaces or updates the row with its key.
+    Keyed,
+    /// It is a new row, and the service fills in this key column.
+    Numbered(String),
+    /// It names one column of the row with its key, and gives its value.
+    Dynamic,
+    Point,
+}
+
+pub struct SinkOptions {
+    pub shape: Shape,
+    /// Positions in the table's columns.
+    pub value_columns: Option<Vec<usize>>,
+    pub operation: Operation,
+    pub version_ms: Option<i64>,
+    pub buffer_rows: usize,
+    pub linger: Duration,
+    pub request_rows: usize,
+    pub most_columns: usize,
+    pub checks_table: bool,
+}
+
+impl SinkOptions {
+    pub fn new(table: &TableDefinition, options: &Options) -> Result<Self> {
+        let count = |key, default| Ok::<_, Error>(options.get(key)?.map_or(default, NonZeroUsize::get));
+        let request_rows = count("batchSize", 100)?;
+        if request_rows > MAX_WRITE_ROWS {
+            let error =
+                Error::user(format!("a request holds at most {MAX_WRITE_ROWS} rows, not {request_rows}"));
+            return Err(options.blame("batchSize", error));
+        }
+        let names: Option<String> = options.get("valueColumns")?;
+        let value_columns =
+            names.map(|names| items(&names).map(|name| position(&table.columns, name)).collect());
+        let operation =
+            choice(options, "overwriteMode", [("PUT", Operation::Put), ("UPDATE", Operation::Update)])?;
+        let version_ms = Some(options.get_or("defaultTimestampInMillisecond", -1_i64)?).filter(|&ms| ms >= 0);
+        Ok(Self {
+            shape: shape(options, operation, version_ms)?,
+            value_columns: value_columns.transpose().map_err(|error| options.blame("valueColumns", error))?,
+            operation,
+            version_ms,
+            buffer_rows: count("bufferSize", 5000)?,
+            linger: options.get_or("batchWriteTimeoutMs", Duration::from_secs(5))?,
+            request_rows,
+            most_columns: count("maxColumnsCount", 128)?,
+            checks_table: options.get_or("checkSinkTableMeta", true)?,
+        })
+    }
+
+    /// Whether the declared key tells apart all that is written, and can be deleted by.
+    pub fn takes_upserts(&self, table: &TableDefinition) -> bool {
+        match self.shape {
+            Shape::Keyed => !table.primary_key.is_empty(),
+            Shape::Dynamic => table.primary_key.len() + 1 == table.columns.len(),
+            Shape::Numbered(_) | Shape::Point => false,
+        }
+    }
+}
+
+fn shape(options: &Options, operation: Operation, version_ms: Option<i64>) -> Result<Shape> {
+    let auto_key = options.get::<Option<String>>("autoIncrementKey")?.flatten();
+    let is_dynamic = options.get_or("dynamicColumnSink", false)?;
+    let is_series = choice(options, "storageType", [("WIDE_COLUMN", false), ("TIMESERIES", true)])?;
+    let refuse = |key, why: &str| Err(options.blame(key, Error::user(why)));
+    let is_update = operation == Operation::Update;
+    match (is_series, is_dynamic, auto_key) {
+        (true, false, None) if !is_update && version_ms.is_none() => Ok(Shape::Point),
+        (true, ..) => refuse(
+            "storageType",
+            "a timeseries table excludes 'autoIncrementKey', 'dynamicColumnSink', 'defaultTimestampInMillisecond' \
+             and 'overwriteMode' = 'UPDATE'",
+        ),
+        (_, true, Some(_)) => refuse("dynamicColumnSink", "it excludes 'autoIncrementKey'"),
+        (_, true, None) if !is_update => refuse("dynamicColumnSink", "it needs 'overwriteMode' = 'UPDATE'"),
+        (_, true, None) => Ok(Shape::Dynamic),
+        (_, false, auto_key) => Ok(auto_key.map_or(Shape::Keyed, Shape::Numbered)),
+    }
+}
+
+/// The first choice is the default.
+fn choice<T: Clone>(options: &Options, key: &str, choices: [(&str, T); 2]) -> Result<T> {
+    let text = options.get_or(key, choices[0].0.to_owned())?;
+    choose(&text, &choices).map_err(|error| options.blame(key, error))
+}

@@ -1,0 +1,83 @@
+//! The table that is written: cuts changes into requests, sends them side by side, and checks every row.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use freshet_core::Result;
+use futures::future::try_join_all;
+use parking_lot::Mutex;
+use tablestore_client::timeseries::{Point, points_that_fit};
+use tablestore_client::{Change, Client, Row, changes_that_fit};
+use tokio::sync::watch;
+
+use super::meter::Meter;
+use super::options::Shape;
+use crate::columns::row_name;
+use crate::remote::{Remote, fault};
+use crate::table::Declared;
+
+type Outcomes = tablestore_client::Result<Vec<tablestore_client::Result<()>>>;
+
+pub struct Target {
+    pub declared: Arc<Declared>,
+    pub remote: Remote,
+    pub meter: Mutex<Meter>,
+    /// How many checkpoints' changes are being applied.
+    pub commits: watch::Sender<usize>,
+}
+
+impl Target {
+    pub fn new(declared: Arc<Declared>) -> Self {
+        Self {
+            remote: declared.address.remote(),
+            declared,
+            meter: Mutex::default(),
+            commits: watch::Sender::new(0),
+        }
+    }
+
+    /// The changes of a key must lie together. They go in one lane, whose requests follow one another.
+    pub async fn apply(&self, mut changes: &[Change]) -> Result<()> {
+        let mut lanes = Vec::new();
+        while !changes.is_empty() {
+            let is_seam = |&at: &usize| changes[at - 1].given_key() != changes[at].given_key();
+            let end = (self.declared.sink.request_rows..changes.len()).find(is_seam).unwrap_or(changes.len());
+            lanes.push(self.send_lane(&changes[..end]));
+            changes = &changes[end..];
+        }
+        try_join_all(lanes).await.map(drop)
+    }
+
+    async fn send_lane(&self, mut lane: &[Change]) -> Result<()> {
+        let client = self.remote.client().await?;
+        while !lane.is_empty() {
+            let timed = async {
+                let began = Instant::now();
+                Ok((self.send(client, lane).await?, began.elapsed()))
+            };
+            let (outcomes, send_time) = self.remote.in_turn(timed).await?;
+            let sent;
+            (sent, lane) = lane.split_at(outcomes.len());
+            for (change, outcome) in sent.iter().zip(outcomes) {
+                if let Err(error) = outcome {
+                    return Err(fault(error).within(row_name(&Row::decode(change.row()).map_err(fault)?.key)));
+                }
+            }
+            self.meter.lock().count(sent.len(), sent.iter().map(Change::data_size).sum(), send_time);
+        }
+        Ok(())
+    }
+
+    /// Sends as many of the first changes as one request holds, and gives the outcome of each.
+    async fn send(&self, client: &Client, lane: &[Change]) -> Outcomes {
+        let (table, options) = (&self.remote.table, &self.declared.sink);
+        let lane = &lane[..lane.len().min(options.request_rows)];
+        if options.shape == Shape::Point {
+            let points = lane.iter().map(|change| Point::from_row(&Row::decode(change.row())?));
+            let points: Vec<_> = points.collect::<tablestore_client::Result<_>>()?;
+            return client.write_points(table, &points[..points_that_fit(&points, lane.len())]).await;
+        }
+        let changes = &lane[..changes_that_fit(lane, lane.len())];
+        Ok(client.write_rows(table, changes).await?.into_iter().map(|outcome| outcome.map(drop)).collect())
+    }
+}

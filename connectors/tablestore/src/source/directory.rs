@@ -1,0 +1,148 @@
+//! A tunnel's channels as splits: which may be read, from where, and what the service has been told of them.
+//!
+//! The service opens a channel only when its parents are committed as finished, and they are committed only from a
+//! completed checkpoint. So a key's changes keep their order through splits and merges, whoever reads them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use freshet_core::connector::Split;
+use freshet_core::{Error, Result};
+use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
+use tablestore_client::tunnel::{Channel, ChannelStatus, Position, Stage, Tunnel, TunnelState};
+
+use super::bookmark::Bookmark;
+use crate::remote::{expired, fault};
+
+/// One node of the service describes all tunnels, so it is asked sparingly.
+pub const LISTING_LIFE: Duration = Duration::from_secs(5);
+/// How often to ask while channels are about to open.
+pub const EAGER_INTERVAL: Duration = Duration::from_millis(200);
+const CALLS_AT_ONCE: usize = 8;
+
+/// Shared by a node's readers.
+pub struct Directory {
+    pub tunnel: Tunnel,
+    id: u64,
+    listing: tokio::sync::Mutex<Listing>,
+    state: Mutex<Arc<TunnelState>>,
+    /// What this node last committed, by channel.
+    committed: Mutex<HashMap<String, Position>>,
+    /// When it last committed the end of a channel.
+    ended_at: Mutex<Option<Instant>>,
+}
+
+struct Listing {
+    made_at: Instant,
+    splits: HashMap<String, Split>,
+}
+
+impl Directory {
+    pub async fn open(tunnel: Tunnel) -> Result<Self> {
+        Ok(Self {
+            state: Mutex::new(describe(&tunnel).await?),
+            tunnel,
+            id: fastrand::u64(..),
+            listing: Listing { made_at: Instant::now(), splits: HashMap::new() }.into(),
+            committed: Mutex::default(),
+            ended_at: Mutex::default(),
+        })
+    }
+
+    /// As it was last described.
+    pub fn state(&self) -> Arc<TunnelState> {
+        self.state.lock().clone()
+    }
+
+    pub async fn refresh(&self) -> Result<Arc<TunnelState>> {
+        let mut listing = self.listing.lock().await;
+        let expects_news = self.ended_at.lock().is_some_and(|at| at.elapsed() < LISTING_LIFE);
+        if listing.made_at.elapsed() >= if expects_news { EAGER_INTERVAL } else { LISTING_LIFE } {
+            let state = describe(&self.tunnel).await?;
+            (*self.state.lock(), listing.made_at) = (state, Instant::now());
+        }
+        Ok(self.state())
+    }
+
+    /// Terminated channels are listed too, so that a job knows of every channel that has had its turn.
+    pub async fn splits(&self) -> Result<Vec<Split>> {
+        let state = self.refresh().await?;
+        let channels = || state.channels.iter().filter(|channel| channel.status != ChannelStatus::Wait);
+        let known = &mut self.listing.lock().await.splits;
+        let new: Vec<_> =
+            channels().filter(|each| !known.contains_key(&each.id)).map(|each| self.split(each)).collect();
+        let new: Vec<_> = stream::iter(new).buffer_unordered(CALLS_AT_ONCE).try_collect().await?;
+        known.extend(new.into_iter().map(|split| (split.id.clone(), split)));
+        Ok(channels().filter_map(|channel| known.get(&channel.id).cloned()).collect())
+    }
+
+    async fn split(&self, channel: &Channel) -> Result<Split> {
+        let start = match channel.status {
+            ChannelStatus::Terminated => Position::Finished,
+            _ => self.tunnel.committed(&channel.id).await.map_err(fault)?,
+        };
+        let is_consumed = channel.committed_records > 0 || start == Position::Finished;
+        let bookmark = Bookmark {
+            found_consumed_by: is_consumed.then_some(self.id),
+            ..Bookmark::new(self.tunnel.id(), &start)
+        };
+        Ok(Split { id: channel.id.clone(), position: bookmark.encode()?, size: None })
+    }
+
+    /// Refuses to go on from a position that the tunnel has left behind, since changes would be lost.
+    pub async fn check(&self, channel: &str, bookmark: &Bookmark) -> Result<()> {
+        self.check_tunnel(bookmark)?;
+        // A job's first splits come from the coordinator's directory. One from this directory appeared since.
+        let was_taken = bookmark.found_consumed_by == Some(self.id)
+            || bookmark.position() != Position::Finished
+                && self.tunnel.committed(channel).await.map_err(fault)? == Position::Finished;
+        if was_taken {
+            return Err(Error::user(format!(
+                "the tunnel has moved past this job's position in channel {channel}"
+            ))
+            .with_hint("a tunnel serves one job, from its latest checkpoint; give this job a new tunnel"));
+        }
+        Ok(())
+    }
+
+    fn check_tunnel(&self, bookmark: &Bookmark) -> Result<()> {
+        if bookmark.tunnel_id == self.tunnel.id() {
+            return Ok(());
+        }
+        Err(Error::user("the tunnel was deleted and made anew since the job's checkpoint")
+            .with_hint("start the job anew with --fresh"))
+    }
+
+    pub async fn commit(&self, splits: impl Iterator<Item = &Split>) -> Result<()> {
+        let commits: Vec<_> = splits.map(|split| self.commit_one(split)).collect();
+        stream::iter(commits).buffer_unordered(CALLS_AT_ONCE).try_collect().await
+    }
+
+    async fn commit_one(&self, split: &Split) -> Result<()> {
+        let bookmark = Bookmark::decode(&split.position)?;
+        self.check_tunnel(&bookmark)?;
+        let position = bookmark.position();
+        if bookmark.found_consumed_by.is_some() || self.committed.lock().get(&split.id) == Some(&position) {
+            return Ok(());
+        }
+        self.tunnel.commit(&split.id, &position).await.map_err(fault)?;
+        if position == Position::Finished {
+            *self.ended_at.lock() = Some(Instant::now());
+        }
+        self.committed.lock().insert(split.id.clone(), position);
+        Ok(())
+    }
+}
+
+/// Waits for a new tunnel to get its channels.
+async fn describe(tunnel: &Tunnel) -> Result<Arc<TunnelState>> {
+    loop {
+        match tunnel.describe().await.map_err(fault)? {
+            state if state.expired => return Err(expired()),
+            state if state.stage == Stage::Starting => tokio::time::sleep(Duration::from_secs(1)).await,
+            state => return Ok(Arc::new(state)),
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The source, which follows a tunnel.
+//!
+//! The `directory` lists its channels as splits, each with a `bookmark`. A `reader` fetches one's records, `patches`
+//! completes the updates among them, and `decode` makes batches. A bare query reads through `look` instead.
+
+mod bookmark;
+mod decode;
+mod directory;
+mod look;
+mod options;
+mod patches;
+mod progress;
+mod reader;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+pub use decode::{WHOLE_KEY, metadata, wants_records};
+use freshet_core::connector::{ChunkStream, Gauge, Gauges, Scan, Source, Split};
+use freshet_core::{Error, Result};
+use futures::FutureExt;
+use jiff::SignedDuration;
+pub use options::SourceOptions;
+use tablestore_client::code;
+use tablestore_client::proto::{StreamDetails, TunnelType};
+use tablestore_client::tunnel::Stage;
+use tokio::sync::OnceCell;
+
+use self::decode::{Decoder, Form};
+use self::directory::{Directory, EAGER_INTERVAL};
+use self::progress::Progress;
+use crate::remote::{Remote, fault};
+use crate::table::Declared;
+
+pub struct TunnelSource {
+    shared: Arc<Shared>,
+    is_query: bool,
+}
+
+/// What a node's readers share.
+struct Shared {
+    declared: Arc<Declared>,
+    tunnel_name: String,
+    remote: Remote,
+    decoder: Decoder,
+    directory: OnceCell<Directory>,
+    progress: Progress,
+}
+
+impl TunnelSource {
+    pub fn new(declared: Arc<Declared>, scan: &Scan, gives_upserts: bool) -> Result<Self> {
+        let tunnel_name = declared.source.tunnel.clone().ok_or_else(|| {
+            Error::user("the option 'tunnelName' is missing")
+                .with_hint("name one of the table's tunnels, or join the table with FOR SYSTEM_TIME AS OF")
+        })?;
+        let shared = Shared {
+            tunnel_name,
+            remote: declared.address.remote_with(declared.source.retry),
+            decoder: Decoder::new(declared.clone(), scan, gives_upserts)?,
+            directory: OnceCell::new(),
+            progress: Progress::default(),
+            declared,
+        };
+        Ok(Self { shared: Arc::new(shared), is_query: scan.is_query })
+    }
+}
+
+impl Shared {
+    fn name(&self) -> String {
+        format!("tunnel {} of {}", self.tunnel_name, self.declared.address.describe())
+    }
+
+    async fn directory(&self) -> Result<&Directory> {
+        let open = || async {
+            self.decoder.check(&self.remote).await?;
+            let tunnel = self.remote.client().await?.tunnel(&self.remote.table, &self.tunnel_name).await;
+            Directory::open(tunnel.map_err(|error| match error.code() {
+                Some(code::PARAMETER_INVALID) => fault(error).within("option 'tunnelName'"),
+                _ => fault(error),
+            })?)
+            .await
+        };
+        self.directory.get_or_try_init(open).await
+    }
+
+    /// The table's change log, if the tunnel carries changes.
+    async fn log(&self) -> Result<Option<&StreamDetails>> {
+        let has_changes = self.directory().await?.tunnel.tunnel_type() != TunnelType::BaseData;
+        Ok(self.remote.description().await?.stream_details.as_ref().filter(|_| has_changes))
+    }
+}
+
+#[async_trait]
+impl Source for TunnelSource {
+    fn describe(&self) -> String {
+        let form = match self.shared.decoder.form {
+            Form::Records => "change records",
+            Form::Rows => "whole rows",
+            Form::Upserts => "upserts",
+        };
+        format!("{}, as {form}", self.shared.name())
+    }
+
+    fn origin(&self) -> String {
+        self.shared.name()
+    }
+
+    /// Only the service knows that a tunnel is a full one, so a job learns of its end while it runs.
+    fn is_bounded(&self) -> bool {
+        self.shared.directory.get().is_some_and(|directory| {
+            let has_no_more = self.is_query || directory.state().stage == Stage::Stream;
+            directory.tunnel.tunnel_type() == TunnelType::BaseData && has_no_more
+        })
+    }
+
+    fn watch_interval(&self) -> Option<Duration> {
+        Some(EAGER_INTERVAL)
+    }
+
+    async fn splits(&self, _readers: usize) -> Result<Vec<Split>> {
+        let directory = self.shared.directory().await?;
+        if self.is_query {
+            return Ok(vec![Split {
+                id: self.shared.tunnel_name.clone(),
+                position: Bytes::new(),
+                size: None,
+            }]);
+        }
+        directory.splits().await
+    }
+
+    fn read(&self, split: &Split) -> ChunkStream {
+        let shared = self.shared.clone();
+        if self.is_query {
+            return reader::in_background(|chunks| look::look(shared, chunks));
+        }
+        reader::in_background(|chunks| reader::consume(shared, split.clone(), chunks))
+    }
+
+    async fn commit(&self, reading: &[Split], finished: &[Split]) -> Result<()> {
+        let directory = self.shared.directory().await?;
+        directory.commit(reading.iter().chain(finished)).await
+    }
+
+    fn exclusive_claim(&self) -> Option<String> {
+        (!self.is_query).then(|| self.shared.name())
+    }
+
+    fn gauges(&self) -> Gauges {
+        let Shared { directory, progress, decoder, .. } = &*self.shared;
+        let Some(directory) = directory.get() else { return Gauges::new() };
+        // With the directory open, this is known without I/O.
+        let log = self.shared.log().now_or_never().and_then(Result::ok).flatten();
+        let log_life = log.map(|log| SignedDuration::from_hours(log.expiration_time().into()));
+        let mut gauges = progress.gauges(&directory.state(), log_life);
+        let skipped = decoder.skipped.load(Ordering::Relaxed);
+        gauges.extend((skipped > 0).then_some(("skippedRecords", Gauge::Sum(skipped as f64))));
+        gauges
+    }
+}

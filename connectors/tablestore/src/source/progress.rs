@@ -1,0 +1,57 @@
+//! How far a node's readers have come, for `status`.
+
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+use freshet_core::connector::{Gauge, Gauges};
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
+use tablestore_client::tunnel::{Stage, TunnelState};
+
+const PARTLY_CONSUMED: &str =
+    "the tunnel was partly consumed before this job started, so the job misses that part";
+
+#[derive(Default)]
+pub struct Progress {
+    /// For each channel of changes that is being read, the time up to which it has been.
+    read_until: Mutex<HashMap<String, Timestamp>>,
+    note: OnceLock<&'static str>,
+}
+
+impl Progress {
+    pub fn advance(&self, channel: &str, time: Timestamp) {
+        self.read_until.lock().insert(channel.to_owned(), time);
+    }
+
+    pub fn finish(&self, channel: &str) {
+        self.read_until.lock().remove(channel);
+    }
+
+    pub fn note_partly_consumed(&self, tunnel: &str) {
+        if self.note.set(PARTLY_CONSUMED).is_ok() {
+            tracing::warn!("{tunnel}: {PARTLY_CONSUMED}");
+        }
+    }
+
+    /// `log_life` is absent for a tunnel that carries no changes.
+    pub fn gauges(&self, state: &TunnelState, log_life: Option<SignedDuration>) -> Gauges {
+        let is_full = state.stage != Stage::Stream || log_life.is_none();
+        let mut gauges =
+            vec![("phase", Gauge::Text(if is_full { "full" } else { "incremental" }.to_owned()))];
+        gauges.extend(self.note.get().map(|note| ("note", Gauge::Text((*note).to_owned()))));
+
+        let age = |time| Timestamp::now().duration_since(time).max(SignedDuration::ZERO);
+        let committed = unconsumed_since(state);
+        let read = if is_full { committed } else { self.read_until.lock().values().min().copied() };
+        gauges.extend(log_life.and(read).map(|time| ("lagSeconds", Gauge::Max(age(time).as_secs_f64()))));
+        // A restart goes back to what is committed, so that is what must not expire.
+        let left = log_life.zip(committed).map(|(life, time)| life - age(time));
+        gauges.extend(left.map(|left| ("expiresInHours", Gauge::Max(left.as_secs_f64() / 3600.0))));
+        gauges
+    }
+}
+
+/// The time of the oldest change that is not committed.
+pub fn unconsumed_since(state: &TunnelState) -> Option<Timestamp> {
+    state.committed_until.filter(|_| state.stage == Stage::Stream).or(state.start)
+}

@@ -1,0 +1,103 @@
+//! An `ots` table, which a job may read, look rows up in, or write.
+
+use std::sync::Arc;
+
+use freshet_core::connector::{
+    Connector, Lookup, LookupRequest, MetadataColumn, Scan, ScanColumn, Sink, Source, Table, TableDefinition,
+    Write,
+};
+use freshet_core::{Changelog, Error, Options, Result};
+
+use crate::lookup::{self, LookupOptions};
+use crate::remote::Address;
+use crate::sink::{SinkOptions, TableSink};
+use crate::source::{self, SourceOptions, TunnelSource};
+
+pub struct Tablestore;
+
+impl Connector for Tablestore {
+    fn name(&self) -> &'static str {
+        "ots"
+    }
+
+    fn table(&self, definition: &TableDefinition, options: &Options) -> Result<Box<dyn Table>> {
+        let declared = Arc::new(Declared::new(definition, options)?);
+        Ok(Box::new(OtsTable { gives_upserts: declared.source.gives_row_kinds, declared }))
+    }
+}
+
+/// All that a `CREATE TABLE` says.
+pub struct Declared {
+    pub definition: TableDefinition,
+    pub address: Address,
+    pub source: SourceOptions,
+    pub lookup: LookupOptions,
+    pub sink: SinkOptions,
+    pub ignores_deletes: bool,
+}
+
+impl Declared {
+    fn new(definition: &TableDefinition, options: &Options) -> Result<Self> {
+        if !definition.partition_by.is_empty() {
+            return Err(Error::user("Tablestore partitions a table by its first key column")
+                .with_hint("remove PARTITIONED BY"));
+        }
+        Ok(Self {
+            definition: definition.clone(),
+            address: Address::new(options)?,
+            source: SourceOptions::new(definition, options)?,
+            lookup: LookupOptions::new(definition, options)?,
+            sink: SinkOptions::new(definition, options)?,
+            ignores_deletes: options.get_or("ignoreDelete", false)?,
+        })
+    }
+
+    pub fn key_names(&self) -> Vec<&str> {
+        self.definition
+            .primary_key
+            .iter()
+            .map(|&column| self.definition.columns[column].name.as_str())
+            .collect()
+    }
+}
+
+struct OtsTable {
+    declared: Arc<Declared>,
+    gives_upserts: bool,
+}
+
+impl Table for OtsTable {
+    fn metadata(&self) -> Vec<MetadataColumn> {
+        source::metadata()
+    }
+
+    fn changelog(&self) -> Changelog {
+        if self.gives_upserts { Changelog::Upsert } else { Changelog::InsertOnly }
+    }
+
+    fn upsert_key(&self) -> Option<ScanColumn> {
+        self.declared.definition.primary_key.is_empty().then_some(ScanColumn::Metadata(source::WHOLE_KEY))
+    }
+
+    fn as_upserts(&self, read: &[ScanColumn]) -> Option<Box<dyn Table>> {
+        let declared = self.declared.clone();
+        let stays = self.gives_upserts || declared.ignores_deletes || source::wants_records(&declared, read);
+        (!stays).then(|| Box::new(Self { declared, gives_upserts: true }) as _)
+    }
+
+    fn source(&self, scan: Scan) -> Result<Arc<dyn Source>> {
+        Ok(Arc::new(TunnelSource::new(self.declared.clone(), &scan, self.gives_upserts)?))
+    }
+
+    fn lookup(&self, request: LookupRequest) -> Result<Option<Arc<dyn Lookup>>> {
+        lookup::new(self.declared.clone(), &request).map(Some)
+    }
+
+    fn takes_upserts(&self) -> bool {
+        self.declared.sink.takes_upserts(&self.declared.definition)
+    }
+
+    fn sink(&self, write: Write) -> Result<Arc<dyn Sink>> {
+        Ok(Arc::new(TableSink::new(self.declared.clone(), &write)?))
+    }
+}

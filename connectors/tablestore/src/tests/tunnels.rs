@@ -1,0 +1,146 @@
+//! Following a tunnel through its phases, splits and merges.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use freshet_core::connector::{Gauge, Scan, Source, Split};
+use futures::StreamExt;
+use tablestore_client::proto::{CreateTunnelRequest, DeleteTunnelRequest, TunnelType};
+
+use super::site::*;
+
+/// As a node that plans the job has it.
+fn node(site: &Site, tunnel: &str) -> Arc<dyn Source> {
+    site.source(COLUMNS, &format!("tunnelName={tunnel}"), &[]).unwrap()
+}
+
+/// Reads a split as far as it goes now, and moves its position.
+async fn advance(source: &Arc<dyn Source>, split: &mut Split) -> Vec<String> {
+    let rows;
+    (rows, split.position) = catch_up(&mut source.read(split)).await.unwrap();
+    rows
+}
+
+async fn next_splits(source: &Arc<dyn Source>, known: usize) -> Vec<Split> {
+    until(async || source.splits(1).await.unwrap().len() > known).await;
+    source.splits(1).await.unwrap().split_off(known)
+}
+
+#[tokio::test]
+async fn a_channel_is_listed_only_once_those_before_it_are_committed() {
+    let site = Site::new(r#"{"k": 1, "b": 0}"#);
+    site.change("put 1 b=1").await;
+    site.emulator.split("t", 0).unwrap();
+    site.emulator.merge("t", 0).unwrap();
+    site.change("put 1 b=2").await;
+
+    let (source, mut known, mut generations) = (node(&site, "both"), 0, Vec::new());
+    for _ in 0..4 {
+        let (mut splits, mut rows) = (next_splits(&source, known).await, Vec::new());
+        for split in &mut splits {
+            rows.extend(advance(&source, split).await);
+        }
+        known += splits.len();
+        assert_eq!(node(&site, "both").splits(1).await.unwrap().len(), known);
+        source.commit(&[], &splits).await.unwrap();
+        generations.push((splits.len(), rows.join(";")));
+    }
+    let expected = [(1, "1 _ 2"), (1, "1 _ 1"), (2, ""), (1, "1 _ 2")];
+    assert_eq!(generations, expected.map(|(splits, rows)| (splits, rows.to_owned())));
+}
+
+#[tokio::test]
+async fn a_restart_goes_on_from_its_own_position_and_a_new_job_from_the_tunnels() {
+    let site = Site::new(r#"{"k": 1}"#);
+    let (source, mut split) =
+        (node(&site, "changes"), node(&site, "changes").splits(1).await.unwrap().remove(0));
+    assert_eq!(advance(&source, &mut split).await, ["1 _ _"]);
+    source.commit(std::slice::from_ref(&split), &[]).await.unwrap();
+    site.change("put 2").await;
+    assert_eq!(advance(&source, &mut split).await, ["2 _ _"]);
+    site.change("put 3").await;
+
+    let restarted = node(&site, "changes");
+    assert_eq!(advance(&restarted, &mut split).await, ["3 _ _"]);
+    assert_eq!(gauge(&restarted.gauges(), "note"), None);
+
+    let (new, mut split) =
+        (node(&site, "changes"), node(&site, "changes").splits(1).await.unwrap().remove(0));
+    assert_eq!(advance(&new, &mut split).await, ["2 _ _", "3 _ _"]);
+    assert!(
+        matches!(gauge(&new.gauges(), "note"), Some(Gauge::Text(note)) if note.contains("partly consumed"))
+    );
+}
+
+#[tokio::test]
+async fn a_position_that_the_tunnel_has_left_behind_is_refused() {
+    let site = Site::new(r#"{"k": 1}"#);
+    let source = node(&site, "both");
+    let old = source.splits(1).await.unwrap().remove(0);
+    let mut split = old.clone();
+    advance(&source, &mut split).await;
+    source.commit(&[], &[split]).await.unwrap();
+    assert_refused(catch_up(&mut node(&site, "both").read(&old)).await, "moved past");
+
+    // The same for a job that had finished that channel, but had not yet found the next.
+    site.change("put 2").await;
+    let mut next = next_splits(&source, 1).await.remove(0);
+    advance(&source, &mut next).await;
+    source.commit(&[next], &[]).await.unwrap();
+    let restored = node(&site, "both");
+    assert_refused(catch_up(&mut restored.read(&next_splits(&restored, 1).await[0])).await, "moved past");
+
+    let (table_name, tunnel_name) = ("t".to_owned(), "both".to_owned());
+    site.client.call(&DeleteTunnelRequest { table_name, tunnel_name, tunnel_id: None }).await.unwrap();
+    site.client.call(&CreateTunnelRequest::new("t", "both", TunnelType::BaseAndStream)).await.unwrap();
+    assert_refused(catch_up(&mut node(&site, "both").read(&old)).await, "made anew");
+}
+
+#[tokio::test]
+async fn a_full_tunnel_ends() {
+    let site = Site::new(r#"{"k": 1}"#);
+    let source = node(&site, "full");
+    let mut splits = source.splits(1).await.unwrap();
+    advance(&source, &mut splits[0]).await;
+    assert!(!source.is_bounded());
+    source.commit(&[], &splits).await.unwrap();
+    until(async || source.splits(1).await.is_ok() && source.is_bounded()).await;
+}
+
+#[tokio::test]
+async fn status_shows_the_phase_the_lag_and_the_time_left_until_expiry() {
+    let site = Site::new(r#"{"k": 1}"#);
+    for (tunnel, phase) in [("both", "full"), ("changes", "incremental")] {
+        let source = node(&site, tunnel);
+        let mut chunks = source.read(&source.splits(1).await.unwrap()[0]);
+        catch_up(&mut chunks).await.unwrap();
+        a_while().await;
+        a_while().await;
+        let gauges = source.gauges();
+        assert_eq!(gauge(&gauges, "phase"), Some(Gauge::Text(phase.to_owned())));
+        assert!(
+            (0.1..60.0).contains(&figure(&gauges, "lagSeconds")),
+            "lag grows while the job takes nothing"
+        );
+        assert!((167.9..168.0).contains(&figure(&gauges, "expiresInHours")));
+    }
+    site.emulator.advance_clock(Duration::from_secs(8 * 86_400));
+    assert_refused(node(&site, "changes").splits(1).await, "expired");
+}
+
+#[tokio::test]
+async fn a_query_gets_through_phases_splits_and_merges_and_moves_nothing() {
+    let site = Site::new(r#"{"k": 1, "a": "x", "b": 0}"#);
+    let query = Scan { is_query: true, ..scan(COLUMNS, &[]) };
+    let source = site.table(COLUMNS, "tunnelName=both").unwrap().source(query).unwrap();
+    let chunks = source.read(&source.splits(1).await.unwrap()[0]);
+    let mut rows = chunks.flat_map(|chunk| futures::stream::iter(lines(&chunk.unwrap().batch)));
+    assert_eq!(soon(rows.next()).await.unwrap(), "1 x 0");
+    for b in 1..=6 {
+        site.change(&format!("update 1 b={b}")).await;
+        if b % 2 == 1 { site.emulator.split("t", 0) } else { site.emulator.merge("t", 0) }.unwrap();
+    }
+    let changes: Vec<_> = soon(rows.take(6).collect()).await;
+    assert_eq!(changes, (1..=6).map(|b| format!("1 x {b}")).collect::<Vec<_>>());
+    assert_eq!((site.requests("/tunnel/checkpoint"), source.exclusive_claim()), (0, None));
+}
