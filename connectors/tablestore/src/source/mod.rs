@@ -121,15 +121,16 @@ impl Source for TunnelSource {
     }
 
     async fn splits(&self, _readers: usize) -> Result<Vec<Split>> {
-        let directory = self.shared.directory().await?;
         if self.is_query {
+            self.shared.directory().await?;
             return Ok(vec![Split {
                 id: self.shared.tunnel_name.clone(),
                 position: Bytes::new(),
                 size: None,
             }]);
         }
-        directory.splits().await
+        let shared = self.shared.clone();
+        reader::detached(async move { shared.directory().await?.splits().await }).await
     }
 
     fn read(&self, split: &Split) -> ChunkStream {
@@ -142,7 +143,9 @@ impl Source for TunnelSource {
 
     async fn commit(&self, reading: &[Split], finished: &[Split]) -> Result<()> {
         let directory = self.shared.directory().await?;
-        directory.commit(reading.iter().chain(finished)).await
+        directory.commit(reading.iter().chain(finished)).await?;
+        // A node whose readers do not watch for splits must still learn the phase.
+        directory.refresh().await.map(drop)
     }
 
     fn exclusive_claim(&self) -> Option<String> {

@@ -28,20 +28,23 @@ pub enum Feed<'a> {
     Shard(&'a str),
 }
 
-/// Runs `read` as a task from the first poll on, so that a backpressured job leaves no request half done.
+/// Runs `work` as a task from the first poll on, so that a job which stops polling leaves no request half done and
+/// no lock held.
+pub async fn detached<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    let task = AbortOnDropHandle::new(tokio::spawn(work));
+    task.await.unwrap_or_else(|panic| Err(Error::internal(panic.to_string())))
+}
+
+/// The chunks that `read` sends, and its failure.
 pub fn in_background<F>(read: impl FnOnce(Chunks) -> F) -> ChunkStream
 where
     F: Future<Output = Result<()>> + Send + 'static,
 {
     let (sender, mut receiver) = mpsc::channel(1);
-    let read = read(sender);
-    let start = async move {
-        let task = AbortOnDropHandle::new(tokio::spawn(read));
-        let outcome = async { task.await.unwrap_or_else(|panic| Err(Error::internal(panic.to_string()))) };
-        let failure = stream::once(outcome).filter_map(|outcome| async { outcome.err().map(Err) });
-        stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok).chain(failure)
-    };
-    stream::once(start).flatten().boxed()
+    let failure = stream::once(detached(read(sender))).filter_map(|outcome| async { outcome.err().map(Err) });
+    stream::select(stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok), failure).boxed()
 }
 
 /// Reads a job's channel from its split's position.
