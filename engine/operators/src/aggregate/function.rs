@@ -1,102 +1,110 @@
-//! The aggregate functions: their names, their types and the accumulator behind each.
+//! What the planner and the operators ask about an aggregate function. The answers come from its definition.
 
-use std::cmp::Ordering;
+use freshet_core::{Changelog, Error, Result, Type};
+use freshet_functions::{Builder, Expr};
 
-use freshet_core::{Changelog, Error, Result, Type, TypeKind};
-
-use super::accumulator::{self, Accumulator, Total};
+use super::accumulator::Accumulator;
+use super::library::{DEFINITIONS, Definition, Keeps, Setup, Written};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AggregateFunction {
     Count,
     Sum,
+    Sum0,
     Avg,
     Min,
     Max,
+    VarPop,
+    VarSamp,
+    StddevPop,
+    StddevSamp,
+    Percentile,
+    FirstValue,
+    LastValue,
+    SingleValue,
+    ListAgg,
+    ArrayAgg,
+    Collect,
+    JsonArrayAgg,
+    JsonObjectAgg,
 }
 
 impl AggregateFunction {
-    const NAMED: [(&str, Self); 5] = [
-        ("COUNT", Self::Count),
-        ("SUM", Self::Sum),
-        ("AVG", Self::Avg),
-        ("MIN", Self::Min),
-        ("MAX", Self::Max),
-    ];
-
     pub fn named(name: &str) -> Option<Self> {
-        Self::NAMED.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|&(_, function)| function)
+        let has_name =
+            |definition: &&Definition| definition.names().any(|known| known.eq_ignore_ascii_case(name));
+        DEFINITIONS.iter().find(has_name).map(|definition| definition.function)
     }
 
     pub fn names() -> impl Iterator<Item = &'static str> {
-        Self::NAMED.iter().map(|&(name, _)| name)
+        DEFINITIONS.iter().flat_map(Definition::names)
     }
 
     pub fn name(self) -> &'static str {
-        Self::NAMED.iter().find(|(_, function)| *function == self).map_or("", |&(name, _)| name)
+        self.definition().names().next().unwrap_or_default()
     }
 
     /// What the planner must compute for a call written with these `arguments`. `keeps_nulls` is true for
     /// `RESPECT NULLS` and `NULL ON NULL`, false for `IGNORE NULLS` and `ABSENT ON NULL`, and else `None`.
     pub fn operands(
         self,
-        _builder: &freshet_functions::Builder,
-        arguments: Vec<freshet_functions::Expr>,
-        _keeps_nulls: Option<bool>,
-    ) -> Result<Vec<freshet_functions::Expr>> {
-        Ok(arguments)
+        builder: &Builder,
+        arguments: Vec<Expr>,
+        keeps_nulls: Option<bool>,
+    ) -> Result<Vec<Expr>> {
+        let definition = self.definition();
+        if keeps_nulls == Some(true) && !definition.may_keep_nulls {
+            return Err(Error::user(format!("{} always skips NULLs", self.name()))
+                .with_hint("leave out RESPECT NULLS or NULL ON NULL"));
+        }
+        let written = Written { builder, arguments: &arguments, keeps_nulls };
+        let types = || arguments.iter().map(|argument| argument.ty().clone()).collect::<Vec<_>>();
+        (definition.operands)(&written).ok_or_else(|| self.refuse(&types()))?
     }
 
     /// Whether a group keeps a few values, however many rows it has, unless the call is `DISTINCT`.
     pub fn has_fixed_size(self, changelog: Changelog) -> bool {
-        !self.needs_distinct_input(changelog)
+        match self.definition().keeps {
+            Keeps::Few => true,
+            Keeps::FewOverInserts => changelog == Changelog::InsertOnly,
+            Keeps::All => false,
+        }
     }
 
-    pub(crate) fn result_type(self, arguments: &[Type]) -> Result<Type> {
-        let kinds: Vec<_> = arguments.iter().map(|argument| &argument.kind).collect();
-        let kind = match (self, &kinds[..]) {
-            (Self::Count, _) => return Ok(TypeKind::BigInt.not_null()),
-            (Self::Sum, [TypeKind::Decimal { scale, .. }]) => {
-                TypeKind::Decimal { precision: 38, scale: *scale }
-            }
-            (Self::Avg, [TypeKind::Decimal { scale, .. }]) => {
-                TypeKind::Decimal { precision: 38, scale: 6.max(*scale) }
-            }
-            (Self::Sum | Self::Avg, [kind]) if kind.is_numeric() => (*kind).clone(),
-            (Self::Min | Self::Max, [kind]) if !kind.is_nested() => (*kind).clone(),
-            _ => return Err(self.refuse(&kinds)),
-        };
-        Ok(kind.nullable())
+    pub(crate) fn result_type(self, operands: &[Type]) -> Result<Type> {
+        (self.definition().ty)(operands).ok_or_else(|| self.refuse(operands))
     }
 
-    fn refuse(self, kinds: &[&TypeKind]) -> Error {
-        let given: Vec<_> = kinds.iter().map(ToString::to_string).collect();
-        let wanted = if matches!(self, Self::Sum | Self::Avg) {
-            "one number"
-        } else {
-            "one value that can be ordered"
-        };
+    pub(crate) fn accumulator(self, operands: &[Type], changelog: Changelog) -> Result<Box<dyn Accumulator>> {
+        let result = self.result_type(operands)?.kind;
+        Ok((self.definition().accumulator)(Setup { operands, result, changelog }))
+    }
+
+    /// How many of the first operands the accumulator must see even where they are NULL.
+    pub(crate) fn nullable_operands(self) -> usize {
+        self.definition().nullable_operands
+    }
+
+    /// Whether `DISTINCT` changes nothing.
+    pub(super) fn ignores_repeats(self) -> bool {
+        matches!(self, Self::Min | Self::Max)
+    }
+
+    pub(super) fn depends_on_order(self) -> bool {
+        matches!(
+            self,
+            Self::FirstValue | Self::LastValue | Self::ListAgg | Self::ArrayAgg | Self::JsonArrayAgg
+        )
+    }
+
+    fn definition(self) -> &'static Definition {
+        let definition = DEFINITIONS.iter().find(|definition| definition.function == self);
+        definition.expect("every function has a definition")
+    }
+
+    fn refuse(self, types: &[Type]) -> Error {
+        let given: Vec<_> = types.iter().map(|ty| ty.kind.to_string()).collect();
         Error::user(format!("{} cannot be applied to ({})", self.name(), given.join(", ")))
-            .with_hint(format!("it takes {wanted}; CAST converts other types"))
-    }
-
-    /// Whether the accumulator must be given each distinct value once, and so learn when its last copy goes.
-    pub(super) fn needs_distinct_input(self, changelog: Changelog) -> bool {
-        matches!(self, Self::Min | Self::Max) && changelog == Changelog::Retract
-    }
-
-    pub(super) fn accumulator(
-        self,
-        arguments: &[Type],
-        changelog: Changelog,
-    ) -> Result<Box<dyn Accumulator>> {
-        let result = self.result_type(arguments)?.kind;
-        Ok(match self {
-            Self::Count => Box::new(accumulator::Count::default()),
-            Self::Sum => accumulator::sum(&arguments[0].kind, Total::Sum, result),
-            Self::Avg => accumulator::sum(&arguments[0].kind, Total::Average, result),
-            Self::Min => accumulator::extreme(Ordering::Less, &result, changelog),
-            Self::Max => accumulator::extreme(Ordering::Greater, &result, changelog),
-        })
+            .with_hint(format!("write {}; CAST converts other types", self.definition().usage))
     }
 }

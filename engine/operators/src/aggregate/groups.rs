@@ -1,193 +1,122 @@
-//! The table behind every aggregate: a slot for each group, and each call's cell in that slot.
+//! The table behind an aggregate: a slot for each group, and the calls' cell in that slot.
 
 use arrow_array::ArrayRef;
-use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
 use arrow_schema::DataType;
 use freshet_core::{Batch, Result};
-use freshet_state::{Column, Delta, KeyIndex, Keys, Slot, encoding};
+use freshet_state::{Delta, KeyIndex, Slot, encoding};
 
-use super::accumulator::{Accumulator, Count, Rows};
-use super::call::Call;
+use super::calls::Calls;
+use super::locate::Locator;
 use crate::{AggregateSpec, Phase, Stateful};
 
 const TABLE: &str = "groups";
 
+/// The keys of an aggregate's input, and their slots.
+pub struct GroupKeys {
+    columns: Vec<usize>,
+    types: Vec<DataType>,
+    locator: Locator,
+    pub index: KeyIndex,
+}
+
+impl GroupKeys {
+    pub fn new(spec: &AggregateSpec) -> Self {
+        Self {
+            columns: if spec.phase == Phase::Final {
+                (0..spec.keys.len()).collect()
+            } else {
+                spec.keys.clone()
+            },
+            types: spec.keys.iter().map(|&key| spec.input[key].arrow()).collect(),
+            locator: Locator::default(),
+            index: KeyIndex::with_ttl(spec.ttl.filter(|_| spec.phase != Phase::Partial)),
+        }
+    }
+
+    pub fn of(&self, batch: &Batch) -> Batch {
+        batch.project(&self.columns)
+    }
+
+    pub fn locate(&mut self, batch: &Batch) -> Result<Vec<Slot>> {
+        let keys = self.of(batch);
+        self.locator.locate(&mut self.index, &keys)
+    }
+
+    pub fn at(&self, slots: &[Slot]) -> Result<Vec<ArrayRef>> {
+        encoding::decode(&self.types, slots.iter().map(|&slot| self.index.key(slot)))
+    }
+}
+
 pub struct Groups {
-    key_columns: Vec<usize>,
-    key_types: Vec<DataType>,
-    /// The input is from [`Self::partial_rows`] rather than the query's own rows.
-    takes_partials: bool,
-    keys: Keys,
-    index: KeyIndex,
-    /// The rows in each group. A group with none does not exist.
-    sizes: Count,
-    calls: Vec<Call>,
+    pub keys: GroupKeys,
+    pub calls: Calls,
 }
 
 impl Groups {
     pub fn new(spec: &AggregateSpec) -> Result<Self> {
-        let takes_partials = spec.phase == Phase::Final;
-        Ok(Self {
-            key_columns: if takes_partials { (0..spec.keys.len()).collect() } else { spec.keys.clone() },
-            key_types: spec.keys.iter().map(|&key| spec.input[key].arrow()).collect(),
-            takes_partials,
-            keys: Keys::default(),
-            index: KeyIndex::default(),
-            sizes: Count::default(),
-            calls: spec.calls.iter().map(|call| Call::new(call, spec)).collect::<Result<_>>()?,
-        })
-    }
-
-    pub fn index(&self) -> &KeyIndex {
-        &self.index
-    }
-
-    pub fn exists(&self, slot: Slot) -> bool {
-        self.sizes.get(slot) > 0
-    }
-
-    pub fn keys_of(&self, batch: &Batch) -> Batch {
-        batch.project(&self.key_columns)
-    }
-
-    /// How many of the query's rows a batch of input stands for.
-    pub fn rows_behind(&self, batch: &Batch) -> u64 {
-        if !self.takes_partials {
-            return batch.rows() as u64;
-        }
-        batch
-            .column(self.key_columns.len())
-            .as_primitive::<Int64Type>()
-            .values()
-            .iter()
-            .sum::<i64>()
-            .unsigned_abs()
+        Ok(Self { keys: GroupKeys::new(spec), calls: Calls::new(spec, spec.keys.len())? })
     }
 
     /// The slot of each row's group.
-    pub fn locate(&mut self, batch: &Batch) -> Vec<Slot> {
-        self.keys.encode(self.keys_of(batch).columns(), batch.rows());
-        let slots = self.index.update(&self.keys);
-        self.resize();
-        slots
+    pub fn locate(&mut self, batch: &Batch) -> Result<Vec<Slot>> {
+        let slots = self.keys.locate(batch)?;
+        self.calls.resize(self.keys.index.slot_bound());
+        Ok(slots)
     }
 
-    fn resize(&mut self) {
-        self.sizes.resize(self.index.slot_bound());
-        self.calls.iter_mut().for_each(|call| call.resize(self.index.slot_bound()));
+    /// Gives the slot of each row's group.
+    pub fn accumulate(&mut self, batch: &Batch) -> Result<Vec<Slot>> {
+        let slots = self.locate(batch)?;
+        self.calls.accumulate(batch, &slots)?;
+        Ok(slots)
     }
 
-    pub fn accumulate(&mut self, batch: &Batch, slots: &[Slot]) -> Result<()> {
-        if self.takes_partials {
-            return self.merge(slots, &batch.columns()[self.key_columns.len()..]);
-        }
-        let weights = batch.has_kinds().then(|| self.weigh(batch, slots));
-        let counted = weights.as_ref().map(|weights| weights.iter().map(|&weight| weight != 0).collect());
-        let rows = Rows { slots, weights: weights.as_deref(), counted };
-        if weights.is_none() {
-            self.sizes.update(&rows, &[])?;
-        }
-        self.calls.iter_mut().try_for_each(|call| call.update(&self.index, batch, &rows))
+    /// Removes the groups, and gives the keys and results of those that retractions have not emptied.
+    pub fn take(&mut self, slots: &[Slot]) -> Result<Batch> {
+        let shown: Vec<_> = slots.iter().copied().filter(|&slot| self.calls.has_rows(slot)).collect();
+        let columns = [self.keys.at(&shown)?, self.calls.values(&shown)?].concat();
+        self.remove(slots)?;
+        Ok(Batch::new(columns, shown.len()))
     }
 
-    /// Counts each row into its group. As in Flink, a retraction from a group that does not exist is ignored: a
-    /// changelog may begin after the row that it takes back.
-    fn weigh(&mut self, batch: &Batch, slots: &[Slot]) -> Vec<i8> {
-        let weigh = |(row, &slot): (usize, &Slot)| {
-            let weight = if batch.kind(row).is_retraction() { -i8::from(self.exists(slot)) } else { 1 };
-            self.sizes.add(slot, weight.into());
-            weight
-        };
-        slots.iter().enumerate().map(weigh).collect()
-    }
-
-    fn merge(&mut self, slots: &[Slot], partials: &[ArrayRef]) -> Result<()> {
-        let (sizes, mut rest) = partials.split_at(1);
-        self.sizes.merge(slots, sizes)?;
-        self.calls.iter_mut().try_for_each(|call| call.merge(slots, &mut rest))
-    }
-
-    pub fn values(&self, slots: &[Slot]) -> Result<Vec<ArrayRef>> {
-        self.calls.iter().map(|call| call.values(slots)).collect()
-    }
-
-    pub fn keys(&self, slots: &[Slot]) -> Result<Vec<ArrayRef>> {
-        encoding::decode(&self.key_types, slots.iter().map(|&slot| self.index.key(slot)))
-    }
-
-    /// The groups' keys and partial results.
-    pub fn partial_rows(&self, slots: &[Slot]) -> Result<Batch> {
-        let mut columns = self.keys(slots)?;
-        columns.extend(partials(&self.sizes, &self.calls, slots)?.into_iter().map(|(_, column)| column));
-        Ok(Batch::new(columns, slots.len()))
-    }
-
-    pub fn remove(&mut self, slots: &[Slot]) {
-        self.sizes.clear(slots);
-        self.calls.iter_mut().for_each(|call| call.clear(slots));
-        slots.iter().for_each(|&slot| self.index.remove(slot));
-    }
-
-    /// Empties a table that no checkpoint stores.
-    pub fn clear(&mut self) {
-        self.index.clear();
-        self.resize();
+    pub fn remove(&mut self, slots: &[Slot]) -> Result<()> {
+        slots.iter().for_each(|&slot| self.keys.index.remove(slot));
+        self.calls.clear(slots)
     }
 
     fn restore_groups(&mut self, delta: &Delta) -> Result<()> {
-        let slots = self.index.restore(delta);
-        self.resize();
-        self.sizes.clear(&slots);
-        self.calls.iter_mut().for_each(|call| call.clear_for_restore(&slots));
+        let slots = self.keys.index.restore(delta);
+        self.calls.resize(self.keys.index.slot_bound());
+        self.calls.clear(&slots)?;
         if delta.is_removals() {
             return Ok(());
         }
-        let wanted = partials(&self.sizes, &self.calls, &[])?;
-        self.merge(&slots, &wanted.iter().map(|column| delta.column(column)).collect::<Result<Vec<_>>>()?)
+        let wanted = self.calls.stored(&[])?;
+        self.calls
+            .load(&slots, &wanted.iter().map(|column| delta.column(column)).collect::<Result<Vec<_>>>()?)
     }
-}
-
-fn partials(sizes: &Count, calls: &[Call], slots: &[Slot]) -> Result<Vec<Column>> {
-    let mut columns = vec![("rows".to_owned(), sizes.values(slots)?)];
-    for call in calls {
-        columns.extend(call.partials(slots)?);
-    }
-    Ok(columns)
 }
 
 impl Stateful for Groups {
     fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
-        let groups = self.index.take_delta(|slots| partials(&self.sizes, &self.calls, slots))?;
-        let mut tables = vec![(TABLE.to_owned(), groups)];
-        for (name, distinct) in self.calls.iter_mut().filter_map(Call::distinct_table) {
-            tables.push((name.to_owned(), distinct.take_delta()?));
-        }
+        let mut tables = self.calls.take_deltas(&self.keys.index, &|slot| (slot, 0))?;
+        tables.push((TABLE.to_owned(), self.keys.index.take_delta(|slots| self.calls.stored(slots))?));
         Ok(tables)
     }
 
     fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
-        if table == TABLE {
-            return self.restore_groups(delta);
-        }
-        match self.calls.iter_mut().filter_map(Call::distinct_table).find(|(name, _)| *name == table) {
-            Some((_, distinct)) => distinct.restore(delta),
-            // Of a call that the job no longer makes.
-            None => Ok(()),
-        }
+        if table == TABLE { self.restore_groups(delta) } else { self.calls.restore(table, delta) }
     }
 
     fn finish_restore(&mut self) -> Result<()> {
-        self.calls.iter_mut().try_for_each(|call| call.finish_restore(&self.index))
+        self.calls.finish_restore(&mut self.keys.index, &|(slot, _)| slot)
     }
 
     fn parts(&self) -> Vec<String> {
-        self.calls.iter().map(Call::part).collect()
+        self.calls.parts()
     }
 
     fn memory_bytes(&self) -> usize {
-        self.index.memory_bytes()
-            + self.sizes.memory_bytes()
-            + self.calls.iter().map(Call::memory_bytes).sum::<usize>()
+        self.keys.index.memory_bytes() + self.calls.memory_bytes()
     }
 }

@@ -1,33 +1,43 @@
-//! `GROUP BY`, as three operators over one table of [`groups`]:
+//! `GROUP BY`.
+//!
+//! Each function has a definition in [`library`] and an [`accumulator`]. [`calls`] holds an aggregate's accumulators
+//! and its tables of [`distinct`] values, and [`groups`] puts keys in front of them. Two operators are built on that,
+//! and the windows' are too:
 //!
 //! - [`updating`] retracts and restates a group's row whenever it changes;
-//! - [`window`] gives a group's row once, when the watermark closes its window;
 //! - [`partial`] runs before the exchange, so that one row for each group crosses it rather than all.
 
 pub(crate) mod accumulator;
 mod call;
+mod calls;
+mod distinct;
 mod function;
 mod groups;
+mod library;
+mod locate;
 mod partial;
 mod spec;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod updating;
-mod window;
+mod values;
 
 use freshet_core::Result;
 pub use function::AggregateFunction;
 pub use spec::{AggregateCall, AggregateSpec, Phase};
 
 pub(crate) use self::accumulator::{Accumulator, Rows};
-use self::groups::Groups;
+pub(crate) use self::calls::Calls;
+pub(crate) use self::groups::{GroupKeys, Groups};
+pub(crate) use self::locate::Locator;
+pub(crate) use self::partial::PartialAggregate;
 use crate::Operator;
+use crate::window::AttachedAggregate;
 
 pub(crate) fn build(spec: &AggregateSpec) -> Result<Box<dyn Operator>> {
-    let groups = Groups::new(spec)?;
     Ok(match (spec.phase, spec.window_time) {
-        (Phase::Partial, window_time) => Box::new(partial::PartialAggregate::new(groups, window_time)),
-        (_, Some(window_time)) => Box::new(window::WindowAggregate::new(groups, window_time)),
-        (_, None) => Box::new(updating::UpdatingAggregate::new(groups)),
+        (Phase::Partial, _) => Box::new(PartialAggregate::new(spec)?),
+        (_, Some(window_time)) => Box::new(AttachedAggregate::new(Groups::new(spec)?, window_time)),
+        (_, None) => Box::new(updating::UpdatingAggregate::new(spec)?),
     })
 }

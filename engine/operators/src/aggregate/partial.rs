@@ -6,11 +6,14 @@ use freshet_core::{BATCH_ROWS, Batch, Result, Watermark};
 use freshet_state::Slot;
 
 use super::groups::Groups;
-use super::window::window_times;
-use crate::Operator;
+use crate::window::event_times;
+use crate::{AggregateSpec, Operator};
 
 /// Few enough to stay in a core's cache.
-const MAX_GROUPS: usize = 2 * BATCH_ROWS;
+const MAX_GROUPS: usize = 4 * BATCH_ROWS;
+const MAX_BYTES: usize = 8 << 20;
+/// Once grouping has saved less than a quarter of the rows, this many go ungrouped before it is tried again.
+const ASIDE_ROWS: usize = 32 * MAX_GROUPS;
 
 pub struct PartialAggregate {
     groups: Groups,
@@ -19,24 +22,52 @@ pub struct PartialAggregate {
     first_close: Watermark,
     /// The slots still to be given, while the table is being emptied.
     leaving: Range<Slot>,
+    /// The rows that went in and came out since the saving was last judged.
+    rows_in: usize,
+    rows_out: usize,
+    aside_rows: usize,
+    ungrouped: Option<Batch>,
 }
 
 impl PartialAggregate {
-    pub fn new(groups: Groups, window_time: Option<usize>) -> Self {
-        Self { groups, window_time, first_close: Watermark::END, leaving: 0..0 }
+    pub fn new(spec: &AggregateSpec) -> Result<Self> {
+        Ok(Self {
+            groups: Groups::new(spec)?,
+            window_time: spec.window_time,
+            first_close: Watermark::END,
+            leaving: 0..0,
+            rows_in: 0,
+            rows_out: 0,
+            aside_rows: 0,
+            ungrouped: None,
+        })
+    }
+
+    fn judge_saving(&mut self) {
+        if self.rows_out >= MAX_GROUPS {
+            self.aside_rows = if self.rows_out * 4 > self.rows_in * 3 { ASIDE_ROWS } else { 0 };
+            (self.rows_in, self.rows_out) = (0, 0);
+        }
     }
 }
 
 impl Operator for PartialAggregate {
     fn push(&mut self, _port: usize, batch: Batch) -> Result<()> {
+        let keys = self.groups.keys.of(&batch);
         if let Some(window_time) = self.window_time {
-            let times = window_times(&self.groups, &batch, window_time)?;
-            self.first_close =
-                times.values().iter().map(|&time| Watermark(time)).fold(self.first_close, Ord::min);
+            let first =
+                event_times(keys.column(window_time))?.iter().copied().fold(self.first_close.0, i64::min);
+            self.first_close = Watermark(first);
         }
-        let slots = self.groups.locate(&batch);
-        self.groups.accumulate(&batch, &slots)?;
-        if self.groups.index().len() >= MAX_GROUPS {
+        if self.aside_rows > 0 {
+            self.aside_rows = self.aside_rows.saturating_sub(batch.rows());
+            let columns = [keys.columns(), &self.groups.calls.partials_of_rows(&batch)?].concat();
+            self.ungrouped = Some(Batch::new(columns, batch.rows()));
+            return Ok(());
+        }
+        self.groups.accumulate(&batch)?;
+        self.rows_in += batch.rows();
+        if self.groups.keys.index.len() >= MAX_GROUPS || self.groups.calls.memory_bytes() >= MAX_BYTES {
             self.flush();
         }
         Ok(())
@@ -49,19 +80,22 @@ impl Operator for PartialAggregate {
     }
 
     fn flush(&mut self) {
-        self.leaving = 0..self.groups.index().len() as Slot;
+        self.leaving = 0..self.groups.keys.index.len() as Slot;
         self.first_close = Watermark::END;
     }
 
     fn pull(&mut self) -> Result<Option<Batch>> {
         let slots: Vec<_> = self.leaving.by_ref().take(BATCH_ROWS).collect();
         if slots.is_empty() {
-            return Ok(None);
+            return Ok(self.ungrouped.take());
         }
-        let batch = self.groups.partial_rows(&slots)?;
+        let columns = [self.groups.keys.at(&slots)?, self.groups.calls.partials(&slots)?].concat();
+        self.groups.calls.clear(&slots)?;
+        self.rows_out += slots.len();
         if self.leaving.is_empty() {
-            self.groups.clear();
+            self.groups.keys.index.clear();
+            self.judge_saving();
         }
-        Ok(Some(batch))
+        Ok(Some(Batch::new(columns, slots.len())))
     }
 }

@@ -49,7 +49,7 @@ pub struct AggregateCall {
 impl AggregateSpec {
     /// Whether it may be cut into [`Phase::Partial`] and [`Phase::Final`].
     pub fn can_split(&self) -> bool {
-        self.changelog == Changelog::InsertOnly && !self.calls.iter().any(|call| call.distinct)
+        self.changelog == Changelog::InsertOnly
     }
 }
 
@@ -68,7 +68,7 @@ impl AggregateCall {
     /// the function skips one.
     pub(crate) fn counted(&self, batch: &Batch) -> Option<BooleanBuffer> {
         let passing = self.filter.map(|filter| batch.column(filter).as_boolean().values().clone());
-        let columns = self.arguments.iter().chain(&self.filter);
+        let columns = self.arguments.iter().skip(self.function.nullable_operands()).chain(&self.filter);
         let present = columns.filter_map(|&column| Some(batch.column(column).logical_nulls()?.into_inner()));
         present.chain(passing).reduce(|both, next| &both & &next)
     }

@@ -3,29 +3,35 @@
 use arrow_array::{ArrayRef, UInt32Array};
 use arrow_buffer::BooleanBuffer;
 use arrow_ord::cmp::distinct;
+use arrow_ord::ord::make_comparator;
+use arrow_schema::SortOptions;
 use arrow_select::concat::concat;
 use arrow_select::take::take;
 use freshet_core::{Batch, Result, RowKind};
 use freshet_state::Slot;
 
 use super::groups::Groups;
-use crate::{Operator, Stateful};
+use crate::{AggregateSpec, Operator, Stateful};
 
 pub struct UpdatingAggregate {
     groups: Groups,
     /// By slot; all false between batches.
     is_touched: Vec<bool>,
+    /// With a TTL, a result that did not change is given again, so that the state made from it lives as long.
+    restates: bool,
+    expired: Vec<Slot>,
     output: Option<Batch>,
 }
 
 impl UpdatingAggregate {
-    pub fn new(groups: Groups) -> Self {
-        Self { groups, is_touched: Vec::new(), output: None }
+    pub fn new(spec: &AggregateSpec) -> Result<Self> {
+        let (groups, restates) = (Groups::new(spec)?, spec.ttl.is_some() && !spec.calls.is_empty());
+        Ok(Self { groups, is_touched: Vec::new(), restates, expired: Vec::new(), output: None })
     }
 
     /// Each slot once, with the first row that has it.
     fn touched(&mut self, slots: &[Slot]) -> (Vec<Slot>, Vec<u32>) {
-        self.is_touched.resize(self.groups.index().slot_bound(), false);
+        self.is_touched.resize(self.groups.keys.index.slot_bound(), false);
         let is_first =
             |&(slot, _): &(Slot, u32)| !std::mem::replace(&mut self.is_touched[slot as usize], true);
         let (touched, first_rows): (Vec<_>, _) = slots.iter().copied().zip(0..).filter(is_first).unzip();
@@ -34,26 +40,32 @@ impl UpdatingAggregate {
     }
 
     fn view(&self, slots: &[Slot]) -> Result<View> {
-        let exists = slots.iter().map(|&slot| self.groups.exists(slot)).collect();
-        Ok(View { exists, values: self.groups.values(slots)? })
+        let exists = slots.iter().map(|&slot| self.groups.calls.has_rows(slot)).collect();
+        Ok(View { exists, values: self.groups.calls.values(slots)? })
     }
 }
 
 impl Operator for UpdatingAggregate {
     fn push(&mut self, _port: usize, batch: Batch) -> Result<()> {
-        let slots = self.groups.locate(&batch);
+        let slots = self.groups.locate(&batch)?;
         let (mut touched, first_rows) = self.touched(&slots);
         let before = self.view(&touched)?;
-        self.groups.accumulate(&batch, &slots)?;
+        self.groups.calls.accumulate(&batch, &slots)?;
         let after = self.view(&touched)?;
-        self.output = Some(changes(&self.groups.keys_of(&batch), &first_rows, &before, &after)?);
+        let differs =
+            if self.restates { BooleanBuffer::new_set(touched.len()) } else { before.differs(&after)? };
+        self.output = Some(changes(&self.groups.keys.of(&batch), &first_rows, &before, &after, &differs)?);
 
-        touched.retain(|&slot| !self.groups.exists(slot));
-        self.groups.remove(&touched);
-        Ok(())
+        touched.retain(|&slot| !self.groups.calls.has_rows(slot));
+        self.groups.remove(&touched)
+    }
+
+    fn tick(&mut self, now_millis: i64) {
+        self.expired = self.groups.keys.index.tick(now_millis);
     }
 
     fn pull(&mut self) -> Result<Option<Batch>> {
+        self.groups.remove(&std::mem::take(&mut self.expired))?;
         Ok(self.output.take().filter(|batch| !batch.is_empty()))
     }
 
@@ -68,14 +80,31 @@ struct View {
     values: Vec<ArrayRef>,
 }
 
-/// The rows that turn `before` into `after`. Each group's key is in `keys` at its entry of `key_rows`.
-fn changes(keys: &Batch, key_rows: &[u32], before: &View, after: &View) -> Result<Batch> {
-    let groups = key_rows.len();
-    let mut differs = BooleanBuffer::new_unset(groups);
-    for (old, new) in before.values.iter().zip(&after.values) {
-        differs = &differs | distinct(old, new)?.values();
+impl View {
+    fn differs(&self, other: &Self) -> Result<BooleanBuffer> {
+        let mut differs = BooleanBuffer::new_unset(self.exists.len());
+        for (old, new) in self.values.iter().zip(&other.values) {
+            let column = if old.data_type().is_nested() {
+                let compare = make_comparator(old, new, SortOptions::default())?;
+                BooleanBuffer::collect_bool(old.len(), |group| compare(group, group).is_ne())
+            } else {
+                distinct(old, new)?.into_parts().0
+            };
+            differs = &differs | &column;
+        }
+        Ok(differs)
     }
+}
 
+/// The rows that turn `before` into `after`. Each group's key is in `keys` at its entry of `key_rows`.
+fn changes(
+    keys: &Batch,
+    key_rows: &[u32],
+    before: &View,
+    after: &View,
+    differs: &BooleanBuffer,
+) -> Result<Batch> {
+    let groups = key_rows.len();
     // Values are picked from the old ones followed by the new.
     let (mut kinds, mut key_picks, mut value_picks) = (Vec::new(), Vec::new(), Vec::new());
     for (group, &key_row) in key_rows.iter().enumerate() {

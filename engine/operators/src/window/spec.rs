@@ -5,6 +5,8 @@ use jiff::tz::TimeZone;
 
 use crate::AggregateSpec;
 
+const MILLIS_PER_YEAR: i64 = 31_556_952_000;
+
 /// Puts rows in windows by their time. The result ends in three columns of milliseconds, never NULL:
 ///
 /// | Column | Type | Value |
@@ -50,11 +52,21 @@ pub struct Window {
 /// Lengths count the window's [`Unit`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Shape {
-    Tumble { size: i64 },
+    Tumble {
+        size: i64,
+    },
     /// The size need not be a multiple of the slide, and may be less.
-    Hop { slide: i64, size: i64 },
-    Cumulate { step: i64, size: i64 },
-    Session { gap: i64 },
+    Hop {
+        slide: i64,
+        size: i64,
+    },
+    Cumulate {
+        step: i64,
+        size: i64,
+    },
+    Session {
+        gap: i64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -80,11 +92,16 @@ impl Window {
     /// Says why the lengths make no window, if they do not.
     pub fn check(&self) -> Result<()> {
         let (step, size) = self.shape.step_and_size();
-        let per_year = if self.unit == Unit::Months { 12 } else { 366 * 86_400_000 };
+        let per_year = if self.unit == Unit::Months { 12 } else { MILLIS_PER_YEAR };
         let (problem, hint) = match self.shape {
-            _ if step <= 0 || size <= 0 => ("a window's lengths must be positive", "write INTERVAL '5' MINUTES"),
+            _ if step <= 0 || size <= 0 => {
+                ("a window's lengths must be positive", "write INTERVAL '5' MINUTES")
+            }
             _ if step.max(size) / per_year >= Self::MAX_YEARS => {
                 ("a window must be shorter than 100,000 years", "use GROUP BY with no window")
+            }
+            _ if (self.offset_millis / MILLIS_PER_YEAR).abs() >= Self::MAX_YEARS => {
+                ("a window's offset must be under 100,000 years", "use one that is less than the size")
             }
             _ if size / step > Self::MAX_OVERLAP => {
                 ("each row would lie in more than ten million windows", "use a longer slide or step")

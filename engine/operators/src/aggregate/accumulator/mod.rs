@@ -1,16 +1,23 @@
 //! Accumulators: for one aggregate call, a typed vector with a cell for each group.
 
+mod collection;
 mod count;
-mod extreme;
+mod float;
+pub(super) mod lists;
+mod pick;
 mod sum;
+mod variance;
 
 use arrow_array::ArrayRef;
 use arrow_buffer::BooleanBuffer;
+pub use collection::{Take, bag, sequence};
 pub use count::Count;
-pub use extreme::extreme;
 use freshet_core::Result;
 use freshet_state::Slot;
+use freshet_state::encoding::Encoder;
+pub use pick::{Pick, pick};
 pub use sum::{Total, sum};
+pub use variance::{Spread, variance};
 
 pub trait Accumulator: Send {
     /// Makes room for every slot below `bound`. New cells are empty.
@@ -18,13 +25,13 @@ pub trait Accumulator: Send {
 
     fn clear(&mut self, slots: &[Slot]);
 
-    /// Adds or takes back the rows' `arguments`, none of which is NULL in a row that counts.
+    /// Adds or takes back the rows' `arguments`, of which only those that the function keeps are NULL in a row that counts.
     fn update(&mut self, rows: &Rows, arguments: &[ArrayRef]) -> Result<()>;
 
     /// The cells as named columns, to be stored or sent across an exchange.
     fn partials(&self, slots: &[Slot]) -> Result<Vec<(&'static str, ArrayRef)>>;
 
-    /// Folds in the columns that [`Self::partials`] gave.
+    /// Folds in the columns that [`Self::partials`] gave, as if their rows came after the cell's own.
     fn merge(&mut self, slots: &[Slot], partials: &[ArrayRef]) -> Result<()>;
 
     fn values(&self, slots: &[Slot]) -> Result<ArrayRef>;
@@ -51,6 +58,9 @@ impl<'a> Rows<'a> {
     pub fn for_each(&self, mut visit: impl FnMut(usize, usize, i64)) {
         let weight = |row: usize| self.weights.map_or(1, |weights| weights[row].into());
         match &self.counted {
+            None if self.weights.is_none() => {
+                self.slots.iter().enumerate().for_each(|(row, &slot)| visit(row, slot as usize, 1))
+            }
             Some(counted) => {
                 counted.set_indices().for_each(|row| visit(row, self.slots[row] as usize, weight(row)))
             }
@@ -58,6 +68,16 @@ impl<'a> Rows<'a> {
                 self.slots.iter().enumerate().for_each(|(row, &slot)| visit(row, slot as usize, weight(row)))
             }
         }
+    }
+
+    /// As [`Self::for_each`], with the row's encoded `arguments` in place of its number.
+    fn for_each_encoded(&self, arguments: &[ArrayRef], mut visit: impl FnMut(&[u8], usize, i64)) {
+        let (encoder, mut value) = (Encoder::new(arguments), Vec::new());
+        self.for_each(|row, cell, weight| {
+            value.clear();
+            encoder.append(row, &mut value);
+            visit(&value, cell, weight);
+        });
     }
 }
 

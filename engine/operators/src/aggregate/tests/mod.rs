@@ -1,9 +1,15 @@
-use std::collections::{BTreeMap, BTreeSet};
+//! The aggregate operators on small tables.
 
-use freshet_core::{Changelog, RowKind, TypeKind, Watermark};
+mod functions;
+pub mod model;
+mod random;
 
-use crate::AggregateFunction::{self, Avg, Count, Max, Min, Sum};
-use crate::testing::{Change, Harness, batch, changes, parse, table};
+use std::time::Duration;
+
+use freshet_core::{BATCH_ROWS, Changelog, RowKind, TypeKind, Watermark};
+
+use crate::AggregateFunction::{self, Avg, Count, Max, Sum};
+use crate::testing::{Harness, batch, changes, parse};
 use crate::{AggregateCall, AggregateSpec, OperatorSpec, Phase};
 
 fn call(function: AggregateFunction, distinct: bool) -> AggregateCall {
@@ -19,7 +25,15 @@ fn call(function: AggregateFunction, distinct: bool) -> AggregateCall {
 /// Aggregates the second column by the first.
 fn spec(changelog: Changelog, calls: Vec<AggregateCall>) -> AggregateSpec {
     let input = vec![TypeKind::BigInt.nullable(); 2];
-    AggregateSpec { input, changelog, keys: vec![0], calls, window_time: None, phase: Phase::Whole, ttl: None }
+    AggregateSpec {
+        input,
+        changelog,
+        keys: vec![0],
+        calls,
+        window_time: None,
+        phase: Phase::Whole,
+        ttl: None,
+    }
 }
 
 fn harness(spec: AggregateSpec) -> Harness {
@@ -91,59 +105,51 @@ fn partial_results_leave_before_the_watermark_that_closes_their_window() {
     assert_eq!(last.operator.late_rows(), 2, "late rows are counted as the query's, not as partial ones");
 }
 
-fn batch_answer(input: &[Change]) -> Vec<Vec<Option<i64>>> {
-    let mut groups: BTreeMap<_, Vec<i64>> = BTreeMap::new();
-    for row in table(input) {
-        groups.entry(row[0]).or_default().extend(row[1]);
+#[test]
+fn a_group_expires_silently_unless_rows_keep_it_alive() {
+    let ttl = Some(Duration::from_millis(100));
+    let mut count = harness(AggregateSpec { ttl, ..spec(Changelog::InsertOnly, vec![call(Count, true)]) });
+    for (now, input, output) in [
+        (1000, "+I 1 5; +I 2 5", "+I 1 1; +I 2 1"),
+        (1060, "+I 1 5", "-U 1 1; +U 1 1"),
+        (1120, "+I 1 6; +I 2 6", "-U 1 1; +U 1 2; +I 2 1"),
+        (1300, "+I 1 5", "+I 1 1"),
+    ] {
+        count.restart();
+        count.operator.tick(now);
+        assert!(count.drain().is_empty());
+        assert_eq!(count.feed(input), parse(output), "at {now}");
     }
-    let answer = |(key, values): (Option<i64>, Vec<i64>)| {
-        let sum = values.iter().copied().reduce(|a, b| a + b);
-        let distinct: BTreeSet<_> = values.iter().copied().collect();
-        let (count, min, max) = (values.len() as i64, distinct.first().copied(), distinct.last().copied());
-        let distinct_sum = distinct.iter().copied().reduce(|a, b| a + b);
-        vec![
-            key,
-            Some(count),
-            sum,
-            sum.map(|sum| sum / count),
-            min,
-            max,
-            Some(distinct.len() as i64),
-            distinct_sum,
-        ]
-    };
-    groups.into_iter().map(answer).collect()
 }
 
 #[test]
-fn random_changes_and_restarts_end_at_the_batch_answer() {
-    for seed in 0..60 {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let changelog = if seed % 3 == 0 { Changelog::InsertOnly } else { Changelog::Retract };
-        let plain = [Count, Sum, Avg, Min, Max].map(|function| call(function, false));
-        let mut aggregate =
-            harness(spec(changelog, [&plain[..], &[call(Count, true), call(Sum, true)]].concat()));
-        let (mut held, mut input, mut output) = (Vec::new(), Vec::new(), Vec::new());
-        for _ in 0..40 {
-            let start = input.len();
-            for _ in 0..random.usize(1..8) {
-                if changelog == Changelog::Retract && !held.is_empty() && random.bool() {
-                    input.push((RowKind::Delete, held.swap_remove(random.usize(..held.len()))));
-                } else {
-                    held.push(
-                        [0..5, -4..5].map(|range| (random.u8(..8) > 0).then(|| random.i64(range))).to_vec(),
-                    );
-                    input.push((RowKind::Insert, held[held.len() - 1].clone()));
-                }
-            }
-            output.extend(changes(&aggregate.push(batch(&input[start..]))));
-            match random.u8(..8) {
-                0..3 => _ = aggregate.checkpoint(),
-                3 => aggregate.restart(),
-                4 => aggregate.merge_files(random.usize(..3)),
-                _ => {}
-            }
-            assert_eq!(table(&output), batch_answer(&input), "seed {seed}");
+fn expired_groups_make_room_for_new_ones() {
+    let ttl = Some(Duration::from_millis(10));
+    let mut count = harness(AggregateSpec { ttl, ..spec(Changelog::InsertOnly, vec![call(Count, true)]) });
+    let mut memory_after = |rounds: std::ops::Range<i64>| {
+        for round in rounds {
+            count.operator.tick(round * 10);
+            count.drain();
+            let rows: Vec<_> =
+                (0..100).map(|key| (RowKind::Insert, vec![Some(round * 100 + key); 2])).collect();
+            count.push(batch(&rows));
+            count.checkpoint();
         }
-    }
+        count.operator.state().unwrap().memory_bytes()
+    };
+    assert!(memory_after(0..10) * 3 / 2 > memory_after(10..100));
+}
+
+#[test]
+fn the_partial_half_stands_aside_while_it_saves_nothing() {
+    let whole = spec(Changelog::InsertOnly, vec![call(Sum, false), call(Count, true)]);
+    let mut partial = harness(AggregateSpec { phase: Phase::Partial, ..whole.clone() });
+    let unique: Vec<_> =
+        (0..4 * BATCH_ROWS as i64).map(|key| (RowKind::Insert, vec![Some(key); 2])).collect();
+    partial.push(batch(&unique));
+
+    let ungrouped = partial.push(batch(&parse("+I 1 5; +I 1 _; +I 1 5; +I 1 7; +I 2 _")));
+    assert_eq!(ungrouped[0].rows(), 5);
+    let mut last = harness(AggregateSpec { phase: Phase::Final, ..whole });
+    assert_eq!(changes(&last.push(ungrouped[0].clone())), parse("+I 1 17 2; +I 2 _ 0"));
 }

@@ -1,0 +1,192 @@
+//! The accumulator of every function that needs all of a group's values.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_array::{ArrayRef, BinaryViewArray, Int64Array};
+use arrow_schema::DataType;
+use freshet_core::{Result, Type};
+use freshet_state::{Key, Slot, encoding};
+
+use super::lists::{Lists, list_of, offsets};
+use super::{Accumulator, Cells, Rows};
+
+/// Which of a group's values its result depends on.
+#[derive(Clone, Copy)]
+pub enum Take {
+    All,
+    First,
+    Last,
+}
+
+/// Makes each group's result from its values.
+pub type Finish = fn(Lists) -> Result<ArrayRef>;
+
+/// Keeps the distinct values in ascending order, each with its count.
+pub fn bag(input: &[Type], take: Take, finish: Finish) -> Box<dyn Accumulator> {
+    Collection::<Bag>::boxed(input, take, finish)
+}
+
+/// Keeps the values in the order in which they came.
+pub fn sequence(input: &[Type], take: Take, finish: Finish) -> Box<dyn Accumulator> {
+    Collection::<Sequence>::boxed(input, take, finish)
+}
+
+/// One group's values, each of which is all of a row's arguments, encoded.
+trait Contents: Default + Send + 'static {
+    /// Gives the change in the number of entries. Taking back a value that is not there does nothing.
+    fn add(&mut self, value: &[u8], count: i64) -> isize;
+
+    fn entries(&self) -> impl DoubleEndedIterator<Item = (&[u8], i64)>;
+}
+
+#[derive(Default)]
+struct Bag(BTreeMap<Key, i64>);
+
+impl Contents for Bag {
+    fn add(&mut self, value: &[u8], count: i64) -> isize {
+        let known = self.0.len();
+        match self.0.entry(value.into()) {
+            Entry::Occupied(held) if held.get() + count <= 0 => _ = held.remove(),
+            Entry::Occupied(held) => *held.into_mut() += count,
+            Entry::Vacant(place) if count > 0 => _ = place.insert(count),
+            Entry::Vacant(_) => {}
+        }
+        self.0.len().cast_signed() - known.cast_signed()
+    }
+
+    fn entries(&self) -> impl DoubleEndedIterator<Item = (&[u8], i64)> {
+        self.0.iter().map(|(value, &count)| (&**value, count))
+    }
+}
+
+#[derive(Default)]
+struct Sequence {
+    values: BTreeMap<u64, Key>,
+    /// The same, by value. It is empty until a retraction needs it.
+    places: BTreeSet<(Key, u64)>,
+}
+
+impl Sequence {
+    /// As in Flink, of equal values it is the earliest that goes.
+    fn take_back(&mut self, value: Key) -> Option<Key> {
+        if self.places.is_empty() {
+            self.places = self.values.iter().map(|(&place, value)| (value.clone(), place)).collect();
+        }
+        let earliest = self.places.range((value.clone(), 0)..=(value, u64::MAX)).next()?.clone();
+        self.places.remove(&earliest);
+        self.values.remove(&earliest.1)
+    }
+}
+
+impl Contents for Sequence {
+    fn add(&mut self, value: &[u8], count: i64) -> isize {
+        if count < 0 {
+            return -isize::from(self.take_back(value.into()).is_some());
+        }
+        let place = self.values.last_key_value().map_or(0, |(last, _)| last + 1);
+        self.values.insert(place, value.into());
+        if !self.places.is_empty() {
+            self.places.insert((value.into(), place));
+        }
+        1
+    }
+
+    fn entries(&self) -> impl DoubleEndedIterator<Item = (&[u8], i64)> {
+        self.values.values().map(|value| (&**value, 1))
+    }
+}
+
+struct Collection<C> {
+    cells: Cells<C>,
+    types: Vec<DataType>,
+    take: Take,
+    finish: Finish,
+    entry_bytes: usize,
+}
+
+fn entry_bytes(value: &[u8]) -> usize {
+    // A tree's nodes are about half full.
+    2 * size_of::<(Key, i64)>() + value.len()
+}
+
+impl<C: Contents> Collection<C> {
+    fn boxed(input: &[Type], take: Take, finish: Finish) -> Box<dyn Accumulator> {
+        let types = input.iter().map(Type::arrow).collect();
+        Box::new(Self { cells: Cells::default(), types, take, finish, entry_bytes: 0 })
+    }
+
+    fn add(&mut self, value: &[u8], cell: usize, count: i64) {
+        let change = self.cells.0[cell].add(value, count) * entry_bytes(value).cast_signed();
+        self.entry_bytes = self.entry_bytes.saturating_add_signed(change);
+    }
+
+    /// Where each group's entries end, then their values and their counts.
+    fn gather(&self, slots: &[Slot], take: Take) -> (Vec<usize>, (Vec<&[u8]>, Vec<i64>)) {
+        let (mut ends, mut entries) = (Vec::with_capacity(slots.len()), (Vec::new(), Vec::new()));
+        for cell in self.cells.at(slots) {
+            match take {
+                Take::All => entries.extend(cell.entries()),
+                Take::First => entries.extend(cell.entries().next()),
+                Take::Last => entries.extend(cell.entries().next_back()),
+            }
+            ends.push(entries.0.len());
+        }
+        (ends, entries)
+    }
+}
+
+impl<C: Contents> Accumulator for Collection<C> {
+    fn resize(&mut self, bound: usize) {
+        self.cells.resize(bound);
+    }
+
+    fn clear(&mut self, slots: &[Slot]) {
+        for &slot in slots {
+            let cell = std::mem::take(&mut self.cells.0[slot as usize]);
+            self.entry_bytes -= cell.entries().map(|(value, _)| entry_bytes(value)).sum::<usize>();
+        }
+    }
+
+    fn update(&mut self, rows: &Rows, arguments: &[ArrayRef]) -> Result<()> {
+        rows.for_each_encoded(arguments, |value, cell, weight| self.add(value, cell, weight));
+        Ok(())
+    }
+
+    fn partials(&self, slots: &[Slot]) -> Result<Vec<(&'static str, ArrayRef)>> {
+        let (ends, (values, counts)) = self.gather(slots, Take::All);
+        let offsets = offsets(ends)?;
+        Ok(vec![
+            ("values", list_of(offsets.clone(), Arc::new(BinaryViewArray::from(values)), None)),
+            ("counts", list_of(offsets, Arc::new(Int64Array::from(counts)), None)),
+        ])
+    }
+
+    fn merge(&mut self, slots: &[Slot], partials: &[ArrayRef]) -> Result<()> {
+        let (values, counts) = (partials[0].as_list::<i32>(), partials[1].as_list::<i32>());
+        for (row, &slot) in slots.iter().enumerate() {
+            let (values, counts) = (values.value(row), counts.value(row));
+            let counts = counts.as_primitive::<Int64Type>().values();
+            for (value, &count) in values.as_binary_view().bytes_iter().zip(counts) {
+                self.add(value, slot as usize, count);
+            }
+        }
+        Ok(())
+    }
+
+    fn values(&self, slots: &[Slot]) -> Result<ArrayRef> {
+        let (ends, (values, counts)) = self.gather(slots, self.take);
+        (self.finish)(Lists {
+            offsets: offsets(ends)?,
+            columns: encoding::decode(&self.types, values)?,
+            counts,
+        })
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.cells.memory_bytes() + self.entry_bytes
+    }
+}

@@ -1,0 +1,123 @@
+//! `MIN`, `MAX`, `FIRST_VALUE` and `LAST_VALUE`. Over inserts, a group needs only its best value so far.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Decimal128Type, Float64Type, Int32Type, Int64Type};
+use arrow_array::{Array, ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, PrimitiveArray};
+use arrow_schema::DataType;
+use freshet_core::{Changelog, Result, Type};
+use freshet_state::{Key, Slot, encoding};
+
+use super::{Accumulator, Cells, Rows, Take, bag, keeps_cells, lists, sequence};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pick {
+    Least,
+    Greatest,
+    First,
+    Last,
+}
+
+impl Pick {
+    /// Whether a new value replaces the best, given how it compares with that.
+    #[inline]
+    fn prefers(self, compare: impl FnOnce() -> Ordering) -> bool {
+        match self {
+            Self::Least => compare().is_lt(),
+            Self::Greatest => compare().is_gt(),
+            Self::First => false,
+            Self::Last => true,
+        }
+    }
+}
+
+pub fn pick(pick: Pick, input: &[Type], changelog: Changelog) -> Box<dyn Accumulator> {
+    if changelog != Changelog::InsertOnly {
+        let take = if matches!(pick, Pick::Least | Pick::First) { Take::First } else { Take::Last };
+        let collection = if matches!(pick, Pick::Least | Pick::Greatest) { bag } else { sequence };
+        return collection(input, take, lists::only_value);
+    }
+    match input[0].arrow() {
+        ty @ DataType::Int32 => BestNumber::<Int32Type>::boxed(pick, ty),
+        ty @ DataType::Int64 => BestNumber::<Int64Type>::boxed(pick, ty),
+        ty @ DataType::Float64 => BestNumber::<Float64Type>::boxed(pick, ty),
+        ty @ DataType::Decimal128(..) => BestNumber::<Decimal128Type>::boxed(pick, ty),
+        ty => Box::new(BestEncoded { cells: Cells::default(), pick, ty }),
+    }
+}
+
+/// The best value is its own partial result, so merging is updating.
+macro_rules! merges_by_updating {
+    () => {
+        fn partials(&self, slots: &[Slot]) -> Result<Vec<(&'static str, ArrayRef)>> {
+            Ok(vec![("best", self.values(slots)?)])
+        }
+
+        fn merge(&mut self, slots: &[Slot], partials: &[ArrayRef]) -> Result<()> {
+            let counted = partials[0].logical_nulls().map(|nulls| nulls.into_inner());
+            self.update(&Rows { counted, ..Rows::inserts(slots) }, partials)
+        }
+    };
+}
+
+struct BestNumber<T: ArrowPrimitiveType> {
+    cells: Cells<Option<T::Native>>,
+    pick: Pick,
+    ty: DataType,
+}
+
+impl<T: ArrowPrimitiveType> BestNumber<T> {
+    fn boxed(pick: Pick, ty: DataType) -> Box<dyn Accumulator> {
+        Box::new(Self { cells: Cells::default(), pick, ty })
+    }
+}
+
+impl<T: ArrowPrimitiveType> Accumulator for BestNumber<T> {
+    keeps_cells!();
+    merges_by_updating!();
+
+    fn update(&mut self, rows: &Rows, arguments: &[ArrayRef]) -> Result<()> {
+        let (cells, values) = (&mut self.cells.0[..], &arguments[0].as_primitive::<T>().values()[..]);
+        rows.for_each(|row, cell, _| {
+            let value = values[row];
+            cells[cell] =
+                Some(cells[cell].filter(|&best| !self.pick.prefers(|| value.compare(best))).unwrap_or(value));
+        });
+        Ok(())
+    }
+
+    fn values(&self, slots: &[Slot]) -> Result<ArrayRef> {
+        Ok(Arc::new(
+            self.cells.at(slots).copied().collect::<PrimitiveArray<T>>().with_data_type(self.ty.clone()),
+        ))
+    }
+}
+
+/// For any type, by way of the key encoding. An empty key decodes as NULL.
+struct BestEncoded {
+    cells: Cells<Key>,
+    pick: Pick,
+    ty: DataType,
+}
+
+impl Accumulator for BestEncoded {
+    keeps_cells!();
+    merges_by_updating!();
+
+    fn update(&mut self, rows: &Rows, arguments: &[ArrayRef]) -> Result<()> {
+        rows.for_each_encoded(arguments, |value, cell, _| {
+            let best = &mut self.cells.0[cell];
+            if best.is_empty() || self.pick.prefers(|| value.cmp(best)) {
+                *best = value.into();
+            }
+        });
+        Ok(())
+    }
+
+    fn values(&self, slots: &[Slot]) -> Result<ArrayRef> {
+        let best = self.cells.at(slots).map(|best| &**best);
+        Ok(encoding::decode(std::slice::from_ref(&self.ty), best)?.remove(0))
+    }
+}

@@ -1,0 +1,200 @@
+//! All of an aggregate's calls, by cell. A cell is a group, or a part of a group's window.
+
+use arrow_array::ArrayRef;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use freshet_core::{BATCH_ROWS, Batch, Result};
+use freshet_state::{Column, Delta, KeyIndex, Slot};
+
+use super::accumulator::{Accumulator, Count, Rows};
+use super::call::{Call, Feed};
+use super::distinct::Distinct;
+use super::values::Home;
+use crate::{AggregateSpec, Phase};
+
+pub struct Calls {
+    /// Where the input's partial results begin, if it has those rather than the query's own rows.
+    partials_start: Option<usize>,
+    /// The rows in each cell.
+    sizes: Count,
+    calls: Vec<Call>,
+    tables: Vec<Distinct>,
+}
+
+impl Calls {
+    /// In the final phase, each row of the input has `key_count` columns before its partial results.
+    pub fn new(spec: &AggregateSpec, key_count: usize) -> Result<Self> {
+        let calls = spec.calls.iter().map(|call| Call::new(call, spec)).collect::<Result<Vec<_>>>()?;
+        Ok(Self {
+            partials_start: (spec.phase == Phase::Final).then_some(key_count),
+            sizes: Count::default(),
+            tables: Distinct::tables(spec, &calls),
+            calls,
+        })
+    }
+
+    pub fn has_rows(&self, cell: Slot) -> bool {
+        self.sizes.get(cell) > 0
+    }
+
+    /// How many of the query's rows a batch of input stands for.
+    pub fn rows_behind(&self, batch: &Batch) -> u64 {
+        let Some(sizes) = self.partials_start else { return batch.rows() as u64 };
+        batch.column(sizes).as_primitive::<Int64Type>().values().iter().sum::<i64>().unsigned_abs()
+    }
+
+    /// Cells past the bound must have been cleared.
+    pub fn resize(&mut self, bound: usize) {
+        self.sizes.resize(bound);
+        self.calls.iter_mut().for_each(|call| call.accumulator.resize(bound));
+        self.tables.iter_mut().for_each(|table| table.values.resize(bound));
+    }
+
+    pub fn clear(&mut self, cells: &[Slot]) -> Result<()> {
+        self.sizes.clear(cells);
+        self.calls.iter_mut().for_each(|call| call.accumulator.clear(cells));
+        self.tables.iter_mut().try_for_each(|table| {
+            table.values.clear(cells);
+            table.values.store().sweep()
+        })
+    }
+
+    pub fn accumulate(&mut self, batch: &Batch, cells: &[Slot]) -> Result<()> {
+        if let Some(start) = self.partials_start {
+            return self.merge(cells, &batch.columns()[start..]);
+        }
+        let weights = batch.has_kinds().then(|| self.weigh(batch, cells));
+        let counted = weights.as_ref().map(|weights| weights.iter().map(|&weight| weight != 0).collect());
+        let rows = Rows { slots: cells, weights: weights.as_deref(), counted };
+        self.update_plain_calls(batch, &rows)?;
+        self.tables.iter_mut().try_for_each(|table| table.update(&mut self.calls, batch, &rows))
+    }
+
+    fn update_plain_calls(&mut self, batch: &Batch, all: &Rows) -> Result<()> {
+        if all.weights.is_none() {
+            self.sizes.update(all, &[])?;
+        }
+        for call in self.calls.iter_mut().filter(|call| call.feed == Feed::Rows) {
+            let counted =
+                call.spec.counted(batch).into_iter().chain(all.counted.clone()).reduce(|a, b| &a & &b);
+            call.update(&Rows { counted, ..*all }, batch.project(&call.spec.arguments).columns())?;
+        }
+        Ok(())
+    }
+
+    /// Counts each row into its cell. As in Flink, a retraction from an empty cell is ignored: a changelog may begin
+    /// after the row that it takes back.
+    fn weigh(&mut self, batch: &Batch, cells: &[Slot]) -> Vec<i8> {
+        let weigh = |(row, &cell): (usize, &Slot)| {
+            let weight = if batch.kind(row).is_retraction() { -i8::from(self.has_rows(cell)) } else { 1 };
+            self.sizes.add(cell, weight.into());
+            weight
+        };
+        cells.iter().enumerate().map(weigh).collect()
+    }
+
+    pub fn values(&self, cells: &[Slot]) -> Result<Vec<ArrayRef>> {
+        self.calls.iter().map(|call| call.values(cells)).collect()
+    }
+
+    /// All that the cells hold, for another subtask or another cell to fold in.
+    pub fn partials(&self, cells: &[Slot]) -> Result<Vec<ArrayRef>> {
+        self.partials_with(cells, |table| table.lists(&self.calls, cells))
+    }
+
+    /// The partial result of each row alone. There must be no cell in use.
+    pub fn partials_of_rows(&mut self, batch: &Batch) -> Result<Vec<ArrayRef>> {
+        let cells: Vec<_> = (0..batch.rows() as Slot).collect();
+        self.resize(cells.len());
+        self.update_plain_calls(batch, &Rows::inserts(&cells))?;
+        let partials = self.partials_with(&cells, |table| table.lists_of_rows(&self.calls, batch));
+        self.clear(&cells)?;
+        partials
+    }
+
+    fn partials_with(
+        &self,
+        cells: &[Slot],
+        lists: impl Fn(&Distinct) -> Result<Vec<ArrayRef>>,
+    ) -> Result<Vec<ArrayRef>> {
+        let own = self.columns(cells, |feed| feed == Feed::Rows)?;
+        let mut columns: Vec<_> = own.into_iter().map(|(_, column)| column).collect();
+        for table in &self.tables {
+            columns.extend(lists(table)?);
+        }
+        Ok(columns)
+    }
+
+    fn merge(&mut self, cells: &[Slot], mut partials: &[ArrayRef]) -> Result<()> {
+        self.merge_columns(cells, &mut partials, |feed| feed == Feed::Rows)?;
+        self.tables.iter_mut().try_for_each(|table| table.merge(&mut self.calls, cells, &mut partials))
+    }
+
+    /// Folds each cell of `from` into its counterpart in `into`, in order. No cell may stand in both.
+    pub fn copy(&mut self, from: &[Slot], into: &[Slot]) -> Result<()> {
+        let mut pieces = from.chunks(BATCH_ROWS).zip(into.chunks(BATCH_ROWS));
+        pieces.try_for_each(|(from, into)| self.merge(into, &self.partials(from)?))
+    }
+
+    fn columns(&self, cells: &[Slot], wanted: fn(Feed) -> bool) -> Result<Vec<Column>> {
+        let mut columns = vec![("rows".to_owned(), self.sizes.values(cells)?)];
+        for call in self.calls.iter().filter(|call| wanted(call.feed)) {
+            columns.extend(call.partials(cells)?);
+        }
+        Ok(columns)
+    }
+
+    fn merge_columns(
+        &mut self,
+        cells: &[Slot],
+        columns: &mut &[ArrayRef],
+        wanted: fn(Feed) -> bool,
+    ) -> Result<()> {
+        self.sizes.merge(cells, columns)?;
+        *columns = &columns[1..];
+        self.calls.iter_mut().filter(|call| wanted(call.feed)).try_for_each(|call| call.merge(cells, columns))
+    }
+
+    /// What a checkpoint stores for the cells, besides the tables of distinct values.
+    pub fn stored(&self, cells: &[Slot]) -> Result<Vec<Column>> {
+        self.columns(cells, |feed| feed != Feed::Derived)
+    }
+
+    /// Fills empty cells with what [`Self::stored`] gave.
+    pub fn load(&mut self, cells: &[Slot], mut stored: &[ArrayRef]) -> Result<()> {
+        self.merge_columns(cells, &mut stored, |feed| feed != Feed::Derived)
+    }
+
+    /// What changed in the tables of distinct values.
+    pub fn take_deltas(
+        &mut self,
+        index: &KeyIndex,
+        home: &dyn Fn(Slot) -> Home,
+    ) -> Result<Vec<(String, Vec<Delta>)>> {
+        let deltas = |table: &mut Distinct| {
+            table.values.save(index, home)?;
+            Ok((table.name.clone(), table.values.store().take_delta(index)?))
+        };
+        self.tables.iter_mut().map(deltas).collect()
+    }
+
+    /// Ignores the table of a call that the job no longer makes.
+    pub fn restore(&mut self, name: &str, delta: &Delta) -> Result<()> {
+        let mut tables = self.tables.iter_mut().filter(|table| table.name == name);
+        tables.try_for_each(|table| table.values.store().restore(delta))
+    }
+
+    pub fn finish_restore(&mut self, index: &mut KeyIndex, cell: &dyn Fn(Home) -> Slot) -> Result<()> {
+        self.tables.iter_mut().try_for_each(|table| table.finish_restore(&mut self.calls, index, cell))
+    }
+
+    pub fn parts(&self) -> Vec<String> {
+        self.calls.iter().map(Call::part).chain(self.tables.iter().map(|table| table.name.clone())).collect()
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.sizes.memory_bytes()
+            + self.calls.iter().map(|call| call.accumulator.memory_bytes()).sum::<usize>()
+            + self.tables.iter().map(|table| table.values.memory_bytes()).sum::<usize>()
+    }
+}

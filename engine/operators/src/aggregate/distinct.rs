@@ -1,0 +1,149 @@
+//! A table of distinct values, which stands before the calls that read it and tells them when a value comes or goes.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_array::{ArrayRef, Int64Array, UInt32Array};
+use arrow_buffer::BooleanBuffer;
+use arrow_select::take::take_arrays;
+use freshet_core::{Batch, Changelog, Result, Type};
+use freshet_state::{KeyIndex, Slot};
+
+use super::Rows;
+use super::accumulator::lists::{list_of, offsets};
+use super::call::{Call, Feed};
+use super::values::{Home, Marked, Tally, Values, values};
+use crate::{AggregateCall, AggregateSpec};
+
+pub struct Distinct {
+    pub name: String,
+    pub values: Box<dyn Values>,
+    tally: Tally,
+    /// Positions among the aggregate's calls, in the order of their bits.
+    readers: Vec<usize>,
+}
+
+impl Distinct {
+    /// Calls on the same operands share a table. Over retractions they need the same filter too, as a value has one count.
+    pub fn tables(spec: &AggregateSpec, calls: &[Call]) -> Vec<Self> {
+        let tally = if spec.changelog == Changelog::InsertOnly { Tally::Readers } else { Tally::Copies };
+        let source = |&reader: &usize| {
+            let AggregateCall { arguments, function, filter, .. } = &calls[reader].spec;
+            (arguments, function.nullable_operands(), filter.filter(|_| tally == Tally::Copies))
+        };
+        let mut readers: Vec<_> = (0..calls.len()).filter(|&call| calls[call].feed != Feed::Rows).collect();
+        readers.sort_by_key(|reader| (source(reader), &calls[*reader].spec.meaning));
+        let table = |readers: &[usize]| {
+            let first = &calls[readers[0]].spec;
+            let types = first.argument_types(&spec.input).iter().map(Type::arrow).collect();
+            let meanings: Vec<_> = readers.iter().map(|&reader| &*calls[reader].spec.meaning).collect();
+            let form = if tally == Tally::Readers { "values" } else { "counted values" };
+            Self {
+                name: format!("{form} of {}", meanings.join(" and ")),
+                values: values(types, tally, first.function.nullable_operands() > 0),
+                tally,
+                readers: readers.to_vec(),
+            }
+        };
+        let sharing = readers.chunk_by(|one, next| source(one) == source(next));
+        sharing.flat_map(|readers| readers.chunks(i64::BITS as usize)).map(table).collect()
+    }
+
+    pub fn update(&mut self, calls: &mut [Call], batch: &Batch, all: &Rows) -> Result<()> {
+        let (values, marks) = (self.operands(calls, batch), self.marks(calls, batch, all.weights));
+        self.add(calls, &Marked { cells: all.slots, values: &values, marks: &marks })
+    }
+
+    fn operands(&self, calls: &[Call], batch: &Batch) -> Vec<ArrayRef> {
+        batch.project(&calls[self.readers[0]].spec.arguments).columns().to_vec()
+    }
+
+    fn marks(&self, calls: &[Call], batch: &Batch, weights: Option<&[i8]>) -> Vec<i64> {
+        let mut marks = vec![0; batch.rows()];
+        let marking = if self.tally == Tally::Readers { &self.readers[..] } else { &self.readers[..1] };
+        for (bit, &reader) in marking.iter().enumerate() {
+            match calls[reader].spec.counted(batch) {
+                Some(counted) => counted.set_indices().for_each(|row| marks[row] |= 1 << bit),
+                None => marks.iter_mut().for_each(|mark| *mark |= 1 << bit),
+            }
+        }
+        marks
+            .iter_mut()
+            .zip(weights.unwrap_or_default())
+            .for_each(|(mark, &weight)| *mark *= i64::from(weight));
+        marks
+    }
+
+    fn add(&mut self, calls: &mut [Call], rows: &Marked) -> Result<()> {
+        let (changed, changes) = self.values.add(rows);
+        let cells: Vec<_> = changed.iter().map(|&row| rows.cells[row as usize]).collect();
+        let values = take_arrays(rows.values, &UInt32Array::from(changed), None)?;
+        let weights = (self.tally == Tally::Copies)
+            .then(|| changes.iter().map(|&change| change as i8).collect::<Vec<_>>());
+        for (bit, &reader) in self.readers.iter().enumerate() {
+            let is_new = || BooleanBuffer::collect_bool(changes.len(), |row| changes[row] >> bit & 1 == 1);
+            let rows =
+                Rows { slots: &cells, weights: weights.as_deref(), counted: weights.is_none().then(is_new) };
+            calls[reader].update(&rows, &values)?;
+        }
+        Ok(())
+    }
+
+    /// For each cell, a list of each operand's values and one of their tallies.
+    pub fn lists(&self, calls: &[Call], cells: &[Slot]) -> Result<Vec<ArrayRef>> {
+        let in_order = self.readers.iter().any(|&reader| calls[reader].spec.function.depends_on_order());
+        let (ends, columns) = self.values.gather(cells, in_order)?;
+        as_lists(ends, columns)
+    }
+
+    /// As [`Self::lists`], if each row were alone in a cell.
+    pub fn lists_of_rows(&self, calls: &[Call], batch: &Batch) -> Result<Vec<ArrayRef>> {
+        let mut columns = self.operands(calls, batch);
+        columns.push(Arc::new(Int64Array::from(self.marks(calls, batch, None))));
+        as_lists(1..=batch.rows(), columns)
+    }
+
+    /// Folds in the table's own columns from the front of `lists`.
+    pub fn merge(&mut self, calls: &mut [Call], cells: &[Slot], lists: &mut &[ArrayRef]) -> Result<()> {
+        let (own, operands) = (*lists, calls[self.readers[0]].spec.arguments.len());
+        *lists = &own[operands + 1..];
+        let items = |list: &ArrayRef| {
+            let (items, offsets) = (list.as_list::<i32>().values(), list.as_list::<i32>().offsets());
+            items.slice(offsets[0] as usize, (offsets[cells.len()] - offsets[0]) as usize)
+        };
+        let (values, marks) = (own[..operands].iter().map(items).collect::<Vec<_>>(), items(&own[operands]));
+        let mut owners = Vec::with_capacity(marks.len());
+        for (&cell, length) in cells.iter().zip(own[0].as_list::<i32>().offsets().lengths()) {
+            owners.extend(std::iter::repeat_n(cell, length));
+        }
+        self.add(
+            calls,
+            &Marked { cells: &owners, values: &values, marks: marks.as_primitive::<Int64Type>().values() },
+        )
+    }
+
+    pub fn finish_restore(
+        &mut self,
+        calls: &mut [Call],
+        index: &mut KeyIndex,
+        cell: &dyn Fn(Home) -> Slot,
+    ) -> Result<()> {
+        self.values.store().finish_restore(index)?;
+        self.values.load(cell, &mut |restored| {
+            let is_present = restored.marks.iter().map(|&copies| copies > 0).collect();
+            let rows = Rows { counted: Some(is_present), ..Rows::inserts(restored.cells) };
+            for &reader in &self.readers {
+                if calls[reader].feed == Feed::Derived {
+                    calls[reader].update(&rows, restored.values)?;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+fn as_lists(ends: impl IntoIterator<Item = usize>, columns: Vec<ArrayRef>) -> Result<Vec<ArrayRef>> {
+    let offsets = offsets(ends)?;
+    Ok(columns.into_iter().map(|items| list_of(offsets.clone(), items, None)).collect())
+}

@@ -1,0 +1,318 @@
+//! One definition for each aggregate function. `docs/aggregates.md` is generated from them.
+
+use std::sync::Arc;
+
+use freshet_core::{Changelog, Result, Type, TypeKind};
+use freshet_functions::{Builder, Expr};
+
+use super::AggregateFunction as Function;
+use super::accumulator::{
+    Accumulator, Count, Pick, Spread, Take, Total, bag, lists, pick, sequence, sum, variance,
+};
+
+pub struct Definition {
+    pub function: Function,
+    pub usage: &'static str,
+    pub aliases: &'static [&'static str],
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the reference"))]
+    pub doc: &'static str,
+    /// What to compute for each row, or `None` if the arguments do not suit.
+    pub operands: fn(&Written) -> Option<Result<Vec<Expr>>>,
+    /// The type of the result, or `None` if the operands do not suit.
+    pub ty: fn(&[Type]) -> Option<Type>,
+    pub accumulator: fn(Setup) -> Box<dyn Accumulator>,
+    pub keeps: Keeps,
+    /// A row is skipped if it has a NULL in any operand after these.
+    pub nullable_operands: usize,
+    pub may_keep_nulls: bool,
+}
+
+/// How many of its values a group keeps.
+#[derive(Clone, Copy)]
+pub enum Keeps {
+    Few,
+    FewOverInserts,
+    All,
+}
+
+/// A call as the query has it.
+pub struct Written<'a> {
+    pub builder: &'a Builder,
+    pub arguments: &'a [Expr],
+    pub keeps_nulls: Option<bool>,
+}
+
+pub struct Setup<'a> {
+    pub operands: &'a [Type],
+    pub result: TypeKind,
+    pub changelog: Changelog,
+}
+
+impl Definition {
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.usage.split('(').take(1).chain(self.aliases.iter().copied())
+    }
+}
+
+/// What a definition says unless it says otherwise.
+const PLAIN: Definition = Definition {
+    function: Function::Count,
+    usage: "COUNT(* | value, ...)",
+    aliases: &[],
+    doc: "The number of rows in which no value is NULL, as `BIGINT`.",
+    operands: |call| Some(Ok(call.arguments.to_vec())),
+    ty: |_| Some(TypeKind::BigInt.not_null()),
+    accumulator: |_| Box::new(Count::default()),
+    keeps: Keeps::Few,
+    nullable_operands: 0,
+    may_keep_nulls: false,
+};
+const PICKS: Definition = Definition { ty: same_type, keeps: Keeps::FewOverInserts, ..PLAIN };
+const COLLECTS: Definition = Definition { keeps: Keeps::All, ..PLAIN };
+const AVERAGES: Definition = Definition { ty: |operands| number_type(operands, 6), ..PLAIN };
+
+pub const DEFINITIONS: &[Definition] = &[
+    PLAIN,
+    Definition {
+        function: Function::Sum,
+        usage: "SUM(number)",
+        doc: "The sum, in the number's type. A `DECIMAL(p, s)` gives `DECIMAL(38, s)`.",
+        ty: |operands| number_type(operands, 0),
+        accumulator: |call| sum(&call.operands[0].kind, Total::Sum, call.result),
+        ..PLAIN
+    },
+    Definition {
+        function: Function::Sum0,
+        usage: "SUM0(number)",
+        aliases: &["$SUM0"],
+        doc: "As `SUM`, but 0 if there is no value.",
+        ty: |operands| Some(number_type(operands, 0)?.with_nullable(false)),
+        accumulator: |call| sum(&call.operands[0].kind, Total::SumOrZero, call.result),
+        ..PLAIN
+    },
+    Definition {
+        function: Function::Avg,
+        usage: "AVG(number)",
+        doc: "The mean, in the number's type, so integers drop the fraction. A decimal has 38 digits and at least 6 places.",
+        accumulator: |call| sum(&call.operands[0].kind, Total::Average, call.result),
+        ..AVERAGES
+    },
+    Definition {
+        function: Function::VarPop,
+        usage: "VAR_POP(number)",
+        doc: "The variance of a population, typed as `AVG`.",
+        accumulator: |call| call.spread(Spread { is_sample: false, is_root: false }),
+        ..AVERAGES
+    },
+    Definition {
+        function: Function::VarSamp,
+        usage: "VAR_SAMP(number)",
+        aliases: &["VARIANCE"],
+        doc: "The variance of a sample, typed as `AVG`. NULL for one value.",
+        accumulator: |call| call.spread(Spread { is_sample: true, is_root: false }),
+        ..AVERAGES
+    },
+    Definition {
+        function: Function::StddevPop,
+        usage: "STDDEV_POP(number)",
+        doc: "The square root of `VAR_POP`.",
+        accumulator: |call| call.spread(Spread { is_sample: false, is_root: true }),
+        ..AVERAGES
+    },
+    Definition {
+        function: Function::StddevSamp,
+        usage: "STDDEV_SAMP(number)",
+        aliases: &["STDDEV"],
+        doc: "The square root of `VAR_SAMP`.",
+        accumulator: |call| call.spread(Spread { is_sample: true, is_root: true }),
+        ..AVERAGES
+    },
+    Definition {
+        function: Function::Percentile,
+        usage: "PERCENTILE(number, fraction[, frequency])",
+        doc: "The exact percentile, interpolated, as `DOUBLE`. An array of fractions gives an array. A row counts `frequency` times.",
+        operands: percentile_operands,
+        ty: percentile_type,
+        accumulator: |call| bag(call.operands, Take::All, lists::percentile),
+        ..COLLECTS
+    },
+    Definition {
+        function: Function::Min,
+        usage: "MIN(scalar)",
+        doc: "The least value.",
+        ty: scalar_type,
+        accumulator: |call| pick(Pick::Least, call.operands, call.changelog),
+        ..PICKS
+    },
+    Definition {
+        function: Function::Max,
+        usage: "MAX(scalar)",
+        doc: "The greatest value.",
+        ty: scalar_type,
+        accumulator: |call| pick(Pick::Greatest, call.operands, call.changelog),
+        ..PICKS
+    },
+    Definition {
+        function: Function::FirstValue,
+        usage: "FIRST_VALUE(value)",
+        doc: "The value that arrived first.",
+        accumulator: |call| pick(Pick::First, call.operands, call.changelog),
+        ..PICKS
+    },
+    Definition {
+        function: Function::LastValue,
+        usage: "LAST_VALUE(value)",
+        doc: "The value that arrived last.",
+        accumulator: |call| pick(Pick::Last, call.operands, call.changelog),
+        ..PICKS
+    },
+    Definition {
+        function: Function::SingleValue,
+        usage: "SINGLE_VALUE(value)",
+        doc: "The value of the only row. A second row is an error, even a NULL one.",
+        ty: same_type,
+        accumulator: |call| sequence(call.operands, Take::All, lists::only_value),
+        nullable_operands: 1,
+        ..PLAIN
+    },
+    Definition {
+        function: Function::ListAgg,
+        usage: "LISTAGG(string[, separator])",
+        doc: "The strings in order of arrival, joined by the separator or a comma.",
+        ty: |operands| {
+            let suits = matches!(operands.len(), 1 | 2) && operands.iter().all(|ty| ty.kind.is_string());
+            suits.then_some(TypeKind::STRING.nullable())
+        },
+        accumulator: |call| sequence(call.operands, Take::All, lists::joined),
+        ..COLLECTS
+    },
+    Definition {
+        function: Function::ArrayAgg,
+        usage: "ARRAY_AGG(value [RESPECT NULLS | IGNORE NULLS])",
+        doc: "An array of the values in order of arrival. By default it keeps NULLs.",
+        operands: array_operands,
+        ty: |operands| Some(TypeKind::Array(Arc::new(operands.first()?.clone())).nullable()),
+        accumulator: |call| sequence(call.operands, Take::All, lists::array),
+        nullable_operands: 1,
+        may_keep_nulls: true,
+        ..COLLECTS
+    },
+    Definition {
+        function: Function::Collect,
+        usage: "COLLECT(value)",
+        doc: "A multiset of the values, empty if there is none.",
+        ty: |operands| Some(TypeKind::Multiset(Arc::new(only(operands)?.clone())).not_null()),
+        accumulator: |call| bag(call.operands, Take::All, lists::multiset),
+        ..COLLECTS
+    },
+    Definition {
+        function: Function::JsonArrayAgg,
+        usage: "JSON_ARRAYAGG(value [NULL | ABSENT ON NULL])",
+        doc: "A JSON array of the values in order of arrival, `[]` if there is none. By default NULLs are absent.",
+        operands: |call| {
+            let value = only(call.arguments)?.clone();
+            Some(call.json("JSON_ARRAY", false, vec![value]).map(|item| vec![item]))
+        },
+        ty: |operands| only(operands)?.kind.is_binary().then_some(TypeKind::STRING.not_null()),
+        accumulator: |call| sequence(call.operands, Take::All, lists::json_array),
+        may_keep_nulls: true,
+        ..COLLECTS
+    },
+    Definition {
+        function: Function::JsonObjectAgg,
+        usage: "JSON_OBJECTAGG([KEY] string VALUE value [NULL | ABSENT ON NULL])",
+        doc: "A JSON object with its keys sorted, `{}` if there is none. By default it keeps NULL values. A NULL or repeated key is an error.",
+        operands: json_object_operands,
+        ty: |operands| {
+            matches!(operands, [key, member] if key.kind.is_string() && member.kind.is_binary())
+                .then_some(TypeKind::STRING.not_null())
+        },
+        accumulator: |call| bag(call.operands, Take::All, lists::json_object),
+        nullable_operands: 1,
+        may_keep_nulls: true,
+        ..COLLECTS
+    },
+];
+
+impl Setup<'_> {
+    fn spread(self, spread: Spread) -> Box<dyn Accumulator> {
+        variance(&self.operands[0].kind, spread, self.result)
+    }
+}
+
+impl Written<'_> {
+    /// A JSON array or object for this row alone. It is bytes, so that no string is mistaken for it.
+    fn json(&self, name: &str, keeps_nulls: bool, contents: Vec<Expr>) -> Result<Expr> {
+        let on_null = Expr::string(if self.keeps_nulls.unwrap_or(keeps_nulls) { "NULL" } else { "ABSENT" });
+        self.builder.cast(self.builder.call(name, [vec![on_null], contents].concat())?, &TypeKind::BYTES)
+    }
+}
+
+fn only<T>(items: &[T]) -> Option<&T> {
+    items.first().filter(|_| items.len() == 1)
+}
+
+fn same_type(operands: &[Type]) -> Option<Type> {
+    Some(only(operands)?.with_nullable(true))
+}
+
+fn scalar_type(operands: &[Type]) -> Option<Type> {
+    same_type(operands).filter(|ty| !ty.kind.is_nested())
+}
+
+fn number_type(operands: &[Type], least_scale: u8) -> Option<Type> {
+    Some(match same_type(operands).filter(|ty| ty.kind.is_numeric())?.kind {
+        TypeKind::Decimal { scale, .. } => {
+            TypeKind::Decimal { precision: 38, scale: scale.max(least_scale) }.nullable()
+        }
+        kind => kind.nullable(),
+    })
+}
+
+/// To skip NULLs, a second operand is NULL where the value is.
+fn array_operands(call: &Written) -> Option<Result<Vec<Expr>>> {
+    let value = only(call.arguments)?.clone();
+    if call.keeps_nulls != Some(false) {
+        return Some(Ok(vec![value]));
+    }
+    let is_present = call.builder.call("IS NOT NULL", vec![value.clone()]);
+    let mark =
+        is_present.and_then(|is_present| call.builder.call("CASE", vec![is_present, Expr::boolean(true)]));
+    Some(mark.map(|mark| vec![value, mark]))
+}
+
+/// A NULL key is left for the accumulator to refuse, since `FILTER` may yet remove its row.
+fn json_object_operands(call: &Written) -> Option<Result<Vec<Expr>>> {
+    let [key, value] = call.arguments else { return None };
+    key.ty().kind.is_string().then(|| {
+        let name = call
+            .builder
+            .call("COALESCE", vec![key.clone(), Expr::null(TypeKind::STRING), Expr::string("")])?;
+        Ok(vec![key.clone(), call.json("JSON_OBJECT", true, vec![name, value.clone()])?])
+    })
+}
+
+fn doubles() -> TypeKind {
+    TypeKind::Array(Arc::new(TypeKind::Double.nullable()))
+}
+
+fn percentile_operands(call: &Written) -> Option<Result<Vec<Expr>>> {
+    let operand = |(position, argument): (usize, &Expr)| {
+        let kind = match (position, &argument.ty().kind) {
+            (0 | 1, kind) if kind.is_numeric() => TypeKind::Double,
+            (1, TypeKind::Array(item)) if item.kind.is_numeric() => doubles(),
+            (2, kind) if kind.is_integer() => TypeKind::BigInt,
+            _ => return None,
+        };
+        Some(call.builder.cast(argument.clone(), &kind))
+    };
+    call.arguments.iter().enumerate().map(operand).collect()
+}
+
+fn percentile_type(operands: &[Type]) -> Option<Type> {
+    let [value, fraction, frequency @ ..] = operands else { return None };
+    let suits = value.kind == TypeKind::Double
+        && (fraction.kind == TypeKind::Double || fraction.arrow() == doubles().arrow())
+        && frequency.iter().all(|frequency| frequency.kind == TypeKind::BigInt);
+    suits.then(|| fraction.with_nullable(true))
+}

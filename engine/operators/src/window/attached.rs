@@ -1,0 +1,83 @@
+//! An aggregate whose keys include a window's last instant. A group is given and forgotten when that passes.
+
+use arrow_buffer::BooleanBuffer;
+use freshet_core::{BATCH_ROWS, Batch, Result, Watermark};
+use freshet_state::Delta;
+
+use super::closing::Closing;
+use super::wall::{WallClock, event_times};
+use crate::aggregate::Groups;
+use crate::{Operator, Stateful};
+
+pub struct AttachedAggregate {
+    groups: Groups,
+    /// The position among the keys of the window's last instant.
+    window_time: usize,
+    closing: Closing,
+}
+
+impl AttachedAggregate {
+    pub fn new(groups: Groups, window_time: usize) -> Self {
+        Self { groups, window_time, closing: Closing::new(WallClock::default()) }
+    }
+}
+
+impl Operator for AttachedAggregate {
+    fn push(&mut self, port: usize, batch: Batch) -> Result<()> {
+        let keys = self.groups.keys.of(&batch);
+        let (times, passed) = (event_times(keys.column(self.window_time))?, self.closing.passed());
+        let is_late = BooleanBuffer::collect_bool(times.len(), |row| times[row] <= passed);
+        if is_late.count_set_bits() > 0 {
+            let timely =
+                self.closing.drop_late(&batch, is_late, |late| self.groups.calls.rows_behind(late))?;
+            return self.push(port, timely);
+        }
+        let slots = self.groups.accumulate(&batch)?;
+        slots.into_iter().zip(times).for_each(|(slot, &time)| self.closing.schedule(slot, time));
+        Ok(())
+    }
+
+    fn advance(&mut self, watermark: Watermark) {
+        self.closing.advance(watermark);
+    }
+
+    fn pull(&mut self) -> Result<Option<Batch>> {
+        self.closing
+            .pull(|_, due| self.groups.take(&due.into_iter().map(|(slot, _)| slot).collect::<Vec<_>>()))
+    }
+
+    fn late_rows(&self) -> u64 {
+        self.closing.late_rows
+    }
+
+    fn state(&mut self) -> Option<&mut dyn Stateful> {
+        Some(self)
+    }
+}
+
+impl Stateful for AttachedAggregate {
+    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
+        self.groups.take_deltas()
+    }
+
+    fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
+        self.groups.restore(table, delta)
+    }
+
+    fn finish_restore(&mut self) -> Result<()> {
+        for slots in self.groups.keys.index.slots().collect::<Vec<_>>().chunks(BATCH_ROWS) {
+            let keys = self.groups.keys.at(slots)?;
+            let times = event_times(&keys[self.window_time])?;
+            slots.iter().zip(times).for_each(|(&slot, &time)| self.closing.schedule(slot, time));
+        }
+        self.groups.finish_restore()
+    }
+
+    fn parts(&self) -> Vec<String> {
+        self.groups.parts()
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.groups.memory_bytes() + self.closing.memory_bytes()
+    }
+}

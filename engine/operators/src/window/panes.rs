@@ -1,0 +1,249 @@
+//! For each key, stretches of time that do not overlap, each with a cell of the aggregate's calls.
+//!
+//! A checkpoint copies the panes that changed into a row store, under their keys.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_array::{ArrayRef, Int64Array};
+use arrow_schema::DataType;
+use freshet_core::{BATCH_ROWS, Batch, Result};
+use freshet_state::{Delta, RowId, RowStore, Slot};
+
+use super::closing::Closing;
+use crate::AggregateSpec;
+use crate::aggregate::{Calls, GroupKeys};
+
+const TABLE: &str = "panes";
+/// The stored columns before the calls'. `passed` is the watermark at the time of writing.
+const BOUNDS: [&str; 4] = ["start", "end", "label", "passed"];
+
+#[derive(Clone)]
+pub struct Pane {
+    pub span: Range<i64>,
+    pub cell: Slot,
+}
+
+/// A window to be given.
+pub struct Closed {
+    pub key: Slot,
+    pub cell: Slot,
+    pub window: Range<i64>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    key: Slot,
+    /// Where its pane first began. It lies in the pane for good, so it names the cell in a checkpoint.
+    label: i64,
+    /// Its copy in the store, while that is up to date.
+    saved: Option<RowId>,
+}
+
+pub struct Panes {
+    pub keys: GroupKeys,
+    pub calls: Calls,
+    /// By key, in order of time.
+    pub by_key: Vec<VecDeque<Pane>>,
+    cells: Vec<Cell>,
+    free_cells: Vec<Slot>,
+    /// They keep their contents until [`Self::sweep`].
+    released: Vec<Slot>,
+    store: RowStore,
+}
+
+impl Panes {
+    pub fn new(spec: &AggregateSpec) -> Result<Self> {
+        let calls = Calls::new(spec, spec.keys.len() + 1)?;
+        let stored = calls.stored(&[])?.into_iter().map(|(name, column)| (name, column.data_type().clone()));
+        Ok(Self {
+            keys: GroupKeys::new(spec),
+            store: RowStore::new(BOUNDS.map(|name| (name.into(), DataType::Int64)).into_iter().chain(stored)),
+            calls,
+            by_key: Vec::new(),
+            cells: Vec::new(),
+            free_cells: Vec::new(),
+            released: Vec::new(),
+        })
+    }
+
+    /// The slot of each row's key.
+    pub fn locate(&mut self, batch: &Batch) -> Result<Vec<Slot>> {
+        let keys = self.keys.locate(batch)?;
+        self.by_key.resize_with(self.keys.index.slot_bound(), VecDeque::new);
+        Ok(keys)
+    }
+
+    /// The place of the key's first pane that ends after `time`.
+    #[inline]
+    pub fn seek(&self, key: Slot, time: i64) -> usize {
+        let panes = &self.by_key[key as usize];
+        match panes.back() {
+            Some(last) if last.span.start <= time => panes.len() - usize::from(time < last.span.end),
+            _ => panes.partition_point(|pane| pane.span.end <= time),
+        }
+    }
+
+    /// Gives the new pane's cell.
+    pub fn insert(&mut self, key: Slot, place: usize, span: Range<i64>) -> Slot {
+        let cell = self.new_cell(Cell { key, label: span.start, saved: None });
+        self.by_key[key as usize].insert(place, Pane { span, cell });
+        cell
+    }
+
+    /// An empty cell that lasts until the next sweep.
+    pub fn scratch_cell(&mut self) -> Slot {
+        let cell = self.new_cell(Cell::default());
+        self.released.push(cell);
+        cell
+    }
+
+    fn new_cell(&mut self, contents: Cell) -> Slot {
+        let cell = self.free_cells.pop().unwrap_or_else(|| {
+            self.cells.push(contents);
+            self.cells.len() as Slot - 1
+        });
+        self.cells[cell as usize] = contents;
+        cell
+    }
+
+    /// Makes the next checkpoint store the cell's pane.
+    #[inline]
+    pub fn touch(&mut self, cell: Slot) {
+        if let Some(saved) = self.cells[cell as usize].saved.take() {
+            self.store.remove(saved);
+        }
+    }
+
+    /// Takes out some of a key's panes. Their cells last until the next sweep.
+    pub fn remove(&mut self, key: Slot, places: Range<usize>) {
+        for Pane { cell, .. } in self.by_key[key as usize].drain(places) {
+            self.cells[cell as usize].saved.take().into_iter().for_each(|saved| self.store.remove(saved));
+            self.released.push(cell);
+        }
+    }
+
+    pub fn accumulate(&mut self, batch: &Batch, cells: &[Slot]) -> Result<()> {
+        cells.iter().for_each(|&cell| self.touch(cell));
+        self.calls.resize(self.cells.len());
+        self.calls.accumulate(batch, cells)
+    }
+
+    /// Folds each cell of `from` into its counterpart in `into`.
+    pub fn copy(&mut self, from: &[Slot], into: &[Slot]) -> Result<()> {
+        into.iter().for_each(|&cell| self.touch(cell));
+        self.calls.resize(self.cells.len());
+        self.calls.copy(from, into)
+    }
+
+    /// The results of windows that retractions have not emptied.
+    pub fn results(&self, mut closed: Vec<Closed>, closing: &Closing) -> Result<Batch> {
+        closed.retain(|closed| self.calls.has_rows(closed.cell));
+        let (keys, cells): (Vec<_>, Vec<_>) = closed.iter().map(|closed| (closed.key, closed.cell)).unzip();
+        let windows = closing.clock.columns(closed.into_iter().map(|closed| closed.window));
+        Ok(Batch::new([self.keys.at(&keys)?, self.calls.values(&cells)?, windows].concat(), keys.len()))
+    }
+
+    /// Frees the released cells, and those of `keys` that have no pane.
+    pub fn sweep(&mut self, keys: impl Iterator<Item = Slot>) -> Result<()> {
+        for key in keys {
+            if self.by_key[key as usize].is_empty() && self.keys.index.contains(key) {
+                self.keys.index.remove(key);
+            }
+        }
+        self.calls.clear(&self.released)?;
+        self.free_cells.append(&mut self.released);
+        self.store.sweep()
+    }
+
+    pub fn take_deltas(&mut self, closing: &Closing) -> Result<Vec<(String, Vec<Delta>)>> {
+        let is_unsaved = |pane: &&Pane| self.cells[pane.cell as usize].saved.is_none();
+        let unsaved: Vec<_> = self.by_key.iter().flatten().filter(is_unsaved).collect();
+        for panes in unsaved.chunks(BATCH_ROWS) {
+            let cell = |pane: &Pane| self.cells[pane.cell as usize];
+            let column = |value: &dyn Fn(&Pane) -> i64| -> ArrayRef {
+                Arc::new(Int64Array::from_iter_values(panes.iter().map(|pane| value(pane))))
+            };
+            let mut columns = vec![
+                column(&|pane| pane.span.start),
+                column(&|pane| pane.span.end),
+                column(&|pane| cell(pane).label),
+                column(&|_| closing.passed()),
+            ];
+            let (keys, cells): (Vec<_>, Vec<_>) =
+                panes.iter().map(|pane| (cell(pane).key, pane.cell)).unzip();
+            columns.extend(self.calls.stored(&cells)?.into_iter().map(|(_, column)| column));
+            let ids = self.store.insert(&self.keys.index, &columns, &keys)?;
+            cells.into_iter().zip(ids).for_each(|(cell, id)| self.cells[cell as usize].saved = Some(id));
+        }
+        self.store.sweep()?;
+        let home = |cell: Slot| (self.cells[cell as usize].key, self.cells[cell as usize].label);
+        let mut tables = self.calls.take_deltas(&self.keys.index, &home)?;
+        tables.push((TABLE.to_owned(), self.store.take_delta(&self.keys.index)?));
+        Ok(tables)
+    }
+
+    pub fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
+        if table == TABLE { self.store.restore(delta) } else { self.calls.restore(table, delta) }
+    }
+
+    /// Gives, by key, a time up to which all its windows had been given.
+    pub fn finish_restore(&mut self) -> Result<Vec<i64>> {
+        self.store.finish_restore(&mut self.keys.index)?;
+        self.by_key.resize_with(self.keys.index.slot_bound(), VecDeque::new);
+        let mut given = vec![i64::MIN; self.by_key.len()];
+        for ids in self.store.ids().collect::<Vec<_>>().chunks(BATCH_ROWS) {
+            let columns = self.store.gather(ids)?;
+            let [starts, ends, labels, passed] =
+                [0, 1, 2, 3].map(|column| columns[column].as_primitive::<Int64Type>().values());
+            let mut cells = Vec::new();
+            for (row, &id) in ids.iter().enumerate() {
+                let key = self.store.slot(id);
+                cells.push(self.new_cell(Cell { key, label: labels[row], saved: Some(id) }));
+                self.by_key[key as usize].push_back(Pane { span: starts[row]..ends[row], cell: cells[row] });
+                given[key as usize] = given[key as usize].max(passed[row]);
+            }
+            self.calls.resize(self.cells.len());
+            self.calls.load(&cells, &columns[BOUNDS.len()..])?;
+        }
+        self.by_key.iter_mut().for_each(|panes| panes.make_contiguous().sort_by_key(|pane| pane.span.start));
+        self.calls.finish_restore(&mut self.keys.index, &|(key, label)| {
+            let panes = &self.by_key[key as usize];
+            panes[panes.partition_point(|pane| pane.span.end <= label)].cell
+        })?;
+        Ok(given)
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.keys.index.memory_bytes()
+            + self.calls.memory_bytes()
+            + self.store.memory_bytes()
+            + size_of_val(&self.by_key[..])
+            + self.cells.len() * (size_of::<Cell>() + 2 * size_of::<Pane>())
+    }
+}
+
+/// The methods of `Stateful` that only pass on to fields `panes` and `closing`.
+macro_rules! keeps_panes {
+    () => {
+        fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
+            self.panes.take_deltas(&self.closing)
+        }
+
+        fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
+            self.panes.restore(table, delta)
+        }
+
+        fn parts(&self) -> Vec<String> {
+            self.panes.calls.parts()
+        }
+
+        fn memory_bytes(&self) -> usize {
+            self.panes.memory_bytes() + self.closing.memory_bytes()
+        }
+    };
+}
+pub(super) use keeps_panes;

@@ -1,0 +1,134 @@
+//! An aggregate over sessions of inserts. Each open session is a pane, which grows and joins others as rows come.
+
+use std::collections::HashMap;
+
+use arrow_buffer::BooleanBuffer;
+use freshet_core::{Batch, Result, Watermark};
+use freshet_state::{Delta, Slot};
+
+use super::Window;
+use super::closing::Closing;
+use super::panes::{Closed, Pane, Panes, keeps_panes};
+use super::wall::WallClock;
+use crate::{AggregateSpec, Operator, Stateful};
+
+pub struct SessionAggregate {
+    gap: i64,
+    time: usize,
+    panes: Panes,
+    /// A key falls due no later than its first session ends.
+    closing: Closing,
+    /// The sessions that this batch has joined to an earlier one, each with that one's cell.
+    joined: Vec<(Pane, Slot)>,
+}
+
+const LATE: Slot = Slot::MAX;
+
+impl SessionAggregate {
+    pub fn new(window: &Window, gap: i64, time: usize, spec: &AggregateSpec) -> Result<Self> {
+        let closing = Closing::new(WallClock(window.zone.clone()));
+        Ok(Self { gap, time, panes: Panes::new(spec)?, closing, joined: Vec::new() })
+    }
+
+    /// Gives the cell of the row's session, or [`LATE`]. As in Flink, sessions that touch are one.
+    #[inline]
+    fn place(&mut self, key: Slot, time: i64) -> Slot {
+        let (end, place) = (time + self.gap, self.panes.seek(key, time - 1));
+        let sessions = &mut self.panes.by_key[key as usize];
+        let Some(session) = sessions.get_mut(place).filter(|session| session.span.start <= end) else {
+            if end - 1 <= self.closing.passed() {
+                return LATE;
+            }
+            self.closing.schedule(key, end - 1);
+            return self.panes.insert(key, place, time..end);
+        };
+        session.span = session.span.start.min(time)..session.span.end.max(end);
+        let cell = session.cell;
+        // No session is shorter than the gap, so a row reaches one more at most.
+        if let Some(next) = sessions.get(place + 1).filter(|next| next.span.start <= end).cloned() {
+            sessions[place].span.end = next.span.end;
+            self.panes.remove(key, place + 1..place + 2);
+            self.joined.push((next, cell));
+        }
+        cell
+    }
+
+    /// Moves what the joined sessions hold into those that are left, and sends `cells` there too.
+    fn join(&mut self, cells: &mut [Slot]) -> Result<()> {
+        let mut survivors = HashMap::new();
+        for (session, into) in self.joined.iter().rev() {
+            survivors.insert(session.cell, *survivors.get(into).unwrap_or(into));
+        }
+        cells.iter_mut().for_each(|cell| *cell = *survivors.get(cell).unwrap_or(cell));
+        self.joined.sort_by_key(|(session, _)| session.span.start);
+        let (from, into): (Vec<_>, Vec<_>) =
+            self.joined.drain(..).map(|(session, _)| (session.cell, survivors[&session.cell])).unzip();
+        self.panes.copy(&from, &into)
+    }
+}
+
+fn schedule(panes: &Panes, closing: &mut Closing, key: Slot) {
+    if let Some(first) = panes.by_key[key as usize].front() {
+        closing.schedule(key, first.span.end - 1);
+    }
+}
+
+/// Gives the first session of each key, unless it has grown since the key was scheduled.
+fn close(panes: &mut Panes, closing: &mut Closing, due: &[(Slot, i64)]) -> Result<Batch> {
+    let mut closed = Vec::new();
+    for &(key, _) in due {
+        let Pane { span, cell } = panes.by_key[key as usize][0].clone();
+        if span.end - 1 <= closing.passed() {
+            panes.remove(key, 0..1);
+            closed.push(Closed { key, cell, window: span });
+        }
+        schedule(panes, closing, key);
+    }
+    let results = panes.results(closed, closing);
+    panes.sweep(due.iter().map(|&(key, _)| key))?;
+    results
+}
+
+impl Operator for SessionAggregate {
+    fn push(&mut self, _port: usize, mut batch: Batch) -> Result<()> {
+        let times = self.closing.clock.read(batch.column(self.time))?;
+        let keys = self.panes.locate(&batch)?;
+        let mut cells: Vec<_> = keys.iter().zip(&times).map(|(&key, &time)| self.place(key, time)).collect();
+        if !self.joined.is_empty() {
+            self.join(&mut cells)?;
+        }
+        let is_late = BooleanBuffer::collect_bool(cells.len(), |row| cells[row] == LATE);
+        if is_late.count_set_bits() > 0 {
+            batch = self.closing.drop_late(&batch, is_late.clone(), |late| late.rows() as u64)?;
+            cells.retain(|&cell| cell != LATE);
+        }
+        self.panes.accumulate(&batch, &cells)?;
+        self.panes.sweep(is_late.set_indices().map(|row| keys[row]))
+    }
+
+    fn advance(&mut self, watermark: Watermark) {
+        self.closing.advance(watermark);
+    }
+
+    fn pull(&mut self) -> Result<Option<Batch>> {
+        self.closing.pull(|closing, due| close(&mut self.panes, closing, &due))
+    }
+
+    fn late_rows(&self) -> u64 {
+        self.closing.late_rows
+    }
+
+    fn state(&mut self) -> Option<&mut dyn Stateful> {
+        Some(self)
+    }
+}
+
+impl Stateful for SessionAggregate {
+    keeps_panes!();
+
+    fn finish_restore(&mut self) -> Result<()> {
+        self.panes.finish_restore()?;
+        self.panes.keys.index.slots().for_each(|key| schedule(&self.panes, &mut self.closing, key));
+        Ok(())
+    }
+}

@@ -1,0 +1,158 @@
+//! An aggregate over fixed windows. A row is accumulated once, into its slice, and a window is made of its slices.
+
+use arrow_array::BooleanArray;
+use arrow_buffer::BooleanBuffer;
+use freshet_core::{Batch, Result, Watermark};
+use freshet_state::{Delta, Slot};
+
+use super::Window;
+use super::closing::Closing;
+use super::layout::Layout;
+use super::panes::{Closed, Panes, keeps_panes};
+use super::wall::{WallClock, event_times};
+use crate::{AggregateSpec, Operator, Phase, Stateful};
+
+pub struct SliceAggregate {
+    layout: Layout,
+    panes: Panes,
+    /// A key falls due when its next window closes.
+    closing: Closing,
+    time: usize,
+    /// The time column holds slices' starts, which are in wall time already.
+    takes_partials: bool,
+}
+
+impl SliceAggregate {
+    pub fn new(window: &Window, time: usize, spec: &AggregateSpec) -> Result<Self> {
+        let takes_partials = spec.phase == Phase::Final;
+        Ok(Self {
+            layout: Layout::new(window),
+            panes: Panes::new(spec)?,
+            closing: Closing::new(WallClock(window.zone.clone())),
+            time: if takes_partials { spec.keys.len() } else { time },
+            takes_partials,
+        })
+    }
+
+    fn accumulate(&mut self, batch: &Batch, times: &[i64], first_open: i64) -> Result<()> {
+        let mut cells = self.panes.locate(batch)?;
+        for (cell, &time) in cells.iter_mut().zip(times) {
+            let (key, place) = (*cell, self.panes.seek(*cell, time));
+            *cell = match self.panes.by_key[key as usize].get(place) {
+                Some(pane) if pane.span.start <= time => pane.cell,
+                _ => {
+                    let slice = self.layout.slice(time).clone();
+                    self.closing.schedule(key, self.layout.last_instant(slice.windows.start.max(first_open)));
+                    self.panes.insert(key, place, slice.span)
+                }
+            };
+        }
+        self.panes.accumulate(batch, &cells)
+    }
+}
+
+/// Makes the key fall due at the first window from `first_open` on that has one of its slices.
+fn schedule(layout: &mut Layout, panes: &Panes, closing: &mut Closing, key: Slot, first_open: i64) {
+    if let Some(first) = panes.by_key[key as usize].front() {
+        let number = layout.slice(first.span.start).windows.start.max(first_open);
+        closing.schedule(key, layout.last_instant(number));
+    }
+}
+
+/// Gives one window of each key. No slice from before a window is left when it closes.
+fn close(
+    layout: &mut Layout,
+    panes: &mut Panes,
+    closing: &mut Closing,
+    due: &[(Slot, i64)],
+) -> Result<Batch> {
+    let (mut closed, mut from, mut into) = (Vec::with_capacity(due.len()), Vec::new(), Vec::new());
+    for keys in due.chunk_by(|one, next| one.1 == next.1) {
+        let number = layout.first_open(keys[0].1 - 1);
+        let (window, next) = (layout.window(number), layout.window(number + 1));
+        for &(key, _) in keys {
+            let count = panes.seek(key, window.end);
+            // Growing windows fold their slices into the first for good. Sliding ones need them apart again.
+            let is_scratch = layout.slides && count > 1;
+            let cell = if is_scratch { panes.scratch_cell() } else { panes.by_key[key as usize][0].cell };
+            from.extend(
+                panes.by_key[key as usize].range(usize::from(!is_scratch)..count).map(|pane| pane.cell),
+            );
+            into.resize(from.len(), cell);
+            closed.push(Closed { key, cell, window: window.clone() });
+
+            let ended = panes.seek(key, next.start).min(count);
+            if layout.slides || ended > 0 {
+                panes.remove(key, 0..ended);
+            } else {
+                panes.remove(key, 1..count);
+                panes.by_key[key as usize][0].span = window.clone();
+            }
+            // The stored watermark of any one pane tells a restore that this window has been given.
+            if let Some(first) = panes.by_key[key as usize].front() {
+                panes.touch(first.cell);
+            }
+            schedule(layout, panes, closing, key, number + 1);
+        }
+    }
+    panes.copy(&from, &into)?;
+    let results = panes.results(closed, closing);
+    panes.sweep(due.iter().map(|&(key, _)| key))?;
+    results
+}
+
+impl Operator for SliceAggregate {
+    fn push(&mut self, port: usize, batch: Batch) -> Result<()> {
+        let column = batch.column(self.time);
+        let times = if self.takes_partials {
+            event_times(column)?.clone()
+        } else {
+            self.closing.clock.read(column)?
+        };
+        let first_open = self.layout.first_open(self.closing.passed());
+        let is_wanted = BooleanBuffer::collect_bool(times.len(), |row| {
+            let windows = &self.layout.slice(times[row]).windows;
+            windows.start.max(first_open) < windows.end
+        });
+        if is_wanted.count_set_bits() == times.len() {
+            return self.accumulate(&batch, &times, first_open);
+        }
+        // A row that lies in no window is not late.
+        let has_window: BooleanArray =
+            times.iter().map(|&time| Some(!self.layout.slice(time).windows.is_empty())).collect();
+        let rest = if has_window.false_count() > 0 {
+            batch.filter(&has_window)?
+        } else {
+            self.closing.drop_late(&batch, !&is_wanted, |late| self.panes.calls.rows_behind(late))?
+        };
+        self.push(port, rest)
+    }
+
+    fn advance(&mut self, watermark: Watermark) {
+        self.closing.advance(watermark);
+    }
+
+    fn pull(&mut self) -> Result<Option<Batch>> {
+        self.closing.pull(|closing, due| close(&mut self.layout, &mut self.panes, closing, &due))
+    }
+
+    fn late_rows(&self) -> u64 {
+        self.closing.late_rows
+    }
+
+    fn state(&mut self) -> Option<&mut dyn Stateful> {
+        Some(self)
+    }
+}
+
+impl Stateful for SliceAggregate {
+    keeps_panes!();
+
+    fn finish_restore(&mut self) -> Result<()> {
+        for (key, given) in (0..).zip(self.panes.finish_restore()?) {
+            let first_open = self.layout.first_open(given);
+            schedule(&mut self.layout, &self.panes, &mut self.closing, key, first_open);
+        }
+        Ok(())
+    }
+}
