@@ -27,6 +27,7 @@ pub(super) struct Refusal {
 
 impl Failure {
     pub const NO_KEY: &str = "NoSuchKey";
+    pub const NO_PART: &str = "InvalidPart";
     pub const NO_UPLOAD: &str = "NoSuchUpload";
 
     pub fn refused(status: StatusCode, refusal: Refusal, account: &Account) -> Self {

@@ -1,5 +1,7 @@
 //! The multipart calls, which OSS and S3 spell alike but for one header.
 
+use std::iter::repeat_n;
+
 use bytes::{Buf, Bytes};
 use freshet_core::{Error, Result};
 use http::{Method, Request, Response};
@@ -15,6 +17,8 @@ use crate::account::Service;
 use crate::staged::Part;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+/// Twice what Go's XML decoder reads ahead. See [`Client::complete`].
+const UNREAD_PADDING_BYTES: usize = 8 << 10;
 
 /// An unfinished upload.
 #[derive(Clone, Deserialize)]
@@ -74,8 +78,15 @@ impl Client {
             let etag = quick_xml::escape::partial_escape(etag);
             format!("<Part><PartNumber>{number}</PartNumber><ETag>{etag}</ETag></Part>")
         });
-        let body =
+        let mut body =
             format!("<CompleteMultipartUpload>{}</CompleteMultipartUpload>", parts.collect::<String>());
+        if self.may_be_minio() {
+            // MinIO deletes its record of the parts before it moves them into place, and stops between the two if
+            // the client has gone, which loses the file. But Go's HTTP/1 server watches for a lost client only once
+            // the body has been read to its end, and MinIO reads no further than the closing tag. So with white space
+            // after that, it carries the request through whatever becomes of this process.
+            body.extend(repeat_n(' ', UNREAD_PADDING_BYTES));
+        }
         let request = self.request(Method::POST, &upload.key, &[("uploadId", &upload.upload_id)]);
         let reply = self.call(request.header("content-type", "application/xml"), body.into()).await?;
 
@@ -101,11 +112,8 @@ impl Client {
     /// The unfinished uploads whose keys begin with `prefix`.
     pub async fn uploads(&self, prefix: &str) -> Result<Vec<UploadName>> {
         let mut uploads = self.all_pages(prefix).await?;
-        let account = self.account();
         // MinIO takes a prefix for a whole key, but does list the uploads of the whole bucket.
-        let may_be_minio =
-            account.service == Service::S3 && !account.endpoint.authority.contains(".amazonaws.");
-        if uploads.is_empty() && may_be_minio {
+        if uploads.is_empty() && self.may_be_minio() {
             uploads = self.all_pages("").await?;
         }
         uploads.retain(|upload| upload.key.starts_with(prefix));
@@ -128,6 +136,10 @@ impl Client {
                 return Ok(uploads);
             }
         }
+    }
+
+    fn may_be_minio(&self) -> bool {
+        self.account().service == Service::S3 && !self.account().endpoint.authority.contains(".amazonaws.")
     }
 
     fn token_header(&self) -> &'static str {

@@ -52,7 +52,9 @@ pub(super) fn pool(uri: &http::Uri) -> Result<&'static reqwest::Client> {
         // It fails only if a provider is installed already.
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without cmake")]
         let _ = rustls::crypto::ring::default_provider().install_default();
+        // Completing an upload on MinIO is safe only over HTTP/1.
         let builder = reqwest::Client::builder()
+            .http1_only()
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .pool_idle_timeout(IDLE_TIMEOUT);

@@ -153,11 +153,13 @@ pub(super) async fn commit(client: &Client, key: String, file: &Prepared) -> Res
     let Hiding::Upload { id, token, parts } = &file.hiding else { return Err(Prepared::other_store()) };
     let name = UploadName { key, upload_id: id.clone() };
     let Err(failure) = client.complete(&name, parts).await else { return Ok(()) };
+    // While MinIO finishes an earlier try, the upload is there and its parts are not.
+    let is_gone = [Failure::NO_UPLOAD, Failure::NO_PART].contains(&failure.code.as_str());
     for _ in 0..LOOKS {
         match client.finished(&name.key).await? {
             Some((size, found)) if found == *token && file.fits(size) => return Ok(()),
             Some(_) => return Err(Prepared::name_taken()),
-            None if failure.code == Failure::NO_UPLOAD => tokio::time::sleep(BETWEEN_LOOKS).await,
+            None if is_gone => tokio::time::sleep(BETWEEN_LOOKS).await,
             None => return Err(failure.error),
         }
     }
