@@ -42,7 +42,7 @@ pub(crate) enum Typed<'a> {
         precision: u8,
     },
     Timestamp {
-        ticks: &'a [i64],
+        ticks: Ticks<'a>,
         precision: u8,
         is_instant: bool,
     },
@@ -50,6 +50,30 @@ pub(crate) enum Typed<'a> {
     /// The keys and the values.
     Map(Offsets<'a>, Box<[Cells<'a>; 2]>),
     Row(Vec<Cells<'a>>),
+}
+
+/// The values of a timestamp of any precision.
+#[derive(Clone, Copy)]
+pub(crate) enum Ticks<'a> {
+    Narrow(&'a [i64]),
+    Wide(&'a [i128]),
+}
+
+impl<'a> Ticks<'a> {
+    pub fn of(array: &'a ArrayRef) -> Self {
+        match array.as_primitive_opt::<Int64Type>() {
+            Some(ticks) => Self::Narrow(ticks.values()),
+            None => Self::Wide(array.as_primitive::<Decimal128Type>().values()),
+        }
+    }
+
+    #[inline]
+    pub fn at(self, row: usize) -> i128 {
+        match self {
+            Self::Narrow(ticks) => ticks[row].into(),
+            Self::Wide(ticks) => ticks[row],
+        }
+    }
 }
 
 pub(crate) struct Offsets<'a>(&'a [i32]);
@@ -95,10 +119,10 @@ impl<'a> Cells<'a> {
             TypeKind::Date => Typed::Date(ints()),
             TypeKind::Time(precision) => Typed::Time { millis: ints(), precision },
             TypeKind::Timestamp(precision) => {
-                Typed::Timestamp { ticks: longs(), precision, is_instant: false }
+                Typed::Timestamp { ticks: Ticks::of(array), precision, is_instant: false }
             }
             TypeKind::TimestampLtz(precision) => {
-                Typed::Timestamp { ticks: longs(), precision, is_instant: true }
+                Typed::Timestamp { ticks: Ticks::of(array), precision, is_instant: true }
             }
             TypeKind::Array(ref item) => Typed::Array(offsets(), Box::new(Self::new(&item.kind, items()))),
             TypeKind::Row(ref fields) => Typed::Row(Self::of_columns(fields, array.as_struct().columns())),
@@ -157,7 +181,7 @@ impl<'a> Cells<'a> {
                 text::write_time(out, millis[row], precision, Fraction::Trimmed)
             }
             Typed::Timestamp { ticks, precision, is_instant } => {
-                text::write_timestamp_with(out, ticks[row], precision, Fraction::Trimmed, style.separator);
+                text::write_timestamp_with(out, ticks.at(row), precision, Fraction::Trimmed, style.separator);
                 out.extend(is_instant.then_some(b'Z'));
             }
             Typed::Null | Typed::Array(..) | Typed::Map(..) | Typed::Row(_) => {

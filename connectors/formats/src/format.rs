@@ -3,9 +3,6 @@
 use freshet_core::connector::MetadataColumn;
 use freshet_core::{Changelog, Error, Field, FromOption, Options, Result, Settings, did_you_mean};
 
-use crate::csv::Csv;
-use crate::json::{Canal, Debezium, Json};
-use crate::raw::Raw;
 use crate::{Avro, Encoder, Lines, Parquet};
 
 const NAMES: [&str; 7] = ["avro", "canal-json", "csv", "debezium-json", "json", "parquet", "raw"];
@@ -34,21 +31,12 @@ impl Format {
         columns: &[Field],
         settings: &Settings,
     ) -> Result<Self> {
-        let Some(name) = NAMES.into_iter().find(|known| *known == name) else {
-            let hint = did_you_mean(name, NAMES).unwrap_or(format!("the formats are {}", NAMES.join(", ")));
-            return Err(
-                options.blame("format", Error::user(format!("there is no format '{name}'")).with_hint(hint))
-            );
-        };
-        let options = &FormatOptions { options, name };
+        let name = known_name(name, &NAMES).map_err(|error| options.blame("format", error))?;
+        let options = &FormatOptions { options, prefix: "", name };
         let layout = match name {
             "avro" => Layout::Avro(Avro::new(options, columns)?),
-            "canal-json" => Layout::Lines(Lines::new(Canal::new(options, columns)?)),
-            "csv" => Layout::Lines(Lines::new(Csv::new(options, columns)?)),
-            "debezium-json" => Layout::Lines(Lines::new(Debezium::new(options, columns)?)),
-            "json" => Layout::Lines(Lines::new(Json::new(options, columns)?)),
             "parquet" => Layout::Parquet(Parquet::new(options, columns, settings)?),
-            _ => Layout::Lines(Lines::new(Raw::new(options, columns)?)),
+            _ => Layout::Lines(Lines::named(options, columns)?),
         };
         Ok(Self { name, layout })
     }
@@ -92,15 +80,24 @@ impl Format {
     }
 }
 
+pub(crate) fn known_name(name: &str, names: &[&'static str]) -> Result<&'static str> {
+    names.iter().copied().find(|known| *known == name).ok_or_else(|| {
+        let hint = did_you_mean(name, names).unwrap_or(format!("the formats are {}", names.join(", ")));
+        Error::user(format!("there is no format '{name}'")).with_hint(hint)
+    })
+}
+
 /// The options whose keys begin with a format's name.
 pub(crate) struct FormatOptions<'a> {
-    options: &'a Options,
+    pub options: &'a Options,
+    /// Such as `value.`, or nothing.
+    pub prefix: &'a str,
     pub name: &'static str,
 }
 
 impl FormatOptions<'_> {
     pub fn key(&self, key: &str) -> String {
-        format!("{}.{key}", self.name)
+        format!("{}{}.{key}", self.prefix, self.name)
     }
 
     pub fn get<T: FromOption>(&self, key: &str) -> Result<Option<T>> {

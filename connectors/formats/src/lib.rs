@@ -9,6 +9,8 @@
 //! | Parquet | [`Parquet::open`] on the file's tail | fetch each [`RowGroup`]'s ranges | a row group and a row |
 //!
 //! Every format is written through an [`Encoder`].
+//!
+//! Where each record is a message of its own, as in Kafka, a [`MessageFormat`] reads and writes [`Messages`].
 
 mod avro;
 mod cells;
@@ -20,6 +22,7 @@ mod encoder;
 mod format;
 mod json;
 mod lines;
+mod message;
 mod parquet;
 mod raw;
 mod scalar;
@@ -34,4 +37,5 @@ pub use decoder::{BadRecord, Decoded, Decoder};
 pub use encoder::Encoder;
 pub use format::{Format, Layout};
 pub use lines::{Boundaries, Lines};
+pub use message::{DecodedMessages, MessageDecoder, MessageFormat, Messages};
 pub use parquet::{Footer, Parquet, ParquetFile, RowGroup};

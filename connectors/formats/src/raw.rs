@@ -1,4 +1,4 @@
-//! The `raw` format: a line is the bytes of one value.
+//! The `raw` format: a line, or a message, is the bytes of one value.
 
 use std::borrow::Cow;
 
@@ -6,12 +6,12 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use freshet_core::connector::ScanColumn;
 use freshet_core::{Batch, Error, Field, FromOption, Result, TypeKind};
 
-use crate::BadRecord;
 use crate::cells::{Cells, Typed};
 use crate::column::{Column, Rows, Values};
 use crate::format::FormatOptions;
 use crate::lines::{LineFormat, Parser, split_lines};
 use crate::scalar::excerpt;
+use crate::{BadRecord, Messages};
 
 #[derive(Clone)]
 pub(crate) struct Raw {
@@ -40,10 +40,13 @@ impl Raw {
         })
     }
 
+    fn push_line(&self, line: &[u8], column: &mut Column) -> Result<()> {
+        let is_whole = width(&column.kind) == Some(line.len());
+        self.push(line.strip_suffix(b"\r").filter(|_| !is_whole).unwrap_or(line), column)
+    }
+
     fn push(&self, line: &[u8], column: &mut Column) -> Result<()> {
-        let width = width(&column.kind);
-        let line = line.strip_suffix(b"\r").filter(|_| width != Some(line.len())).unwrap_or(line);
-        if width.is_some_and(|width| width != line.len()) {
+        if width(&column.kind).is_some_and(|width| width != line.len()) {
             return Err(Error::user(format!("{} bytes are not a value of type {}", line.len(), column.kind)));
         }
         let join = |bits: u64, byte: &u8| bits << 8 | u64::from(*byte);
@@ -98,6 +101,10 @@ impl LineFormat for Raw {
         &self.column
     }
 
+    fn ignores_errors(&self) -> bool {
+        false
+    }
+
     fn parser(&self, _columns: &[ScanColumn], _starts_file: bool) -> Box<dyn Parser> {
         Box::new(self.clone())
     }
@@ -110,17 +117,43 @@ impl LineFormat for Raw {
         }
         Ok(())
     }
+
+    fn write_messages(&self, batch: &Batch) -> Result<Messages> {
+        let cells = &Cells::of_columns(&self.column, batch.columns())[0];
+        let mut messages = Messages::default();
+        for row in 0..batch.rows() {
+            if cells.is_null(row) {
+                messages.push(None);
+            } else {
+                let written = messages.push_with(|out| self.write_value(cells, row, out));
+                written.map_err(|error| self.name_column(error))?;
+            }
+        }
+        Ok(messages)
+    }
 }
 
 impl Parser for Raw {
     fn parse(&mut self, records: &[u8], rows: &mut Rows) -> Result<(), BadRecord> {
         for line in split_lines(records) {
             if let Some(column) = rows.columns.first_mut() {
-                self.push(&records[line.clone()], column)
+                self.push_line(&records[line.clone()], column)
                     .map_err(|error| BadRecord::new(line.start, self.name_column(error)))?;
             }
             rows.count += 1;
         }
+        Ok(())
+    }
+
+    fn parse_message(&mut self, message: Option<&[u8]>, rows: &mut Rows) -> Result<()> {
+        match (rows.columns.first_mut(), message) {
+            (Some(column), Some(message)) => {
+                self.push(message, column).map_err(|error| self.name_column(error))?
+            }
+            (Some(column), None) => column.push_null(),
+            (None, _) => {}
+        }
+        rows.count += 1;
         Ok(())
     }
 }

@@ -42,6 +42,7 @@ impl Notation {
             (Values::Decimals(values), &TypeKind::Decimal { precision, scale }) => {
                 values.push(text::parse_decimal(bare, precision, scale)?);
             }
+            (Values::Decimals(values), kind) => values.push(self.ticks(kind, bare)?),
             _ => return None,
         }
         Some(())
@@ -52,19 +53,21 @@ impl Notation {
             TypeKind::Boolean => text::parse_boolean(text).map(i64::from),
             TypeKind::Date => text::parse_date(text).filter(|_| !text.contains(&b' ')).map(i64::from),
             TypeKind::Time(precision) => text::parse_time(text, precision).map(i64::from),
-            TypeKind::Timestamp(precision) => self.timestamp(text, precision),
-            TypeKind::TimestampLtz(precision) => {
-                let (local, offset) = text::split_utc_offset(text)?;
-                self.timestamp(local, precision)?.checked_sub(offset * ticks_per_second(precision))
-            }
+            TypeKind::Timestamp(_) | TypeKind::TimestampLtz(_) => self.ticks(kind, text)?.try_into().ok(),
             _ => text::parse_integer(text)
                 .filter(|value| integer_range(kind).is_some_and(|fits| fits.contains(value))),
         }
     }
 
-    fn timestamp(&mut self, text: &[u8], precision: u8) -> Option<i64> {
-        self.usual_timestamp(text, precision)
-            .or_else(|| text::parse_timestamp_with(text, precision, self.separator))
+    fn ticks(&mut self, kind: &TypeKind, text: &[u8]) -> Option<i128> {
+        let (precision, (local, offset)) = match *kind {
+            TypeKind::Timestamp(precision) => (precision, (text, 0)),
+            TypeKind::TimestampLtz(precision) => (precision, text::split_utc_offset(text)?),
+            _ => return None,
+        };
+        let usual = self.usual_timestamp(local, precision).map(i128::from);
+        let ticks = usual.or_else(|| text::parse_timestamp_with(local, precision, self.separator))?;
+        Some(ticks - i128::from(offset * ticks_per_second(precision)))
     }
 
     /// `2024-02-29 13:45:30`, with a fraction no longer than the precision.

@@ -1,6 +1,6 @@
 //! What the typed formats, Parquet and Avro, share when a file's column meets a table's.
 
-use freshet_core::text::{SECONDS_PER_DAY, power_of_ten};
+use freshet_core::text::{SECONDS_PER_DAY, power_of_ten, split_ticks};
 use freshet_core::{Error, Field, TypeKind, ticks_per_second};
 
 use crate::scalar::integer_range;
@@ -16,22 +16,14 @@ pub(crate) struct Moment {
 
 impl Moment {
     #[inline]
-    pub fn from_ticks(ticks: i64, per_second: i64) -> Self {
-        // A constant divisor becomes a multiplication.
-        let split = |per_second: i64| Self {
-            seconds: ticks.div_euclid(per_second),
-            nanos: ticks.rem_euclid(per_second) * (NANOS_PER_SECOND / per_second),
-        };
-        match per_second {
-            1_000 => split(1_000),
-            1_000_000 => split(1_000_000),
-            _ => split(per_second),
-        }
+    pub fn from_ticks(ticks: impl Into<i128>, per_second: i64) -> Self {
+        let (seconds, nanos) = split_ticks(ticks.into(), per_second);
+        Self { seconds, nanos }
     }
 
     /// Drops digits past the precision.
     #[inline]
-    pub fn to_ticks(self, precision: u8) -> Option<i64> {
+    pub fn to_ticks<T: TryFrom<i128>>(self, precision: u8) -> Option<T> {
         let kept = self.nanos as u32 / power_of_ten(9 - precision) as u32;
         let fraction = i128::from(kept) * power_of_ten(precision.div_ceil(3).max(1) * 3 - precision);
         (i128::from(self.seconds) * i128::from(ticks_per_second(precision)) + fraction).try_into().ok()
@@ -39,7 +31,7 @@ impl Moment {
 
     /// Milliseconds of the day, if it is within one.
     pub fn to_time(self, precision: u8) -> Option<i32> {
-        self.to_ticks(precision.min(3))
+        self.to_ticks::<i64>(precision.min(3))
             .filter(|_| (0..SECONDS_PER_DAY).contains(&self.seconds))
             .map(|millis| millis as i32)
     }
@@ -74,7 +66,7 @@ pub(crate) fn position_of<'a>(
 }
 
 pub(crate) fn mismatch(theirs: impl std::fmt::Display, ours: &TypeKind) -> Error {
-    Error::user(format!("the file has {theirs}, which cannot be read as {ours}"))
+    Error::user(format!("the data has {theirs}, which cannot be read as {ours}"))
         .with_hint("declare the column with the file's type, or a wider one, and CAST it in the query")
 }
 

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use apache_avro::schema::ResolvedSchema;
-use apache_avro::{Codec, Schema};
+use apache_avro::Codec;
 use bytes::{Buf, Bytes, BytesMut};
 use freshet_core::connector::ScanColumn;
 use freshet_core::{BATCH_ROWS, Error, Field, Result};
 
-use super::plan::{Named, Record};
+use super::plan::Plan;
 use super::wire::{self, Flaw, Input, complete};
 use super::{Avro, MAGIC, MARKER_BYTES, codecs, damaged};
 use crate::column::Rows;
@@ -23,10 +22,7 @@ pub struct AvroFile(Arc<Opened>);
 struct Opened {
     columns: Vec<Field>,
     missing_columns: Vec<String>,
-    record: Record,
-    /// Flink writes a nullable row type, so each record may begin with a union's branch: this one.
-    branch: Option<usize>,
-    named: Named,
+    plan: Plan,
     codec: Codec,
     marker: [u8; MARKER_BYTES],
     first_block: u64,
@@ -48,34 +44,12 @@ impl Avro {
         };
         let codec = freshet_core::choose(&String::from_utf8_lossy(codec), &codecs())
             .map_err(|error| error.within("the file's codec"))?;
-        let schema = Schema::parse_str(str::from_utf8(schema).map_err(damaged)?).map_err(damaged)?;
-        let resolved = ResolvedSchema::try_from(&schema).map_err(damaged)?;
-        let named =
-            resolved.get_names().iter().map(|(name, &schema)| (name.clone(), schema.clone())).collect();
-        let (branch, record) = match &schema {
-            Schema::Record(record) => (None, record),
-            Schema::Union(union) if let [Schema::Null, Schema::Record(record)] = union.variants() => {
-                (Some(1), record)
-            }
-            Schema::Union(union) if let [Schema::Record(record), Schema::Null] = union.variants() => {
-                (Some(0), record)
-            }
-            _ => return Err(Error::user("the Avro file holds other values than records")),
-        };
         let columns: Vec<_> = physical(columns).map(|position| self.columns[position].clone()).collect();
-        let record = Record::new(record, &columns, &self.columns, "column", &named)?;
-        let missing_columns = record.missing.iter().map(|&position| columns[position].name.clone()).collect();
+        let plan = Plan::new(str::from_utf8(schema).map_err(damaged)?, &columns, &self.columns)?;
+        let missing_columns =
+            plan.record.missing.iter().map(|&position| columns[position].name.clone()).collect();
         let first_block = (head.len() - input.rest.len()) as u64;
-        Ok(Some(AvroFile(Arc::new(Opened {
-            columns,
-            missing_columns,
-            record,
-            branch,
-            named,
-            codec,
-            marker,
-            first_block,
-        }))))
+        Ok(Some(AvroFile(Arc::new(Opened { columns, missing_columns, plan, codec, marker, first_block }))))
     }
 }
 
@@ -142,11 +116,7 @@ impl Opened {
     fn read_records(&self, count: u64, records: &Bytes, rows: &mut Rows) -> Result<()> {
         rows.lend(records);
         let mut input = Input::new(records);
-        let read = input.repeat(count, |input| match self.branch {
-            Some(branch) if input.length()? != branch => Err(Error::user("a record is null").into()),
-            _ => self.record.read(input, rows, &self.named),
-        });
-        read.map_err(Flaw::into_error)?;
+        input.repeat(count, |input| self.plan.read(input, rows)).map_err(Flaw::into_error)?;
         if input.rest.is_empty() { Ok(()) } else { Err(damaged("a block is longer than its records")) }
     }
 }

@@ -1,8 +1,9 @@
-//! The `avro` format: container files, whose blocks of records each end in the file's marker.
+//! The `avro` format: container files, whose blocks of records each end in the file's marker, and messages.
 //!
 //! `apache-avro` parses schemas and runs codecs. Values go between bytes and columns here, with no tree in between.
 
 mod container;
+mod message;
 mod plan;
 mod reader;
 mod schema;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use apache_avro::Codec;
 pub use container::AvroFile;
 use freshet_core::{Error, Field, Result};
+pub(crate) use message::{AvroMessages, AvroReader};
 
 use crate::column::has_other_keys_than_text;
 use crate::format::FormatOptions;
@@ -33,13 +35,11 @@ pub struct Avro {
 
 impl Avro {
     pub(crate) fn new(options: &FormatOptions, columns: &[Field]) -> Result<Self> {
-        if let Some(column) = columns.iter().find(|column| has_other_keys_than_text(&column.ty.kind)) {
-            return Err(options.unsupported(column, "the keys of a map must be strings"));
-        }
+        check_map_keys(options, columns)?;
         if options.choose("encoding", &[("binary", false), ("json", true)])? {
             return Err(options.blame(
                 "encoding",
-                Error::user("Avro files are always binary").with_hint("remove the option"),
+                Error::user("only binary Avro is read and written").with_hint("remove the option"),
             ));
         }
         Ok(Self {
@@ -48,6 +48,11 @@ impl Avro {
             legacy_timestamps: options.get_or("timestamp_mapping.legacy", true)?,
         })
     }
+}
+
+fn check_map_keys(options: &FormatOptions, columns: &[Field]) -> Result<()> {
+    let refused = columns.iter().find(|column| has_other_keys_than_text(&column.ty.kind));
+    refused.map_or(Ok(()), |column| Err(options.unsupported(column, "the keys of a map must be strings")))
 }
 
 fn codecs() -> [(&'static str, Codec); 6] {
@@ -62,6 +67,6 @@ fn codecs() -> [(&'static str, Codec); 6] {
 }
 
 fn damaged(why: impl std::fmt::Display) -> Error {
-    Error::user(format!("the Avro file is damaged: {why}"))
+    Error::user(format!("the Avro data is damaged: {why}"))
         .with_hint("check that it is whole, and in this format")
 }

@@ -1,16 +1,46 @@
-//! Matching a file's schema with a table's types, once, into the steps that read a record.
+//! Matching a writer's schema with a table's types, once, into the steps that read a record.
 
 use std::collections::HashMap;
 
 use apache_avro::Schema;
-use apache_avro::schema::{InnerDecimalSchema, Name, RecordSchema, SchemaKind, UuidSchema};
-use freshet_core::{Field, Result, TypeKind};
+use apache_avro::schema::{InnerDecimalSchema, Name, RecordSchema, ResolvedSchema, SchemaKind, UuidSchema};
+use freshet_core::{Error, Field, Result, TypeKind};
 
+use super::damaged;
 use crate::column::entry_fields;
 use crate::units::{holds_decimals, holds_integers, mismatch, position_of};
 
 /// The schemas that a reference may name.
 pub(super) type Named = HashMap<Name, Schema>;
+
+/// How to read the records of one schema.
+pub(super) struct Plan {
+    pub record: Record,
+    /// Flink writes a nullable row type, so each record may begin with a union's branch: this one.
+    pub branch: Option<usize>,
+    pub named: Named,
+}
+
+impl Plan {
+    /// `ours` are the columns to read, out of `all` that are declared.
+    pub fn new(schema: &str, ours: &[Field], all: &[Field]) -> Result<Self> {
+        let schema = Schema::parse_str(schema).map_err(damaged)?;
+        let resolved = ResolvedSchema::try_from(&schema).map_err(damaged)?;
+        let named =
+            resolved.get_names().iter().map(|(name, &schema)| (name.clone(), schema.clone())).collect();
+        let (branch, record) = match &schema {
+            Schema::Record(record) => (None, record),
+            Schema::Union(union) if let [Schema::Null, Schema::Record(record)] = union.variants() => {
+                (Some(1), record)
+            }
+            Schema::Union(union) if let [Schema::Record(record), Schema::Null] = union.variants() => {
+                (Some(0), record)
+            }
+            _ => return Err(Error::user("the Avro schema is not that of a record")),
+        };
+        Ok(Self { record: Record::new(record, ours, all, "column", &named)?, branch, named })
+    }
+}
 
 /// How to read one value into a column.
 pub(super) enum Step {

@@ -6,15 +6,24 @@ use freshet_core::text::rescale_decimal;
 use freshet_core::{Error, TypeKind};
 
 use super::damaged;
-use super::plan::{FieldStep, Named, Record, Step};
+use super::plan::{FieldStep, Named, Plan, Record, Step};
 use super::wire::{Input, Result};
 use crate::column::{Column, Rows, Values};
 use crate::decoder::MAX_DEPTH;
 use crate::scalar::integer_range;
 use crate::units::{Moment, out_of_range};
 
+impl Plan {
+    pub(super) fn read(&self, input: &mut Input, rows: &mut Rows) -> Result<()> {
+        match self.branch {
+            Some(branch) if input.length()? != branch => Err(Error::user("a record is null").into()),
+            _ => self.record.read(input, rows, &self.named),
+        }
+    }
+}
+
 impl Record {
-    pub(super) fn read(&self, input: &mut Input, rows: &mut Rows, named: &Named) -> Result<()> {
+    fn read(&self, input: &mut Input, rows: &mut Rows, named: &Named) -> Result<()> {
         for field in &self.fields {
             match field {
                 FieldStep::Read { position, place, step } => {
@@ -83,6 +92,13 @@ impl Step {
                 };
                 ticks.map(|ticks| values.push(ticks))
             }
+            (
+                Self::Ticks { per_second },
+                Values::Decimals(values),
+                &(TypeKind::Timestamp(precision) | TypeKind::TimestampLtz(precision)),
+            ) => Moment::from_ticks(input.long()?, *per_second)
+                .to_ticks(precision)
+                .map(|ticks| values.push(ticks)),
             (_, Values::Decimals(values), &TypeKind::Decimal { precision, scale }) => {
                 let (units, their_scale) = match *self {
                     Self::Decimal { size, scale } => (twos_complement(sized(input, size)?), scale),

@@ -8,7 +8,11 @@ use crate::column::entry_fields;
 
 impl Avro {
     pub(super) fn schema(&self) -> Result<String> {
-        Ok(self.record("org.apache.flink.avro.generated.record", &self.columns)?.to_string())
+        Ok(self.record_schema()?.to_string())
+    }
+
+    pub(super) fn record_schema(&self) -> Result<Value> {
+        self.record("org.apache.flink.avro.generated.record", &self.columns)
     }
 
     fn record(&self, name: &str, fields: &[Field]) -> Result<Value> {

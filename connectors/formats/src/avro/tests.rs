@@ -13,7 +13,7 @@ fn fields_match_by_name_and_widen() {
         ("p DECIMAL(6, 3), e STRING, n BIGINT, lacking INT", r#"[-1.500,"B",-7,null]"#),
         ("at TIMESTAMP(3), m MAP<STRING, ARRAY<DOUBLE>>", r#"["9999-12-31 01:02:03.456",{"k":[1.5]}]"#),
         ("chain ROW<next ROW<lacking INT>>", r#"[{"next":{"lacking":null}}]"#),
-        ("n INT", "column `n`: the file has long, which cannot be read as INT"),
+        ("n INT", "column `n`: the data has long, which cannot be read as INT"),
     ] {
         assert_eq!(Table::new("avro", columns, "").outcome(FASTAVRO), outcome);
     }

@@ -64,7 +64,7 @@ impl Encoder for AvroEncoder {
     }
 }
 
-fn write_record(columns: &[Cells], fields: &[Field], row: usize, out: &mut Vec<u8>) -> Result<()> {
+pub(super) fn write_record(columns: &[Cells], fields: &[Field], row: usize, out: &mut Vec<u8>) -> Result<()> {
     columns.iter().zip(fields).try_for_each(|(cells, field)| {
         write_value(cells, &field.ty, row, out)
             .map_err(|error| error.within(format_args!("`{}`", field.name)))
@@ -85,7 +85,14 @@ fn write_value(cells: &Cells, ty: &Type, row: usize, out: &mut Vec<u8>) -> Resul
         (Typed::Int(values) | Typed::Date(values) | Typed::Time { millis: values, .. }, _) => {
             write_long(out, values[row].into())
         }
-        (Typed::BigInt(values) | Typed::Timestamp { ticks: values, .. }, _) => write_long(out, values[row]),
+        (Typed::BigInt(values), _) => write_long(out, values[row]),
+        (Typed::Timestamp { ticks, .. }, _) => {
+            let beyond = |_| {
+                Error::user("Avro holds nanoseconds only from 1678 to 2261")
+                    .with_hint("declare the column with precision 6")
+            };
+            write_long(out, ticks.at(row).try_into().map_err(beyond)?);
+        }
         (Typed::Float(values), _) => out.extend(values[row].to_le_bytes()),
         (Typed::Double(values), _) => out.extend(values[row].to_le_bytes()),
         (Typed::Decimal { units, .. }, _) => {

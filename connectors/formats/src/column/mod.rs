@@ -72,6 +72,7 @@ impl Column {
         let lists = |item: &TypeKind| Values::Lists(Vec::new(), Box::new(Self::new(item)));
         let values = match kind {
             TypeKind::Decimal { .. } => Values::Decimals(Vec::new()),
+            _ if kind.counts_nanoseconds() => Values::Decimals(Vec::new()),
             TypeKind::Array(item) => lists(&item.kind),
             TypeKind::Row(fields) => Values::Rows(Rows::new(fields.iter().map(|field| &field.ty.kind))),
             _ if let Some(entry) = entry_fields(kind) => lists(&TypeKind::Row(entry.into())),

@@ -28,6 +28,8 @@ pub(crate) struct Csv {
     item_delimiter: String,
     null_literal: Option<String>,
     ignores_errors: bool,
+    /// The key that sets `ignores_errors`, for hints.
+    ignoring_option: String,
     ignores_extra_fields: bool,
     allows_trailing_comma: bool,
     needs_every_field: bool,
@@ -51,6 +53,7 @@ impl Csv {
             item_delimiter,
             null_literal: options.get("null-literal")?,
             ignores_errors: options.get_or("ignore-parse-errors", false)?,
+            ignoring_option: options.key("ignore-parse-errors"),
             ignores_extra_fields: options.get_or("ignore-trailing-unmappable", false)?,
             allows_trailing_comma: options.get_or("allow-trailing-comma", true)?,
             needs_every_field: options.get_or("fail-on-missing-columns", false)?,
@@ -67,6 +70,10 @@ impl LineFormat for Csv {
 
     fn quoting(&self) -> Option<Arc<Syntax>> {
         Some(self.syntax.clone())
+    }
+
+    fn ignores_errors(&self) -> bool {
+        self.ignores_errors
     }
 
     fn parser(&self, columns: &[ScanColumn], starts_file: bool) -> Box<dyn Parser> {

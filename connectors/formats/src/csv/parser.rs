@@ -50,6 +50,17 @@ impl Parser for CsvParser {
             bad.map_or(Ok(()), Err)
         })
     }
+
+    fn parse_message(&mut self, message: Option<&[u8]>, rows: &mut Rows) -> Result<()> {
+        let (message, before) = (message.unwrap_or_default(), rows.count);
+        self.parse(message, rows).map_err(|bad| bad.error)?;
+        let was_ignored = self.reader.csv.ignores_errors && rows.count == before && !message.is_empty();
+        if was_ignored { Err(Error::user("it holds no whole record")) } else { Ok(()) }
+    }
+
+    fn parses_by_column(&self) -> bool {
+        true
+    }
 }
 
 impl GridReader {
@@ -95,7 +106,7 @@ impl ColumnReader<'_> {
             }
             self.push(grid.field(position, row).text, column).map_err(|error| {
                 let error = error.within(format_args!("column `{}`", self.csv.columns[position].name));
-                let hint = "set 'csv.ignore-parse-errors' = 'true' to read such values as NULL";
+                let hint = format!("set '{}' = 'true' to read such values as NULL", self.csv.ignoring_option);
                 BadRecord::new(grid.offset(position, row), error.with_hint(hint))
             })?;
             row += 1;

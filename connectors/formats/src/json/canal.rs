@@ -49,6 +49,10 @@ impl LineFormat for Canal {
         ])
     }
 
+    fn ignores_errors(&self) -> bool {
+        self.common.rules.ignores_errors
+    }
+
     fn parser(&self, columns: &[ScanColumn], starts_file: bool) -> Box<dyn Parser> {
         let reader = Reader {
             envelope: Locator::new([

@@ -50,6 +50,10 @@ impl LineFormat for Debezium {
         ])
     }
 
+    fn ignores_errors(&self) -> bool {
+        self.common.rules.ignores_errors
+    }
+
     fn parser(&self, columns: &[ScanColumn], starts_file: bool) -> Box<dyn Parser> {
         let reader = Reader {
             wrapper: self.includes_schema.then(|| Locator::new(["schema", "payload"])),

@@ -26,7 +26,7 @@ use crate::BadRecord;
 use crate::cells::Style;
 use crate::column::{Rows, has_other_keys_than_text};
 use crate::format::FormatOptions;
-use crate::lines::{Parser, Utf8, split_lines};
+use crate::lines::{Parser, Utf8, message_text, split_lines};
 
 /// What the options that all three formats have make of a table.
 struct Common {
@@ -105,5 +105,13 @@ impl<R: RecordReader> Parser for JsonParser<R> {
             }
             Ok(())
         })
+    }
+
+    fn parse_message(&mut self, message: Option<&[u8]>, rows: &mut Rows) -> Result<()> {
+        let mut json = Cursor::new(message_text(message.unwrap_or_default())?);
+        if json.peek().is_none() {
+            return Ok(());
+        }
+        self.reader.read(&mut json, rows).and_then(|()| json.expect_end())
     }
 }

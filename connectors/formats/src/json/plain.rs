@@ -33,6 +33,10 @@ impl LineFormat for Json {
         &self.0.columns
     }
 
+    fn ignores_errors(&self) -> bool {
+        self.0.rules.ignores_errors
+    }
+
     fn parser(&self, columns: &[ScanColumn], starts_file: bool) -> Box<dyn Parser> {
         let Common { columns: all, rules, .. } = &self.0;
         let wanted: Vec<_> = physical(columns).map(|position| &all[position]).collect();

@@ -10,9 +10,12 @@ use freshet_core::connector::{MetadataColumn, ScanColumn};
 use freshet_core::{Batch, Changelog, Error, Field, Result, TypeKind};
 
 use crate::column::Rows;
-use crate::csv::Syntax;
+use crate::csv::{Csv, Syntax};
+use crate::format::FormatOptions;
+use crate::json::{Canal, Debezium, Json};
+use crate::raw::Raw;
 use crate::scalar::excerpt;
-use crate::{BadRecord, Decoder, Encoder};
+use crate::{BadRecord, Decoder, Encoder, Messages};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -21,8 +24,15 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 pub struct Lines(Arc<dyn LineFormat>);
 
 impl Lines {
-    pub(crate) fn new(format: impl LineFormat + 'static) -> Self {
-        Self(Arc::new(format))
+    /// The format that the options are named for.
+    pub(crate) fn named(options: &FormatOptions, columns: &[Field]) -> Result<Self> {
+        Ok(Self(match options.name {
+            "canal-json" => Arc::new(Canal::new(options, columns)?),
+            "csv" => Arc::new(Csv::new(options, columns)?),
+            "debezium-json" => Arc::new(Debezium::new(options, columns)?),
+            "json" => Arc::new(Json::new(options, columns)?),
+            _ => Arc::new(Raw::new(options, columns)?),
+        }))
     }
 
     pub(crate) fn format(&self) -> &dyn LineFormat {
@@ -32,6 +42,16 @@ impl Lines {
     /// Reads `columns`, each named at most once, from the record that begins at `offset`. At offset 0 it skips a
     /// byte-order mark and a header.
     pub fn decoder(&self, columns: &[ScanColumn], offset: u64) -> Box<dyn Decoder> {
+        let (parser, rows, order) = self.parser(columns, offset == 0);
+        Box::new(decoder::LineDecoder::new(parser, rows, order, self.boundaries(offset), offset))
+    }
+
+    /// A parser, the rows that it fills, and the position in them of each of `columns`.
+    pub(crate) fn parser(
+        &self,
+        columns: &[ScanColumn],
+        starts_file: bool,
+    ) -> (Box<dyn Parser>, Rows, Vec<usize>) {
         let metadata = self.0.metadata();
         let kind = |column: &ScanColumn| match *column {
             ScanColumn::Physical(position) => &self.0.columns()[position].ty.kind,
@@ -43,8 +63,7 @@ impl Lines {
         parsed.sort_by_key(|column| matches!(column, ScanColumn::Metadata(_)));
         let order =
             columns.iter().filter_map(|column| parsed.iter().position(|each| each == column)).collect();
-        let (rows, parser) = (Rows::new(parsed.iter().map(kind)), self.0.parser(&parsed, offset == 0));
-        Box::new(decoder::LineDecoder::new(parser, rows, order, self.boundaries(offset), offset))
+        (self.0.parser(&parsed, starts_file), Rows::new(parsed.iter().map(kind)), order)
     }
 
     /// Whether a file can be cut after any `\n`. If not, only [`Self::boundaries`] can tell where.
@@ -80,6 +99,8 @@ pub(crate) trait LineFormat: Send + Sync {
         Vec::new()
     }
 
+    fn ignores_errors(&self) -> bool;
+
     /// The syntax by which a record can hold a line break, if there is one.
     fn quoting(&self) -> Option<Arc<Syntax>> {
         None
@@ -94,11 +115,25 @@ pub(crate) trait LineFormat: Send + Sync {
 
     /// Appends a line for each row.
     fn write(&self, batch: &Batch, out: &mut Vec<u8>) -> Result<()>;
+
+    fn write_messages(&self, batch: &Batch) -> Result<Messages> {
+        let mut lines = Vec::new();
+        self.write(batch, &mut lines)?;
+        Ok(Messages::of_lines(lines, Boundaries::new(self.quoting(), false)))
+    }
 }
 
 pub(crate) trait Parser: Send {
     /// Adds the rows of some whole records. A fault's offset counts from their start.
     fn parse(&mut self, records: &[u8], rows: &mut Rows) -> Result<(), BadRecord>;
+
+    /// Adds the rows of a message, which may be null. After an error, the caller takes them back.
+    fn parse_message(&mut self, message: Option<&[u8]>, rows: &mut Rows) -> Result<()>;
+
+    /// Whether many lines are parsed much faster together than one by one.
+    fn parses_by_column(&self) -> bool {
+        false
+    }
 }
 
 /// Turns records into text: checks their UTF-8 and drops a file's byte-order mark.
@@ -139,11 +174,15 @@ impl Utf8 {
     }
 }
 
+pub(crate) fn message_text(message: &[u8]) -> Result<&str> {
+    simdutf8::compat::from_utf8(message).map_err(|error| invalid_utf8(message, error.valid_up_to()))
+}
+
 fn invalid_utf8(record: &[u8], at: usize) -> Error {
     let before =
         excerpt(String::from_utf8_lossy(&record[at.saturating_sub(30)..at]).trim_start_matches('\u{fffd}'));
     Error::user(format!("the byte 0x{:02X} after {before} is not valid UTF-8", record[at]))
-        .with_hint("convert the file to UTF-8, for example with iconv")
+        .with_hint("convert the data to UTF-8, for example with iconv")
 }
 
 /// Records give an instant as a count of milliseconds, which is also how it is held.

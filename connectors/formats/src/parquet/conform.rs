@@ -8,7 +8,7 @@ use arrow_array::types::{
     Int32Type, Int64Type, UInt8Type, UInt16Type, UInt32Type, UInt64Type,
 };
 use arrow_array::{
-    Array, ArrayRef, BinaryViewArray, Int64Array, ListArray, StructArray, make_array, new_null_array,
+    Array, ArrayRef, BinaryViewArray, ListArray, PrimitiveArray, StructArray, make_array, new_null_array,
 };
 use arrow_schema::{DataType, Field, TimeUnit};
 use freshet_core::text::{power_of_ten, rescale_decimal};
@@ -32,8 +32,11 @@ impl Conformer {
     pub fn conform(&self, array: &ArrayRef, field: &Field, kind: &TypeKind) -> Result<ArrayRef> {
         let conformed = match (array.data_type(), kind) {
             (DataType::Null, _) => Some(new_null_array(&kind.arrow(), array.len())),
+            (_, TypeKind::Timestamp(precision @ 7..) | TypeKind::TimestampLtz(precision @ 7..)) => {
+                self.timestamps::<Decimal128Type>(array, field, kind, *precision)?
+            }
             (_, TypeKind::Timestamp(precision) | TypeKind::TimestampLtz(precision)) => {
-                self.timestamps(array, field, kind, *precision)?
+                self.timestamps::<Int64Type>(array, field, kind, *precision)?
             }
             (DataType::Date32, TypeKind::Date) => Some(retype(array, DataType::Int32)?),
             (DataType::Time32(unit) | DataType::Time64(unit), TypeKind::Time(precision)) => {
@@ -85,7 +88,7 @@ impl Conformer {
         Ok(Some(Arc::new(ListArray::try_new(item, offsets.clone(), items, array.nulls().cloned())?)))
     }
 
-    fn timestamps(
+    fn timestamps<T: ArrowPrimitiveType<Native: TryFrom<i128>>>(
         &self,
         array: &ArrayRef,
         field: &Field,
@@ -101,18 +104,19 @@ impl Conformer {
             )
         };
         let to_ticks = |moment: Moment| moment.to_ticks(precision).ok_or_else(|| out_of_range(kind));
-        Ok(Some(match array.data_type() {
+        let ticks: PrimitiveArray<T> = match array.data_type() {
             DataType::Timestamp(unit, zone) => {
                 let (stored, shift, per_second) =
                     (retype(array, DataType::Int64)?, shift(zone.is_some()), per_second(*unit));
                 if matches!(shift, Shift::None)
+                    && !kind.counts_nanoseconds()
                     && i128::from(per_second) == power_of_ten(precision)
                     && per_second == ticks_per_second(precision)
                 {
                     return Ok(Some(stored));
                 }
-                let convert = |ticks| to_ticks(shift.apply(Moment::from_ticks(ticks, per_second)));
-                Arc::new(stored.as_primitive::<Int64Type>().try_unary::<_, Int64Type, _>(convert)?)
+                let convert = |ticks: i64| to_ticks(shift.apply(Moment::from_ticks(ticks, per_second)));
+                stored.as_primitive::<Int64Type>().try_unary(convert)?
             }
             DataType::FixedSizeBinary(12) if is_int96(field) => {
                 let (mut ticks, shift) = (Vec::with_capacity(array.len()), shift(true));
@@ -120,13 +124,14 @@ impl Conformer {
                     ticks.push(
                         bytes
                             .and_then(<[u8]>::first_chunk)
-                            .map_or(Ok(0), |bytes| to_ticks(shift.apply(from_int96(bytes))))?,
+                            .map_or(Ok(T::default_value()), |bytes| to_ticks(shift.apply(from_int96(bytes))))?,
                     );
                 }
-                Arc::new(Int64Array::new(ticks.into(), array.nulls().cloned()))
+                PrimitiveArray::new(ticks.into(), array.nulls().cloned())
             }
             _ => return Ok(None),
-        }))
+        };
+        Ok(Some(Arc::new(ticks.with_data_type(kind.arrow()))))
     }
 }
 

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
-use arrow_array::{Array, ArrayRef, FixedSizeBinaryArray, ListArray, StructArray};
+use arrow_array::{Array, ArrayRef, FixedSizeBinaryArray, Int64Array, ListArray, StructArray};
 use arrow_buffer::{Buffer, OffsetBuffer};
 use freshet_core::{Error, Field, Result, TypeKind, ticks_per_second};
 
 use super::Table;
 use super::time::{Shift, to_int96};
+use crate::cells::Ticks;
 use crate::column::entry_fields;
 use crate::units::{Moment, out_of_range};
 
@@ -48,26 +48,25 @@ impl Table {
     }
 
     fn timestamps(&self, array: &ArrayRef, precision: u8, is_instant: bool) -> Result<ArrayRef> {
-        let (ticks, per_second) = (array.as_primitive::<Int64Type>(), ticks_per_second(precision));
-        let shift = Shift::between(is_instant, true, &self.zone);
-        let moment = |ticks| shift.apply(Moment::from_ticks(ticks, per_second));
+        let (ticks, per_second) = (Ticks::of(array), ticks_per_second(precision));
+        let (shift, nulls) = (Shift::between(is_instant, true, &self.zone), array.nulls().cloned());
+        let moments = (0..array.len()).map(|row| {
+            let is_valid = nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
+            shift.apply(Moment::from_ticks(if is_valid { ticks.at(row) } else { 0 }, per_second))
+        });
         if let Some(unit) = self.int64_timestamps {
-            let stored = |ticks| {
-                moment(ticks)
-                    .to_ticks(unit.ilog10() as u8)
-                    .ok_or_else(|| out_of_range("'parquet.timestamp.time.unit'"))
-            };
-            return Ok(Arc::new(ticks.try_unary::<_, Int64Type, _>(stored)?));
+            let mut stored = Vec::with_capacity(array.len());
+            for moment in moments {
+                let ticks = moment.to_ticks::<i64>(unit.ilog10() as u8);
+                stored.push(ticks.ok_or_else(|| out_of_range("'parquet.timestamp.time.unit'"))?);
+            }
+            return Ok(Arc::new(Int64Array::new(stored.into(), nulls)));
         }
-        let mut stored = Vec::with_capacity(ticks.len());
-        for ticks in ticks {
-            stored.push(to_int96(moment(ticks.unwrap_or(0))).ok_or_else(|| out_of_range("INT96"))?);
+        let mut stored = Vec::with_capacity(array.len());
+        for moment in moments {
+            stored.push(to_int96(moment).ok_or_else(|| out_of_range("INT96"))?);
         }
-        Ok(Arc::new(FixedSizeBinaryArray::try_new(
-            12,
-            Buffer::from_vec(stored.into_flattened()),
-            ticks.nulls().cloned(),
-        )?))
+        Ok(Arc::new(FixedSizeBinaryArray::try_new(12, Buffer::from_vec(stored.into_flattened()), nulls)?))
     }
 }
 

@@ -36,6 +36,7 @@ fn push(rng: &mut Rng, column: &mut Column) {
             let limit = power_of_ten(rng.u8(..=precision));
             values.push(rng.i128(1 - limit..limit));
         }
+        (Values::Decimals(values), kind) => values.push(integer(rng, kind).into()),
         (Values::Text(views), _) => views.push(&text(rng, &pieces, 12)),
         (Values::Binary(views), _) => views.push(&(0..rng.u8(..20)).map(|_| rng.u8(..)).collect::<Vec<_>>()),
         (Values::Rows(rows), _) => push_row(rng, rows),

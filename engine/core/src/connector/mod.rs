@@ -3,6 +3,7 @@
 //! A [`Connector`] turns a `CREATE TABLE` into a [`Table`], which the planner asks for a [`Source`] or a
 //! [`Sink`]. All of that happens on every node that plans the job, so none of it may do I/O.
 
+pub mod bad_record;
 mod gauge;
 mod lookup;
 mod sink;

@@ -1,0 +1,111 @@
+//! Reading messages into a batch. A bad one is reported, and costs the others nothing.
+
+use std::ops::Range;
+
+use freshet_core::connector::ScanColumn;
+use freshet_core::{Batch, Error};
+
+use super::Messages;
+use crate::Lines;
+use crate::avro::AvroReader;
+use crate::column::Rows;
+use crate::lines::Parser;
+
+/// Few enough that a parser's passes over them stay in the nearest cache.
+const RUN_MESSAGES: usize = 128;
+
+pub struct MessageDecoder {
+    reader: Reader,
+    rows: Rows,
+    /// The position in `rows` of each column to give.
+    order: Vec<usize>,
+}
+
+enum Reader {
+    Lines(Box<dyn Parser>),
+    Avro(AvroReader),
+}
+
+#[derive(Debug)]
+pub struct DecodedMessages {
+    pub batch: Batch,
+    /// For each row, the position of its message. A message may give no row, as most null ones do, or several.
+    pub origins: Vec<u32>,
+    /// The positions of the messages that could not be read, ascending, and why.
+    pub bad: Vec<(usize, Error)>,
+}
+
+impl MessageDecoder {
+    pub(super) fn of_lines(lines: &Lines, columns: &[ScanColumn]) -> Self {
+        let (parser, rows, order) = lines.parser(columns, false);
+        Self { reader: Reader::Lines(parser), rows, order }
+    }
+
+    pub(super) fn of_avro(reader: AvroReader) -> Self {
+        let rows = reader.rows();
+        Self { reader: Reader::Avro(reader), order: (0..rows.columns.len()).collect(), rows }
+    }
+
+    /// The ids in `messages` whose schemas [`Self::learn_schema`] has yet to be told.
+    pub fn unknown_schemas(&self, messages: &Messages) -> Vec<u32> {
+        match &self.reader {
+            Reader::Avro(avro) => avro.unknown_schemas(messages),
+            Reader::Lines(_) => Vec::new(),
+        }
+    }
+
+    /// Messages with this id are read by `schema`. If it is an error, or does not suit the table, they are bad.
+    pub fn learn_schema(&mut self, id: u32, schema: Result<&str, Error>) {
+        if let Reader::Avro(avro) = &mut self.reader {
+            avro.learn_schema(id, schema);
+        }
+    }
+
+    pub fn decode(&mut self, messages: Messages) -> DecodedMessages {
+        let (block, spans) = messages.into_parts();
+        let (mut origins, mut bad) = (Vec::with_capacity(spans.len()), Vec::new());
+        self.rows.lend(&block);
+        for (first, run) in (0..).step_by(RUN_MESSAGES).zip(spans.chunks(RUN_MESSAGES)) {
+            if self.read_as_lines(&block, run) {
+                origins.extend(first as u32..(first + run.len()) as u32);
+                continue;
+            }
+            for (position, span) in (first..).zip(run) {
+                let message = span.clone().map(|span| &block[span]);
+                let read = match &mut self.reader {
+                    Reader::Lines(parser) => parser.parse_message(message, &mut self.rows),
+                    Reader::Avro(avro) => message.map_or(Ok(()), |bytes| avro.read(bytes, &mut self.rows)),
+                };
+                if let Err(error) = read {
+                    self.rows.truncate(origins.len());
+                    bad.push((position, error));
+                }
+                origins.resize(self.rows.count, position as u32);
+            }
+        }
+        DecodedMessages { batch: self.rows.finish().project(&self.order), origins, bad }
+    }
+
+    /// Parses a run in one call, if its format gains by that and each message proves to be one good line.
+    fn read_as_lines(&mut self, block: &[u8], run: &[Option<Range<usize>>]) -> bool {
+        let (Reader::Lines(parser), Some(Some(first)), Some(Some(last))) =
+            (&mut self.reader, run.first(), run.last())
+        else {
+            return false;
+        };
+        let lines = &block[first.start..=last.end];
+        let is_regular = parser.parses_by_column()
+            && run.iter().all(Option::is_some)
+            && memchr::memchr(b'\r', lines).is_none()
+            && memchr::memchr_iter(b'\n', lines).count() == run.len();
+        // No line gives two rows, so the right count shows that each gave one.
+        let before = self.rows.count;
+        let is_read = is_regular
+            && parser.parse(lines, &mut self.rows).is_ok()
+            && self.rows.count == before + run.len();
+        if is_regular && !is_read {
+            self.rows.truncate(before);
+        }
+        is_read
+    }
+}

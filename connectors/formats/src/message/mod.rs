@@ -1,0 +1,101 @@
+//! Formats for systems such as Kafka, where each record comes as a message of its own.
+
+mod decoder;
+mod list;
+#[cfg(test)]
+mod tests;
+
+pub use decoder::{DecodedMessages, MessageDecoder};
+use freshet_core::connector::{MetadataColumn, ScanColumn};
+use freshet_core::{Batch, Changelog, Field, Options, Result};
+pub use list::Messages;
+
+use crate::Lines;
+use crate::avro::AvroMessages;
+use crate::format::{FormatOptions, known_name};
+
+const NAMES: [&str; 7] = ["avro", "avro-confluent", "canal-json", "csv", "debezium-json", "json", "raw"];
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct MessageFormat {
+    name: &'static str,
+    body: Body,
+}
+
+#[derive(Clone)]
+enum Body {
+    Lines(Lines),
+    Avro(AvroMessages),
+}
+
+impl MessageFormat {
+    /// Reads the option `{prefix}format`, and the format's own under the same prefix, such as `value.`.
+    pub fn from_options(prefix: &str, options: &Options, columns: &[Field]) -> Result<Self> {
+        let key = format!("{prefix}format");
+        let name = known_name(&options.require::<String>(&key)?, &NAMES)
+            .map_err(|error| options.blame(&key, error))?;
+        let options = &FormatOptions { options, prefix, name };
+        let body = match name {
+            "avro" => Body::Avro(AvroMessages::bare(options, columns)?),
+            "avro-confluent" => Body::Avro(AvroMessages::confluent(options, columns)?),
+            _ => Body::Lines(Lines::named(options, columns)?),
+        };
+        Ok(Self { name, body })
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The kinds of row that it can give and take.
+    pub fn changelog(&self) -> Changelog {
+        match &self.body {
+            Body::Lines(lines) => lines.format().changelog(),
+            Body::Avro(_) => Changelog::InsertOnly,
+        }
+    }
+
+    /// What its messages hold beside the columns.
+    pub fn metadata(&self) -> Vec<MetadataColumn> {
+        match &self.body {
+            Body::Lines(lines) => lines.format().metadata(),
+            Body::Avro(_) => Vec::new(),
+        }
+    }
+
+    /// Whether its options ask for bad messages to be passed over. The decoder reports them all the same.
+    pub fn ignores_errors(&self) -> bool {
+        matches!(&self.body, Body::Lines(lines) if lines.format().ignores_errors())
+    }
+
+    /// Whether messages name their schemas by the ids of a registry, which the caller must ask.
+    pub fn needs_registry(&self) -> bool {
+        matches!(&self.body, Body::Avro(avro) if avro.is_framed)
+    }
+
+    /// Reads `columns`, each named at most once.
+    pub fn decoder(&self, columns: &[ScanColumn]) -> Result<MessageDecoder> {
+        Ok(match &self.body {
+            Body::Lines(lines) => MessageDecoder::of_lines(lines, columns),
+            Body::Avro(avro) => MessageDecoder::of_avro(avro.reader(columns)?),
+        })
+    }
+
+    /// The schema that messages are written in, if the format has one. Fails if the table's options or types serve
+    /// only for reading, so call it once while planning.
+    pub fn written_schema(&self) -> Result<Option<String>> {
+        match &self.body {
+            Body::Lines(lines) => lines.format().check_writable().map(|()| None),
+            Body::Avro(avro) => avro.written_schema().map(Some),
+        }
+    }
+
+    /// A message for each row. `schema_id` is the registry's for [`Self::written_schema`], if one is needed.
+    pub fn encode(&self, batch: &Batch, schema_id: Option<u32>) -> Result<Messages> {
+        match &self.body {
+            Body::Lines(lines) => lines.format().write_messages(batch),
+            Body::Avro(avro) => avro.write(batch, schema_id),
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! The metadata by which a source gives the records that it cannot decode as rows, for a dead-letter table.
+//!
+//! A scan that asks for any of these keys gets a row for each bad record, in its place in the split, and no error.
+//! The row is an insert. It has NULL in every column that comes of decoding, `NOT NULL` or not, and a value under
+//! [`REASON`] and [`PLACE`]. A good row has NULL under all three keys.
+
+use super::MetadataColumn;
+use crate::TypeKind;
+
+/// What is wrong, with the column if one is at fault.
+pub const REASON: &str = "bad-record.reason";
+/// Where the record is: a file and a line, or a topic, a partition and an offset.
+pub const PLACE: &str = "bad-record.place";
+/// The bytes that could not be decoded.
+pub const RAW: &str = "bad-record.raw";
+
+/// For [`Table::metadata`](super::Table::metadata).
+pub fn columns() -> [MetadataColumn; 3] {
+    [(REASON, TypeKind::STRING), (PLACE, TypeKind::STRING), (RAW, TypeKind::BYTES)]
+        .map(|(key, kind)| MetadataColumn { key, ty: kind.nullable() })
+}
