@@ -1,8 +1,9 @@
 //! What the planner asks of one `OVER` window.
 
+use std::fmt;
 use std::time::Duration;
 
-use freshet_core::{Changelog, Field};
+use freshet_core::{Changelog, Field, Result, TypeKind};
 
 use crate::AggregateCall;
 use crate::rank::{RankFunction, SortKey, TimeOrder};
@@ -26,8 +27,8 @@ pub enum OverOrder {
     Time(TimeOrder),
     /// Processing order, in which no rows are peers. Input and output are insert-only. Takes no bounded `RANGE`.
     Arrival,
-    /// By columns that are not time. The input is `InsertOnly` or `Retract`, and the output `Retract`. As in Flink,
-    /// the frame must be unbounded.
+    /// By columns that are not time. The input is `InsertOnly` or `Retract`, and the output `Retract`. Takes no
+    /// bounded `RANGE`.
     Values { keys: Vec<SortKey>, changelog: Changelog },
 }
 
@@ -59,4 +60,54 @@ pub struct Neighbour {
     pub offset: u64,
     /// The column of the current row that stands in if there is no such row. It has the same type.
     pub default: Option<usize>,
+}
+
+impl Frame {
+    pub fn is_bounded(self) -> bool {
+        matches!(self, Self::Rows(Some(_)) | Self::Range(Some(_)))
+    }
+
+    pub(super) fn is_range(self) -> bool {
+        matches!(self, Self::Range(_))
+    }
+
+    /// Whether it holds a row that is so far before the current one.
+    pub(super) fn reaches(self, rows: u64, millis: i64) -> bool {
+        match self {
+            Self::Rows(most) => most.is_none_or(|most| rows <= most),
+            Self::Range(most) => most.is_none_or(|most| millis <= most),
+        }
+    }
+}
+
+impl fmt::Display for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Rows(None) => f.write_str("ROWS UNBOUNDED PRECEDING"),
+            Self::Range(None) => f.write_str("RANGE UNBOUNDED PRECEDING"),
+            Self::Rows(Some(rows)) => write!(f, "ROWS {rows} PRECEDING"),
+            Self::Range(Some(millis)) => write!(f, "RANGE {millis} ms PRECEDING"),
+        }
+    }
+}
+
+impl OverCall {
+    /// What the call computes, and the type of that. The name identifies its stored state.
+    pub fn field(&self, input: &[Field]) -> Result<Field> {
+        let neighbour = |function: &str, call: &Neighbour| {
+            let Field { name, ty } = &input[call.column];
+            let default =
+                call.default.map(|default| format!(", {}", input[default].name)).unwrap_or_default();
+            Field::new(format!("{function}({name}, {}{default})", call.offset), ty.with_nullable(true))
+        };
+        Ok(match self {
+            Self::Aggregate(call) => {
+                let types: Vec<_> = input.iter().map(|field| field.ty.clone()).collect();
+                Field::new(&call.meaning, call.result_type(&types)?)
+            }
+            Self::Rank(function) => Field::new(function.name(), TypeKind::BigInt.not_null()),
+            Self::Lag(call) => neighbour("LAG", call),
+            Self::Lead(call) => neighbour("LEAD", call),
+        })
+    }
 }

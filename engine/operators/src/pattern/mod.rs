@@ -1,12 +1,23 @@
-//! MATCH_RECOGNIZE.
+//! `MATCH_RECOGNIZE`.
+//!
+//! Each partition has a [`search`], which holds its partial matches, each a [`run`]. The [`matcher`] moves all
+//! partitions on a row at a time, so that a [`condition`] is tested by column, over the [`terms`] of all runs.
 
+mod condition;
+mod matcher;
+mod run;
+mod search;
 mod spec;
+mod terms;
+#[cfg(test)]
+mod tests;
 
-use freshet_core::{Error, Result};
-pub use spec::*;
+use freshet_core::Result;
+pub use spec::{PatternSpec, Pick, Skip, Step, Term};
 
 use crate::Operator;
+use crate::rank::InTimeOrder;
 
-pub(crate) fn build(_spec: &PatternSpec) -> Result<Box<dyn Operator>> {
-    Err(Error::internal("this operator is not built yet"))
+pub(crate) fn build(spec: &PatternSpec) -> Result<Box<dyn Operator>> {
+    Ok(Box::new(InTimeOrder::new(&spec.input, &spec.partition, &spec.order, matcher::Matcher::new(spec)?)))
 }

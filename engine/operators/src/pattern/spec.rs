@@ -73,3 +73,11 @@ pub enum Skip {
     ToFirst(usize),
     ToLast(usize),
 }
+
+impl Step {
+    /// Flink's greedy quantifiers never give a row back: no later step may take one that meets this step's condition,
+    /// even when this step is full. `?` is not among them.
+    pub(super) fn is_possessive(&self) -> bool {
+        self.greedy && self.max != Some(self.min) && self.max != Some(1)
+    }
+}

@@ -102,3 +102,21 @@ impl TopSpec {
         }
     }
 }
+
+impl SortKey {
+    pub(super) fn describe(&self, input: &[Field]) -> String {
+        let direction = if self.descending { "DESC" } else { "ASC" };
+        let nulls = if self.nulls_first { "FIRST" } else { "LAST" };
+        format!("{} {direction} NULLS {nulls}", input[self.column].name)
+    }
+}
+
+impl RankFunction {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::RowNumber => "ROW_NUMBER",
+            Self::Rank => "RANK",
+            Self::DenseRank => "DENSE_RANK",
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Each partition's aggregates over its current frame. A row is added once, and taken back once when it leaves.
+
+use arrow_array::ArrayRef;
+use freshet_core::{BATCH_ROWS, Batch, Changelog, Result};
+use freshet_state::{Column, Delta, KeyIndex, RowStore, Slot};
+
+use super::piece::Piece;
+use super::{Frame, OverCall, OverSpec, Script, Totals};
+
+const TABLE: &str = "frames";
+
+pub struct Frames {
+    frame: Frame,
+    totals: Totals,
+    /// A bounded frame's rows, each tagged with its time. A restore rebuilds its totals from them.
+    rows: RowStore,
+}
+
+impl Frames {
+    /// `None` if the window has no aggregate.
+    pub fn new(spec: &OverSpec) -> Result<Option<Self>> {
+        let calls = spec.calls.iter().filter_map(|call| match call {
+            OverCall::Aggregate(call) => Some(call.clone()),
+            _ => None,
+        });
+        let calls: Vec<_> = calls.collect();
+        if calls.is_empty() {
+            return Ok(None);
+        }
+        let changelog = if spec.frame.is_bounded() { Changelog::Retract } else { Changelog::InsertOnly };
+        let totals = Totals::new(&spec.input, calls, changelog)?;
+        let fields: Vec<_> = totals.columns.iter().map(|&column| spec.input[column].clone()).collect();
+        Ok(Some(Self { frame: spec.frame, totals, rows: RowStore::of_fields(&fields) }))
+    }
+
+    /// A column for each aggregate.
+    pub fn compute(&mut self, index: &KeyIndex, piece: &Piece) -> Result<Vec<ArrayRef>> {
+        self.totals.calls.resize(index.slot_bound());
+        let arguments = piece.batch.project(&self.totals.columns);
+        if self.frame.is_bounded() {
+            self.slide(index, piece, &arguments)
+        } else {
+            self.grow(piece, &arguments)
+        }
+    }
+
+    fn grow(&mut self, piece: &Piece, arguments: &Batch) -> Result<Vec<ArrayRef>> {
+        let (mut script, mut reads) = (Script::default(), vec![0; arguments.rows()]);
+        for (slot, members) in piece.by_slot.iter() {
+            script.turn_to(slot);
+            for sharers in members.chunk_by(|_, &next| self.frame.is_range() && piece.is_peer(next)) {
+                sharers.iter().for_each(|member| script.add(member.row() as u32));
+                let read = script.read();
+                sharers.iter().for_each(|member| reads[member.row()] = read);
+            }
+        }
+        self.totals.run(script, &reads, |rows| arguments.take(&rows.to_vec().into()))
+    }
+
+    fn slide(&mut self, index: &KeyIndex, piece: &Piece, arguments: &Batch) -> Result<Vec<ArrayRef>> {
+        let (ids, times) = (self.rows.insert(index, arguments.columns(), &piece.slots)?, piece.times());
+        let (mut script, mut reads) = (Script::default(), vec![0; arguments.rows()]);
+        for (slot, members) in piece.by_slot.iter() {
+            script.turn_to(slot);
+            let mut held = self.rows.count(slot) - members.len();
+            for sharers in members.chunk_by(|_, &next| self.frame.is_range() && piece.is_peer(next)) {
+                let time = if self.frame.is_range() { times[sharers[0].row()] } else { 0 };
+                while let Some(oldest) = self.rows.first(slot)
+                    && held > 0
+                    && !self.frame.reaches(held as u64, time.saturating_sub(self.rows.tag(oldest)))
+                {
+                    script.take_back(oldest);
+                    self.rows.remove(oldest);
+                    held -= 1;
+                }
+                for member in sharers {
+                    script.add(ids[member.row()]);
+                    self.rows.set_tag(ids[member.row()], time);
+                }
+                held += sharers.len();
+                let read = script.read();
+                sharers.iter().for_each(|member| reads[member.row()] = read);
+            }
+        }
+        let results =
+            self.totals.run(script, &reads, |ids| Ok(Batch::new(self.rows.gather(ids)?, ids.len())))?;
+        self.rows.sweep()?;
+        Ok(results)
+    }
+
+    /// From when on nothing in a partition's frame can count any more.
+    pub fn spent_at(&self, slot: Slot) -> Option<i64> {
+        let Frame::Range(Some(millis)) = self.frame else { return None };
+        Some(self.rows.tag(self.rows.last(slot)?).saturating_add(millis))
+    }
+
+    pub fn clear(&mut self, slots: &[Slot]) -> Result<()> {
+        self.totals.calls.clear(slots)?;
+        slots.iter().for_each(|&slot| self.rows.clear(slot));
+        self.rows.sweep()
+    }
+
+    /// What is stored with each partition's key.
+    pub fn partials(&self, slots: &[Slot]) -> Result<Vec<Column>> {
+        if self.frame.is_bounded() { Ok(Vec::new()) } else { self.totals.calls.stored(slots) }
+    }
+
+    pub fn restore_partials(&mut self, index: &KeyIndex, slots: &[Slot], delta: &Delta) -> Result<()> {
+        self.totals.calls.resize(index.slot_bound());
+        self.totals.calls.clear(slots)?;
+        if self.frame.is_bounded() || delta.is_removals() {
+            return Ok(());
+        }
+        let stored = self.partials(&[])?.iter().map(|like| delta.column(like)).collect::<Result<Vec<_>>>()?;
+        self.totals.calls.load(slots, &stored)
+    }
+
+    pub fn take_deltas(&mut self, index: &KeyIndex) -> Result<Vec<(String, Vec<Delta>)>> {
+        if self.frame.is_bounded() {
+            return Ok(vec![(TABLE.to_owned(), self.rows.take_delta(index)?)]);
+        }
+        self.totals.calls.take_deltas(index, &|slot| (slot, 0))
+    }
+
+    pub fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
+        if table == TABLE { self.rows.restore(delta) } else { self.totals.calls.restore(table, delta) }
+    }
+
+    pub fn finish_restore(&mut self, index: &mut KeyIndex) -> Result<()> {
+        self.rows.finish_restore(index)?;
+        self.totals.calls.finish_restore(index, &|(slot, _)| slot)?;
+        for ids in index.slots().flat_map(|slot| self.rows.rows(slot)).collect::<Vec<_>>().chunks(BATCH_ROWS)
+        {
+            let slots: Vec<_> = ids.iter().map(|&id| self.rows.slot(id)).collect();
+            self.totals.calls.accumulate(&Batch::new(self.rows.gather(ids)?, ids.len()), &slots)?;
+        }
+        Ok(())
+    }
+
+    pub fn parts(&self) -> Vec<String> {
+        let parts = if self.frame.is_bounded() { self.rows.parts() } else { self.totals.calls.parts() };
+        [parts, vec![self.frame.to_string()]].concat()
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.totals.calls.memory_bytes() + self.rows.memory_bytes()
+    }
+}

@@ -1,0 +1,65 @@
+//! A variable's `DEFINE`, parted into what the current row decides alone and what needs the run.
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef};
+use arrow_buffer::BooleanBuffer;
+use freshet_core::Batch;
+use freshet_functions::Expr;
+
+use super::terms::Formulas;
+use super::{PatternSpec, Pick, Term};
+
+pub struct Condition {
+    /// The conjuncts that look only at the current row, over the input's columns.
+    on_row: Vec<Expr>,
+    needs_run: bool,
+    pub whole: Formulas,
+}
+
+/// What a batch's rows say of a condition by themselves.
+pub struct Verdict {
+    pub possible: BooleanBuffer,
+    /// A row that is possible meets the condition.
+    pub is_final: bool,
+}
+
+impl Condition {
+    pub fn new(spec: &PatternSpec, own_step: usize) -> Self {
+        let current_column = |term: usize| match spec.terms[term] {
+            Term::Value { step, pick: Pick::Last(0), back: 0, column }
+                if step.is_none_or(|step| step == own_step) =>
+            {
+                Some(column)
+            }
+            _ => None,
+        };
+        let on_row = |conjunct: &Expr| {
+            let is_on_row = conjunct.columns().into_iter().all(|term| current_column(term).is_some());
+            (is_on_row && conjunct.is_deterministic())
+                .then(|| conjunct.remap(|term| current_column(term).unwrap_or(term)))
+        };
+        let condition = &spec.steps[own_step].condition;
+        let conjuncts = condition.as_ref().map_or(&[][..], Expr::conjuncts);
+        let on_row: Vec<_> = conjuncts.iter().filter_map(on_row).collect();
+        Self { needs_run: on_row.len() < conjuncts.len(), on_row, whole: Formulas::new(condition.as_slice()) }
+    }
+
+    pub fn judge(&self, batch: &Batch) -> Verdict {
+        let mut verdict =
+            Verdict { possible: BooleanBuffer::new_set(batch.rows()), is_final: !self.needs_run };
+        for conjunct in &self.on_row {
+            match conjunct.evaluate(batch) {
+                Ok(outcome) => verdict.possible = &verdict.possible & &truths(&outcome),
+                // It may have failed on a row that no run offers to this variable. If one does, it fails again then.
+                Err(_) => verdict.is_final = false,
+            }
+        }
+        verdict
+    }
+}
+
+/// NULL counts as false.
+pub fn truths(outcome: &ArrayRef) -> BooleanBuffer {
+    let values = outcome.as_boolean().values();
+    outcome.nulls().map_or_else(|| values.clone(), |nulls| values & nulls.inner())
+}

@@ -1,0 +1,247 @@
+//! `MATCH_RECOGNIZE` on rows that come in order.
+
+use freshet_core::{BATCH_ROWS, Batch, Result, Watermark};
+use freshet_state::{Delta, RowId, Slot, Timers};
+
+use super::condition::{Condition, Verdict, truths};
+use super::run::{Position, Run};
+use super::search::Search;
+use super::terms::{Formulas, Located, Scene, Terms};
+use super::{PatternSpec, Term};
+use crate::rank::{BySlot, Member, Output, Partitions, times};
+use crate::{Operator, Stateful};
+
+/// The tag of a row that is kept only for `PREV`.
+const PASSED: i64 = 1;
+
+/// Only rows are stored. They begin with each partition's oldest partial match, so going through them again after a
+/// restore finds the same runs, and no match that was already given.
+pub struct Matcher {
+    spec: PatternSpec,
+    conditions: Vec<Condition>,
+    measures: Formulas,
+    terms: Terms,
+    /// How far `PREV` looks.
+    rows_back: u64,
+    partitions: Partitions,
+    /// By slot.
+    searches: Vec<Search>,
+    deadlines: Timers,
+    watermark: Watermark,
+    /// The partitions whose TTL has passed.
+    expired: Vec<Slot>,
+    found: Vec<Located>,
+    output: Output,
+}
+
+/// A run as it would be if one of its next steps took the current row.
+struct Candidate {
+    at: Located,
+    /// The same for the candidates that come from one run, which follow the order of the steps.
+    parent: usize,
+    holds: bool,
+}
+
+impl Matcher {
+    pub fn new(spec: &PatternSpec) -> Result<Self> {
+        let back = |term: &Term| if let Term::Value { back, .. } = term { *back } else { 0 };
+        Ok(Self {
+            spec: spec.clone(),
+            conditions: (0..spec.steps.len()).map(|step| Condition::new(spec, step)).collect(),
+            measures: Formulas::new(&spec.measures),
+            terms: Terms::new(spec)?,
+            rows_back: spec.terms.iter().map(back).max().unwrap_or(0).into(),
+            partitions: Partitions::new("open rows", &spec.input, &spec.partition, spec.ttl),
+            searches: Vec::new(),
+            deadlines: Timers::default(),
+            watermark: Watermark::START,
+            expired: Vec::new(),
+            found: Vec::new(),
+            output: Output::default(),
+        })
+    }
+
+    /// Goes through stored rows in rounds, each of which takes the next row of every partition.
+    fn search(&mut self, batch: &Batch, ids: &[RowId], slots: &[Slot]) -> Result<()> {
+        self.searches.resize_with(self.partitions.index.slot_bound(), Search::default);
+        let verdicts: Vec<_> = self.conditions.iter().map(|condition| condition.judge(batch)).collect();
+        let (by_slot, times) = (BySlot::new(slots), times(batch, self.spec.order.time));
+        let mut rests: Vec<_> = by_slot.iter().map(|(_, members)| members).collect();
+        let mut candidates = Vec::new();
+        while !rests.is_empty() {
+            for member in rests.iter().map(|rest| rest[0]) {
+                self.propose(member, ids[member.row()], times[member.row()], &verdicts, &mut candidates)?;
+            }
+            self.test(&mut candidates, &verdicts)?;
+            self.choose(&mut candidates)?;
+            for member in rests.iter_mut().filter_map(|rest| rest.split_off_first()) {
+                let (slot, time) = (member.slot(), times[member.row()]);
+                self.searches[slot as usize]
+                    .release(&self.spec, |run| self.found.push(Located { slot, run, time }))?;
+            }
+            rests.retain(|rest| !rest.is_empty());
+        }
+        self.settle(by_slot.iter().map(|(slot, _)| slot))
+    }
+
+    fn expire(&mut self, slot: Slot, now: i64) -> Result<()> {
+        self.searches[slot as usize]
+            .expire(now, &self.spec, |run, time| self.found.push(Located { slot, run, time }))
+    }
+
+    /// Turns a partition's runs, and a new one, into candidates for its next row.
+    fn propose(
+        &mut self,
+        member: Member,
+        id: RowId,
+        time: i64,
+        verdicts: &[Verdict],
+        candidates: &mut Vec<Candidate>,
+    ) -> Result<()> {
+        let slot = member.slot();
+        self.expire(slot, time)?;
+        let search = &mut self.searches[slot as usize];
+        let position = search.add_row(id);
+        let new = (self.partitions.rows.tag(id) != PASSED).then(|| Run::new(position, time));
+        for run in search.partial.drain(..).chain(new) {
+            let parent = candidates.len();
+            let steps =
+                run.next_steps(&self.spec.steps).filter(|&step| verdicts[step].possible.value(member.row()));
+            let at = |step| Located { slot, run: run.with_row(step), time };
+            candidates.extend(steps.map(|step| Candidate { at: at(step), parent, holds: true }));
+        }
+        Ok(())
+    }
+
+    /// Later steps go first: they see an earlier variable without the current row, which its aggregates then gain.
+    fn test(&mut self, candidates: &mut [Candidate], verdicts: &[Verdict]) -> Result<()> {
+        let scene = Scene { spec: &self.spec, rows: &self.partitions.rows, searches: &self.searches };
+        for step in (0..verdicts.len()).rev().filter(|&step| !verdicts[step].is_final) {
+            let is_asked = |candidate: &Candidate| candidate.at.run.step() == step;
+            let runs: Vec<_> = candidates.iter().filter(|each| is_asked(each)).map(|each| &each.at).collect();
+            if !runs.is_empty() {
+                let outcome = self.terms.evaluate(&self.conditions[step].whole, &runs, scene);
+                let outcome = outcome
+                    .map_err(|error| error.within(format!("DEFINE {}", self.spec.steps[step].name)))?;
+                let asked = candidates.iter_mut().filter(|each| is_asked(each));
+                asked.zip(&truths(&outcome[0])).for_each(|(candidate, holds)| candidate.holds = holds);
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes runs of the candidates that hold. A greedy step is preferred to those after it, and a reluctant one is not.
+    fn choose(&mut self, candidates: &mut Vec<Candidate>) -> Result<()> {
+        let mut keep = |at: Located| self.searches[at.slot as usize].keep(at.run, &self.spec);
+        let (mut reluctant, mut family, mut is_taken) = (Vec::new(), None, false);
+        for Candidate { at, parent, .. } in candidates.drain(..).filter(|candidate| candidate.holds) {
+            if family.replace(parent) != Some(parent) {
+                reluctant.drain(..).rev().try_for_each(&mut keep)?;
+                is_taken = false;
+            }
+            let step = &self.spec.steps[at.run.step()];
+            let is_allowed = !is_taken && !at.run.is_overfull(&self.spec.steps);
+            is_taken |= step.is_possessive();
+            match (is_allowed, step.greedy) {
+                (true, true) => keep(at)?,
+                (true, false) => reluctant.push(at),
+                (false, _) => {}
+            }
+        }
+        reluctant.into_iter().rev().try_for_each(keep)
+    }
+
+    /// Gives the matches found, and then frees what these partitions no longer need.
+    fn settle(&mut self, mut slots: impl Iterator<Item = Slot>) -> Result<()> {
+        let scene = Scene { spec: &self.spec, rows: &self.partitions.rows, searches: &self.searches };
+        for found in std::mem::take(&mut self.found).chunks(BATCH_ROWS) {
+            let firsts = found.iter().map(|at| scene.searches[at.slot as usize].row(at.run.start));
+            let mut columns = scene.rows.gather_columns(firsts, self.spec.partition.iter().copied())?;
+            let measures = self.terms.evaluate(&self.measures, &found.iter().collect::<Vec<_>>(), scene);
+            columns.extend(measures.map_err(|error| error.within("MEASURES"))?);
+            self.output.add(&Batch::new(columns, found.len()));
+        }
+        slots.try_for_each(|slot| self.tidy(slot))
+    }
+
+    fn tidy(&mut self, slot: Slot) -> Result<()> {
+        let (search, rows) = (&mut self.searches[slot as usize], &mut self.partitions.rows);
+        let open = search.first_open();
+        let needed = open.saturating_sub(self.rows_back);
+        search.forget(needed).for_each(|id| rows.remove(id));
+        (needed..open).filter_map(|position| search.row(position)).for_each(|id| rows.set_tag(id, PASSED));
+        self.terms.forget(slot, open)?;
+        match search.deadline(&self.spec) {
+            Some(deadline) => self.deadlines.set(slot, deadline),
+            None => self.deadlines.cancel(slot),
+        }
+        if rows.count(slot) == 0 { self.remove(slot) } else { Ok(()) }
+    }
+
+    fn remove(&mut self, slot: Slot) -> Result<()> {
+        self.searches[slot as usize] = Search::default();
+        self.deadlines.cancel(slot);
+        self.partitions.remove(slot);
+        self.terms.forget(slot, Position::MAX)
+    }
+}
+
+impl Operator for Matcher {
+    fn push(&mut self, _port: usize, batch: Batch) -> Result<()> {
+        let slots = self.partitions.locate(&batch);
+        let ids = self.partitions.rows.insert(&self.partitions.index, batch.columns(), &slots)?;
+        self.search(&batch, &ids, &slots)
+    }
+
+    fn pull(&mut self) -> Result<Option<Batch>> {
+        std::mem::take(&mut self.expired).into_iter().try_for_each(|slot| self.remove(slot))?;
+        let due = std::iter::from_fn(|| self.deadlines.pop_due(self.watermark));
+        let slots: Vec<_> = due.map(|(_, slot)| slot).collect();
+        slots.iter().try_for_each(|&slot| self.expire(slot, self.watermark.0))?;
+        self.settle(slots.into_iter())?;
+        self.partitions.rows.sweep()?;
+        Ok(self.output.take())
+    }
+
+    fn advance(&mut self, watermark: Watermark) {
+        self.watermark = watermark;
+    }
+
+    fn tick(&mut self, now_millis: i64) {
+        self.expired = self.partitions.index.tick(now_millis);
+    }
+}
+
+impl Stateful for Matcher {
+    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
+        self.partitions.take_deltas()
+    }
+
+    fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
+        self.partitions.restore(table, delta)
+    }
+
+    fn finish_restore(&mut self) -> Result<()> {
+        self.partitions.finish_restore()?;
+        self.searches.resize_with(self.partitions.index.slot_bound(), Search::default);
+        let Partitions { index, rows, .. } = &self.partitions;
+        let (slots, ids): (Vec<_>, Vec<_>) =
+            index.slots().flat_map(|slot| rows.rows(slot).map(move |id| (slot, id))).unzip();
+        for (slots, ids) in slots.chunks(BATCH_ROWS).zip(ids.chunks(BATCH_ROWS)) {
+            self.search(&self.partitions.gather(ids)?, ids, slots)?;
+        }
+        Ok(())
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.partitions.memory_bytes()
+            + size_of_val(&self.searches[..])
+            + self.searches.iter().map(Search::heap_bytes).sum::<usize>()
+            + self.terms.memory_bytes()
+            + self.deadlines.memory_bytes()
+    }
+
+    fn parts(&self) -> Vec<String> {
+        self.partitions.parts()
+    }
+}

@@ -1,0 +1,67 @@
+//! A match, whole or partial. SQL's matches skip no rows, so one is just a start and a count for each variable.
+
+use std::ops::Range;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::Step;
+
+/// A row's number in its partition.
+pub type Position = u64;
+
+#[derive(Clone)]
+pub struct Run {
+    pub start: Position,
+    pub start_time: i64,
+    /// The rows of each step, up to the one that the run is at.
+    counts: SmallVec<[u32; 4]>,
+}
+
+impl Run {
+    pub fn new(start: Position, start_time: i64) -> Self {
+        Self { start, start_time, counts: smallvec![0] }
+    }
+
+    pub fn step(&self) -> usize {
+        self.counts.len() - 1
+    }
+
+    fn count(&self) -> u32 {
+        self.counts[self.step()]
+    }
+
+    /// The rows of one step, or of all.
+    pub fn rows(&self, step: Option<usize>) -> Range<Position> {
+        let after = |steps: usize| {
+            self.start + self.counts.iter().take(steps).map(|&count| u64::from(count)).sum::<u64>()
+        };
+        step.map_or_else(|| self.start..after(usize::MAX), |step| after(step)..after(step + 1))
+    }
+
+    /// The steps whose conditions decide what the next row does to the run.
+    pub fn next_steps(&self, steps: &[Step]) -> Range<usize> {
+        let (at, step) = (self.step(), &steps[self.step()]);
+        if self.count() < step.min {
+            return at..at + 1;
+        }
+        let is_done = step.max == Some(self.count()) && !step.is_possessive();
+        let required = (at + 1..steps.len()).find(|&next| steps[next].min > 0);
+        at + usize::from(is_done)..required.map_or(steps.len(), |required| required + 1)
+    }
+
+    /// The run with the next row given to `step`.
+    pub fn with_row(&self, step: usize) -> Self {
+        let mut counts = SmallVec::from_slice(&self.counts);
+        counts.resize(step + 1, 0);
+        counts[step] += 1;
+        Self { counts, ..*self }
+    }
+
+    pub fn is_overfull(&self, steps: &[Step]) -> bool {
+        steps[self.step()].max.is_some_and(|max| self.count() > max)
+    }
+
+    pub fn is_complete(&self, steps: &[Step]) -> bool {
+        self.count() >= steps[self.step()].min && steps[self.step() + 1..].iter().all(|step| step.min == 0)
+    }
+}

@@ -1,0 +1,181 @@
+//! Evaluates conditions and measures on many runs at once.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Int64Array, StringViewArray};
+use freshet_core::{Batch, Changelog, Field, Result};
+use freshet_functions::{Expr, evaluate_all};
+use freshet_state::{RowStore, Slot};
+
+use super::run::{Position, Run};
+use super::search::Search;
+use super::{PatternSpec, Pick, Term};
+use crate::AggregateCall;
+use crate::over::{Script, Totals};
+
+/// A run, with its partition and the present time.
+pub struct Located {
+    pub slot: Slot,
+    pub run: Run,
+    pub time: i64,
+}
+
+/// Expressions over just the terms that they need.
+pub struct Formulas {
+    terms: Vec<usize>,
+    exprs: Vec<Expr>,
+}
+
+impl Formulas {
+    pub fn new(exprs: &[Expr]) -> Self {
+        let mut terms: Vec<_> = exprs.iter().flat_map(Expr::columns).collect();
+        terms.sort_unstable();
+        terms.dedup();
+        let remap = |expr: &Expr| expr.remap(|term| terms.partition_point(|&other| other < term));
+        Self { exprs: exprs.iter().map(remap).collect(), terms }
+    }
+}
+
+/// Where runs find their rows.
+#[derive(Clone, Copy)]
+pub struct Scene<'a> {
+    pub spec: &'a PatternSpec,
+    pub rows: &'a RowStore,
+    pub searches: &'a [Search],
+}
+
+pub struct Terms {
+    /// By position in the spec's terms.
+    aggregates: BTreeMap<usize, Aggregate>,
+}
+
+impl Terms {
+    pub fn new(spec: &PatternSpec) -> Result<Self> {
+        let mut aggregates = BTreeMap::new();
+        for (position, term) in spec.terms.iter().enumerate() {
+            if let Term::Aggregate { call, .. } = term {
+                aggregates.insert(position, Aggregate::new(&spec.input, call)?);
+            }
+        }
+        Ok(Self { aggregates })
+    }
+
+    pub fn evaluate(
+        &mut self,
+        formulas: &Formulas,
+        runs: &[&Located],
+        scene: Scene,
+    ) -> Result<Vec<ArrayRef>> {
+        let columns =
+            formulas.terms.iter().map(|&term| self.term(term, runs, scene)).collect::<Result<_>>()?;
+        evaluate_all(&formulas.exprs, &Batch::new(columns, runs.len()))
+    }
+
+    fn term(&mut self, term: usize, runs: &[&Located], scene: Scene) -> Result<ArrayRef> {
+        Ok(match scene.spec.terms[term] {
+            Term::Value { step, pick, back, column } => {
+                let row = |at: &&Located| {
+                    let position = match pick {
+                        Pick::First(offset) => at.run.rows(step).nth(offset as usize),
+                        Pick::Last(offset) => at.run.rows(step).nth_back(offset as usize),
+                    };
+                    scene.searches[at.slot as usize].row(position?.checked_sub(back.into())?)
+                };
+                scene.rows.gather_columns(runs.iter().map(row), [column])?.remove(0)
+            }
+            Term::Aggregate { step, .. } => self
+                .aggregates
+                .get_mut(&term)
+                .expect("each aggregate term has its totals")
+                .values(step, runs, scene)?,
+            Term::Classifier => Arc::new(StringViewArray::from_iter_values(
+                runs.iter().map(|at| &scene.spec.steps[at.run.step()].name),
+            )),
+            Term::Time => Arc::new(Int64Array::from_iter_values(runs.iter().map(|at| at.time))),
+        })
+    }
+
+    /// No run of the partition starts before `position` any more.
+    pub fn forget(&mut self, slot: Slot, position: Position) -> Result<()> {
+        for aggregate in self.aggregates.values_mut() {
+            let stale = aggregate.known.extract_if((slot, 0)..(slot, position), |_, _| true);
+            let cells: Vec<_> = stale.map(|(_, (cell, _))| cell).collect();
+            aggregate.release(&cells)?;
+        }
+        Ok(())
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        let bytes = |each: &Aggregate| {
+            each.totals.calls.memory_bytes() + each.known.len() * size_of::<[Position; 4]>()
+        };
+        self.aggregates.values().map(bytes).sum()
+    }
+}
+
+/// The cell that no row is ever added to.
+const EMPTY: Slot = 0;
+
+/// A variable's rows grow at their end, so the aggregate is kept by their start, and each new row is added once.
+struct Aggregate {
+    totals: Totals,
+    /// By partition and start: the cell, and the end of the rows in it.
+    known: BTreeMap<(Slot, Position), (Slot, Position)>,
+    free: Vec<Slot>,
+    cells: Slot,
+}
+
+impl Aggregate {
+    fn new(input: &[Field], call: &AggregateCall) -> Result<Self> {
+        let totals = Totals::new(input, vec![call.clone()], Changelog::InsertOnly)?;
+        Ok(Self { totals, known: BTreeMap::new(), free: Vec::new(), cells: EMPTY + 1 })
+    }
+
+    fn values(&mut self, step: Option<usize>, runs: &[&Located], scene: Scene) -> Result<ArrayRef> {
+        let span = |(place, at): (usize, &&Located)| {
+            let rows = at.run.rows(step);
+            (at.slot, rows.start, rows.end, place)
+        };
+        let mut spans: Vec<_> = runs.iter().enumerate().map(span).collect();
+        spans.sort_unstable();
+        let (mut script, mut outgrown) = (Script::default(), Vec::new());
+        script.turn_to(EMPTY);
+        let mut reads = vec![script.read(); runs.len()];
+        for (slot, start, end, place) in spans.into_iter().filter(|(_, start, end, _)| start < end) {
+            let (cell, known_end) = match self.known.get(&(slot, start)).copied() {
+                Some(known @ (_, known_end)) if known_end <= end => known,
+                longer => {
+                    outgrown.extend(longer.map(|(cell, _)| cell));
+                    (self.allocate(), start)
+                }
+            };
+            self.known.insert((slot, start), (cell, end));
+            script.turn_to(cell);
+            (known_end..end)
+                .filter_map(|position| scene.searches[slot as usize].row(position))
+                .for_each(|id| script.add(id));
+            reads[place] = script.read();
+        }
+        self.totals.calls.resize(self.cells as usize);
+        let columns = self.totals.columns.clone();
+        let fetch = |ids: &[_]| {
+            Ok(Batch::new(scene.rows.gather_columns(ids.iter().copied().map(Some), columns)?, ids.len()))
+        };
+        let values = self.totals.run(script, &reads, fetch)?.remove(0);
+        self.release(&outgrown)?;
+        Ok(values)
+    }
+
+    fn allocate(&mut self) -> Slot {
+        self.free.pop().unwrap_or_else(|| {
+            self.cells += 1;
+            self.cells - 1
+        })
+    }
+
+    fn release(&mut self, cells: &[Slot]) -> Result<()> {
+        self.free.extend(cells);
+        if cells.is_empty() { Ok(()) } else { self.totals.calls.clear(cells) }
+    }
+}

@@ -1,0 +1,52 @@
+//! Finished rows on their way out. As an operator of its own, it passes its input on.
+
+use std::collections::VecDeque;
+
+use freshet_core::{BATCH_ROWS, Batch, Result};
+use freshet_state::Delta;
+
+use crate::{Operator, Stateful};
+
+#[derive(Default)]
+pub struct Output(VecDeque<Batch>);
+
+impl Output {
+    pub fn add(&mut self, batch: &Batch) {
+        let piece = |start| batch.slice(start, BATCH_ROWS.min(batch.rows() - start));
+        self.0.extend((0..batch.rows()).step_by(BATCH_ROWS).map(piece));
+    }
+
+    pub fn take(&mut self) -> Option<Batch> {
+        self.0.pop_front()
+    }
+}
+
+impl Operator for Output {
+    fn push(&mut self, _port: usize, batch: Batch) -> Result<()> {
+        self.add(&batch);
+        Ok(())
+    }
+
+    fn pull(&mut self) -> Result<Option<Batch>> {
+        Ok(self.take())
+    }
+}
+
+/// It is empty at every checkpoint.
+impl Stateful for Output {
+    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
+        Ok(Vec::new())
+    }
+
+    fn restore(&mut self, _table: &str, _delta: &Delta) -> Result<()> {
+        Ok(())
+    }
+
+    fn finish_restore(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn memory_bytes(&self) -> usize {
+        0
+    }
+}

@@ -1,0 +1,114 @@
+//! Whole rows by partition: the stored state that operators on ordered rows start from.
+
+use std::time::Duration;
+
+use freshet_core::{Batch, Field, Result};
+use freshet_state::{Delta, KeyIndex, Keys, RowId, RowStore, Slot};
+
+use crate::Stateful;
+
+const KEYS: &str = "partitions";
+
+pub struct Partitions {
+    pub index: KeyIndex,
+    pub rows: RowStore,
+    table: &'static str,
+    columns: Vec<usize>,
+    keys: Keys,
+    /// The index is stored only for its stamps, since each row holds its key.
+    has_ttl: bool,
+}
+
+impl Partitions {
+    pub fn new(table: &'static str, input: &[Field], columns: &[usize], ttl: Option<Duration>) -> Self {
+        Self {
+            index: KeyIndex::with_ttl(ttl),
+            rows: RowStore::of_fields(input),
+            table,
+            columns: columns.to_vec(),
+            keys: Keys::default(),
+            has_ttl: ttl.is_some(),
+        }
+    }
+
+    /// The slot of each row's partition.
+    pub fn locate(&mut self, batch: &Batch) -> Vec<Slot> {
+        self.keys.encode(batch.project(&self.columns).columns(), batch.rows());
+        self.index.update(&self.keys)
+    }
+
+    pub fn gather(&self, ids: &[RowId]) -> Result<Batch> {
+        Ok(Batch::new(self.rows.gather(ids)?, ids.len()))
+    }
+
+    pub fn remove(&mut self, slot: Slot) {
+        self.rows.clear(slot);
+        self.index.remove(slot);
+    }
+
+    pub fn remove_if_empty(&mut self, slot: Slot) {
+        if self.rows.count(slot) == 0 {
+            self.index.remove(slot);
+        }
+    }
+}
+
+impl Stateful for Partitions {
+    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
+        let mut tables = vec![(self.table.to_owned(), self.rows.take_delta(&self.index)?)];
+        if self.has_ttl {
+            tables.push((KEYS.to_owned(), self.index.take_delta(|_| Ok(Vec::new()))?));
+        }
+        Ok(tables)
+    }
+
+    fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
+        if table == self.table {
+            self.rows.restore(delta)?;
+        } else if table == KEYS && self.has_ttl {
+            self.index.restore(delta);
+        }
+        Ok(())
+    }
+
+    fn finish_restore(&mut self) -> Result<()> {
+        self.rows.finish_restore(&mut self.index)
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.index.memory_bytes() + self.rows.memory_bytes()
+    }
+
+    fn parts(&self) -> Vec<String> {
+        self.rows.parts()
+    }
+}
+
+/// A batch's rows, with those of one slot together and still in order.
+pub struct BySlot(Vec<Member>);
+
+#[derive(Clone, Copy)]
+pub struct Member(u64);
+
+impl Member {
+    pub fn slot(self) -> Slot {
+        (self.0 >> 32) as Slot
+    }
+
+    pub fn row(self) -> usize {
+        self.0 as u32 as usize
+    }
+}
+
+impl BySlot {
+    pub fn new(slots: &[Slot]) -> Self {
+        let mut members: Vec<_> =
+            (0..).zip(slots).map(|(row, &slot)| Member(u64::from(slot) << 32 | row)).collect();
+        members.sort_unstable_by_key(|member| member.0);
+        Self(members)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Slot, &[Member])> {
+        self.0.chunk_by(|one, next| one.slot() == next.slot()).map(|members| (members[0].slot(), members))
+    }
+}

@@ -1,0 +1,257 @@
+//! Every partition's rows in order, kept up to date a batch at a time.
+
+use arrow_array::BooleanArray;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use freshet_core::{BATCH_ROWS, Batch, Changelog, Result};
+use freshet_state::{Delta, RowId, Slot};
+
+use super::partitions::Member;
+use super::ranking::{Cut, Entry, Placed, Ranking};
+use super::{BySlot, LastRank, Partitions, RankFunction, SortEncoder, TopSpec};
+use crate::Stateful;
+
+/// The end of a partition's top, from some row above the first change.
+#[derive(Default)]
+pub struct Change {
+    pub before: Vec<Placed>,
+    pub after: Vec<Placed>,
+    /// The rows of `before` that were retracted, in order.
+    retracted: Vec<RowId>,
+}
+
+impl Change {
+    /// Each row's place before and after.
+    pub fn pairs(&self) -> impl Iterator<Item = (Option<Placed>, Option<Placed>)> {
+        let [mut before, mut after] = [&self.before, &self.after].map(|rows| rows.iter().copied().peekable());
+        let mut retracted = self.retracted.iter().peekable();
+        // A row that was pushed out ranks below all that are in, so it is met last.
+        std::iter::from_fn(move || match (before.peek(), after.peek()) {
+            (None, None) => None,
+            (Some(old), _) if retracted.next_if_eq(&&old.id).is_some() => Some((before.next(), None)),
+            (Some(old), Some(new)) if old.id != new.id => Some((None, after.next())),
+            _ => Some((before.next(), after.next())),
+        })
+    }
+}
+
+/// Rows that leave can be read until the owner sweeps the store.
+pub struct Ranked {
+    spec: TopSpec,
+    pub partitions: Partitions,
+    /// By slot.
+    rankings: Vec<Ranking>,
+    entry_bytes: usize,
+    /// This and `change` are kept only for their memory.
+    entries: Vec<Entry>,
+    change: Change,
+}
+
+impl Ranked {
+    pub fn new(spec: &TopSpec) -> Self {
+        let mut partitions = Partitions::new("ranked rows", &spec.input, &spec.partition, spec.ttl);
+        if spec.changelog != Changelog::InsertOnly {
+            partitions.rows = partitions.rows.with_retractions(0..spec.input.len());
+        }
+        Self {
+            spec: spec.clone(),
+            partitions,
+            rankings: Vec::new(),
+            entry_bytes: 0,
+            entries: Vec::new(),
+            change: Change::default(),
+        }
+    }
+
+    /// Applies a batch, and calls `changed` once for each partition whose top may have changed.
+    pub fn update(&mut self, batch: &Batch, mut changed: impl FnMut(Slot, &Change)) -> Result<()> {
+        let slots = self.partitions.locate(batch);
+        self.rankings.resize_with(self.partitions.index.slot_bound(), Ranking::default);
+        let by_slot = BySlot::new(&slots);
+        let cuts: Vec<_> =
+            by_slot.iter().map(|(slot, members)| self.cut(slot, Some((batch, members[0])))).collect();
+        let mut encoder = SortEncoder::new(batch, &self.spec.order);
+        let ids = if self.spec.changelog == Changelog::InsertOnly {
+            let hopeful = self.screen(&mut encoder, &by_slot, &cuts, batch.rows());
+            self.insert(batch, &slots, hopeful)?
+        } else {
+            self.partitions.rows.apply(&self.partitions.index, batch, &slots)?
+        };
+        for ((slot, members), cut) in by_slot.iter().zip(cuts) {
+            let rows = members.iter().filter_map(|member| Some((member.row(), ids[member.row()]?)));
+            if self.rerank(slot, cut, batch, &mut encoder, rows) {
+                changed(slot, &self.change);
+            }
+            if self.partitions.rows.count(slot) == 0 {
+                self.remove(slot);
+            }
+        }
+        Ok(())
+    }
+
+    /// A bound from a column is kept as the tag of each row, and `first` gives it if the partition is new.
+    fn cut(&self, slot: Slot, first: Option<(&Batch, Member)>) -> Cut {
+        let last = match self.spec.last {
+            LastRank::Unbounded => u64::MAX,
+            LastRank::Constant(last) => last,
+            LastRank::Column(column) => {
+                let rows = &self.partitions.rows;
+                let given = || {
+                    let (batch, member) = first?;
+                    batch.column(column).as_primitive::<Int64Type>().iter().nth(member.row())?
+                };
+                rows.first(slot).map(|id| rows.tag(id)).or_else(given).unwrap_or(0).max(0).unsigned_abs()
+            }
+        };
+        Cut { function: self.spec.function, last }
+    }
+
+    /// Which inserts could reach the top, judged by the heads of their keys alone.
+    fn screen(&self, encoder: &mut SortEncoder, by_slot: &BySlot, cuts: &[Cut], rows: usize) -> Vec<bool> {
+        let ties_lose = self.spec.function == RankFunction::RowNumber && !self.spec.latest_first;
+        let (mut hopeful, mut heads) = (vec![false; rows], Vec::new());
+        for ((slot, members), &cut) in by_slot.iter().zip(cuts).filter(|(_, cut)| cut.last > 0) {
+            let threshold = self.rankings[slot as usize].threshold(cut);
+            if threshold.is_none() && members.len() as u64 <= cut.last {
+                members.iter().for_each(|member| hopeful[member.row()] = true);
+                continue;
+            }
+            heads.clear();
+            heads.extend(members.iter().map(|member| (encoder.head(member.row()), member.row())));
+            if let Some((bar, is_whole)) = threshold {
+                heads.retain(|&(head, _)| head < bar || (head == bar && !(is_whole && ties_lose)));
+            }
+            if heads.len() as u64 > cut.last && cut.function != RankFunction::DenseRank {
+                let (bar, _) = *heads.select_nth_unstable(cut.last as usize - 1).1;
+                heads.retain(|&(head, _)| head <= bar);
+            }
+            heads.iter().for_each(|&(_, row)| hopeful[row] = true);
+        }
+        hopeful
+    }
+
+    /// Stores the wanted rows, and gives the id of each.
+    fn insert(&mut self, batch: &Batch, slots: &[Slot], wanted: Vec<bool>) -> Result<Vec<Option<RowId>>> {
+        let slots: Vec<_> =
+            slots.iter().zip(&wanted).filter(|(_, wanted)| **wanted).map(|(&slot, _)| slot).collect();
+        let wanted = BooleanArray::from(wanted);
+        let Partitions { rows, index, .. } = &mut self.partitions;
+        let mut ids = rows.insert(index, batch.filter(&wanted)?.columns(), &slots)?.into_iter();
+        Ok(wanted.values().iter().map(|wanted| if wanted { ids.next() } else { None }).collect())
+    }
+
+    /// Ranks one partition's changes, each a row of `batch` and the stored row that it added or removed. If they
+    /// reach the top, says so and leaves the outcome in `self.change`.
+    fn rerank(
+        &mut self,
+        slot: Slot,
+        cut: Cut,
+        batch: &Batch,
+        encoder: &mut SortEncoder,
+        changes: impl Iterator<Item = (usize, RowId)>,
+    ) -> bool {
+        let (rows, ranking) = (&mut self.partitions.rows, &mut self.rankings[slot as usize]);
+        let mut start = usize::MAX;
+        for (row, id) in changes {
+            let tie_break = if self.spec.latest_first { !rows.arrival(id) } else { rows.arrival(id) };
+            let entry = Entry { key: encoder.sorted(row), tie_break, id };
+            if batch.kind(row).is_retraction() {
+                self.entry_bytes -= entry.memory_bytes();
+                if !ranking.remove_below(&entry) {
+                    start = start.min(ranking.first_affected(cut, &entry));
+                }
+                continue;
+            }
+            self.entry_bytes += entry.memory_bytes();
+            if matches!(self.spec.last, LastRank::Column(_)) && rows.contains(id) {
+                rows.set_tag(id, cut.last.cast_signed());
+            }
+            if let Some(entry) = ranking.add_below(entry) {
+                start = start.min(ranking.first_affected(cut, &entry));
+                self.entries.push(entry);
+            }
+        }
+        if start == usize::MAX {
+            return false;
+        }
+        self.change.before.clear();
+        self.change.before.extend(ranking.placed(cut, start));
+        ranking.open(start, &mut self.entries);
+        self.change.retracted.clear();
+        if batch.has_kinds() {
+            self.change
+                .retracted
+                .extend(self.change.before.iter().map(|row| row.id).filter(|&id| !rows.contains(id)));
+            self.entries.retain(|entry| rows.contains(entry.id));
+        }
+        ranking.refill(cut, &mut self.entries);
+        for entry in self.entries.drain(..) {
+            if self.spec.changelog == Changelog::InsertOnly {
+                self.entry_bytes -= entry.memory_bytes();
+                rows.remove(entry.id);
+            } else {
+                ranking.keep_below(entry);
+            }
+        }
+        self.change.after.clear();
+        self.change.after.extend(ranking.placed(cut, start));
+        true
+    }
+
+    pub fn top(&self, slot: Slot) -> impl Iterator<Item = Placed> {
+        self.rankings[slot as usize].placed(self.cut(slot, None), 0)
+    }
+
+    pub fn remove(&mut self, slot: Slot) {
+        let ranking = std::mem::take(&mut self.rankings[slot as usize]);
+        self.entry_bytes -= ranking.entries().map(Entry::memory_bytes).sum::<usize>();
+        self.partitions.remove(slot);
+    }
+
+    /// Forgets the partitions whose TTL has passed.
+    pub fn tick(&mut self, now_millis: i64) {
+        self.partitions.index.tick(now_millis).into_iter().for_each(|slot| self.remove(slot));
+    }
+}
+
+impl Stateful for Ranked {
+    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
+        self.partitions.take_deltas()
+    }
+
+    fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
+        self.partitions.restore(table, delta)
+    }
+
+    fn finish_restore(&mut self) -> Result<()> {
+        self.partitions.finish_restore()?;
+        self.rankings.resize_with(self.partitions.index.slot_bound(), Ranking::default);
+        for ids in self.partitions.rows.ids().collect::<Vec<_>>().chunks(BATCH_ROWS) {
+            let batch = self.partitions.gather(ids)?;
+            let mut encoder = SortEncoder::new(&batch, &self.spec.order);
+            let slots: Vec<_> = ids.iter().map(|&id| self.partitions.rows.slot(id)).collect();
+            for (slot, members) in BySlot::new(&slots).iter() {
+                let rows = members.iter().map(|member| (member.row(), ids[member.row()]));
+                self.rerank(slot, self.cut(slot, None), &batch, &mut encoder, rows);
+            }
+        }
+        self.partitions.rows.sweep()
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.partitions.memory_bytes() + size_of_val(&self.rankings[..]) + self.entry_bytes
+    }
+
+    /// Rows that were dropped, or given, under other ranks cannot be made up for.
+    fn parts(&self) -> Vec<String> {
+        let TopSpec { function, first, last, input, order, .. } = &self.spec;
+        let last = match last {
+            LastRank::Unbounded => "the end".to_owned(),
+            LastRank::Constant(last) => last.to_string(),
+            LastRank::Column(column) => input[*column].name.clone(),
+        };
+        let order: Vec<_> = order.iter().map(|key| key.describe(input)).collect();
+        let ranks = format!("{} from {first} to {last} by ({})", function.name(), order.join(", "));
+        [self.partitions.parts(), vec![ranks]].concat()
+    }
+}

@@ -1,0 +1,136 @@
+//! One partition's rows in order.
+
+use std::collections::BTreeSet;
+
+use freshet_state::RowId;
+use smallvec::SmallVec;
+
+use super::RankFunction;
+use super::sort_key::{Head, Sorted};
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Entry {
+    pub key: Sorted,
+    pub tie_break: u64,
+    pub id: RowId,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Placed {
+    pub id: RowId,
+    pub rank: u64,
+}
+
+/// Which rows make the top: those whose rank is at most `last`.
+#[derive(Clone, Copy)]
+pub struct Cut {
+    pub function: RankFunction,
+    pub last: u64,
+}
+
+impl Cut {
+    /// The rank of the entry at `position`, given the one before it and that one's rank.
+    #[inline]
+    fn rank(self, position: usize, entry: &Entry, previous: Option<(&Entry, u64)>) -> u64 {
+        match (self.function, previous) {
+            (RankFunction::RowNumber, _) | (_, None) => position as u64 + 1,
+            (_, Some((previous, rank))) if previous.key == entry.key => rank,
+            (RankFunction::Rank, _) => position as u64 + 1,
+            (RankFunction::DenseRank, Some((_, rank))) => rank + 1,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Ranking {
+    top: SmallVec<[Entry; 1]>,
+    /// What ranks below the top, if retractions could bring it back. Boxed, as millions of partitions may have none.
+    #[allow(clippy::box_collection)]
+    rest: Option<Box<BTreeSet<Entry>>>,
+}
+
+impl Ranking {
+    /// The top from `start` on, which must come from [`Self::first_affected`] or be 0.
+    pub fn placed(&self, cut: Cut, start: usize) -> impl Iterator<Item = Placed> {
+        let mut previous = None;
+        self.top.iter().enumerate().skip(start).map(move |(position, entry)| {
+            let rank = cut.rank(position, entry, previous);
+            previous = Some((entry, rank));
+            Placed { id: entry.id, rank }
+        })
+    }
+
+    /// A position above which nothing changes when `entry` comes or goes, and from which ranks can be counted.
+    pub fn first_affected(&self, cut: Cut, entry: &Entry) -> usize {
+        match cut.function {
+            RankFunction::RowNumber => self.top.partition_point(|other| other < entry),
+            RankFunction::Rank => self.top.partition_point(|other| other.key < entry.key),
+            RankFunction::DenseRank => 0,
+        }
+    }
+
+    /// If the top is full: its last row's head, and whether that is the whole of its key.
+    pub fn threshold(&self, cut: Cut) -> Option<(Head, bool)> {
+        let taken = match cut.function {
+            RankFunction::DenseRank => self.placed(cut, 0).last()?.rank,
+            _ => self.top.len() as u64,
+        };
+        self.top.last().filter(|_| taken >= cut.last).map(|last| (last.key.head, last.key.is_all_head()))
+    }
+
+    /// Takes an entry that is certain to be below the top, and gives any other back.
+    pub fn add_below(&mut self, entry: Entry) -> Option<Entry> {
+        match &mut self.rest {
+            Some(rest) if rest.first().is_some_and(|first| *first < entry) => _ = rest.insert(entry),
+            _ => return Some(entry),
+        }
+        None
+    }
+
+    /// Removes an entry, if it is below the top.
+    pub fn remove_below(&mut self, entry: &Entry) -> bool {
+        self.rest.as_mut().is_some_and(|rest| rest.remove(entry))
+    }
+
+    /// Moves the top's entries from `start` on to `entries`, for [`Self::refill`] to take back.
+    pub fn open(&mut self, start: usize, entries: &mut Vec<Entry>) {
+        entries.extend(self.top.drain(start..));
+    }
+
+    /// Fills the top from `entries`, and then from below. Those that do not fit stay in `entries`.
+    pub fn refill(&mut self, cut: Cut, entries: &mut Vec<Entry>) {
+        entries.sort();
+        let mut rank = None;
+        let mut fits = |position, entry: &Entry, previous: Option<&Entry>| {
+            let next = cut.rank(position, entry, previous.zip(rank));
+            rank = Some(next);
+            next <= cut.last
+        };
+        let mut taken = 0;
+        while taken < entries.len() && fits(self.top.len() + taken, &entries[taken], entries[..taken].last())
+        {
+            taken += 1;
+        }
+        self.top.extend(entries.drain(..taken));
+        while entries.is_empty()
+            && let Some(rest) = &mut self.rest
+            && rest.first().is_some_and(|first| fits(self.top.len(), first, self.top.last()))
+        {
+            self.top.extend(rest.pop_first());
+        }
+    }
+
+    pub fn keep_below(&mut self, entry: Entry) {
+        self.rest.get_or_insert_default().insert(entry);
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.top.iter().chain(self.rest.iter().flat_map(|rest| rest.iter()))
+    }
+}
+
+impl Entry {
+    pub fn memory_bytes(&self) -> usize {
+        size_of::<Self>() + self.key.heap_bytes()
+    }
+}
