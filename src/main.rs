@@ -1,6 +1,7 @@
 //! The `freshet` binary: it parses arguments, and wires the crates together.
 
 mod args;
+mod health;
 mod inputs;
 mod nodes;
 mod run;
@@ -14,16 +15,29 @@ use freshet_client::v1::{SavepointRequest, SubmitRequest};
 use freshet_core::connector::Connectors;
 use freshet_core::{Error, Result};
 use freshet_filesystem::Filesystem;
+use freshet_kafka::{Kafka, UpsertKafka};
+use freshet_tablestore::Tablestore;
 use tracing_subscriber::EnvFilter;
 
 use crate::args::Command;
+
+/// Plans and expressions are walked by recursion, to the depth that the planner's limits allow.
+const STACK_BYTES: usize = 16 << 20;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A new connector is one crate and one line here.
 fn connectors() -> Connectors {
-    Connectors::default().with(Filesystem).with(Datagen).with(Print).with(Blackhole).with(Terminal)
+    Connectors::default()
+        .with(Filesystem)
+        .with(Tablestore)
+        .with(Kafka)
+        .with(UpsertKafka)
+        .with(Datagen)
+        .with(Print)
+        .with(Blackhole)
+        .with(Terminal)
 }
 
 fn main() {
@@ -40,7 +54,12 @@ fn main() {
         .with_target(false)
         .init();
 
-    let outcome = runtime("network").and_then(|runtime| runtime.block_on(dispatch(command)));
+    let outcome = runtime("network").and_then(|runtime| {
+        // On one of the runtime's threads, for its stack.
+        runtime
+            .block_on(runtime.spawn(dispatch(command)))
+            .unwrap_or_else(|panic| Err(Error::internal(panic.to_string())))
+    });
     if let Err(error) = &outcome {
         eprintln!("error: {error}");
     }
@@ -49,7 +68,11 @@ fn main() {
 
 /// A runtime that lasts as long as the process, so that exit never waits for a blocked thread or for memory to be freed.
 fn runtime(name: &str) -> Result<&'static tokio::runtime::Runtime> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().thread_name(name).enable_all().build();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .thread_name(name)
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build();
     Ok(Box::leak(Box::new(runtime.map_err(|error| Error::user(format!("cannot start threads: {error}")))?)))
 }
 
@@ -59,6 +82,7 @@ async fn dispatch(command: Command) -> Result<()> {
         Command::Explain { job } => run::explain(job.read()?),
         Command::Coordinator(args) => nodes::coordinator(args).await,
         Command::Worker(args) => nodes::worker(args).await,
+        Command::Health { address, security } => health::check(&address, &security.transport()?).await,
         Command::Submit { job, start, wait, cluster } => {
             let (from, fresh, drop_state) =
                 (start.from.map(inputs::absolute).unwrap_or_default(), start.fresh, start.drop_state);

@@ -150,7 +150,8 @@ impl Client {
             }
             if Instant::now() > *deadline.get_or_insert_with(|| Instant::now() + patience) {
                 return Err(error.within(format_args!("coordinator {address}")).with_hint(
-                    "check that most of the coordinators are up, and that --coordinator or FRESHET_COORDINATOR names them",
+                    "check that most of the coordinators are up, that --coordinator or FRESHET_COORDINATOR names them, \
+                     and that --tls-ca is given if they serve TLS",
                 ));
             }
             self.current.fetch_add(1, Ordering::Relaxed);

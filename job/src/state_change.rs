@@ -72,7 +72,8 @@ impl StateChange {
 /// The states that the nodes of a dataflow can start from.
 pub fn restorable(states: &[SubtaskState], dataflow: &Dataflow) -> Vec<SubtaskState> {
     let (old, new) = (stored(states), planned(dataflow));
-    let fits = |name| old.get(name).zip(new.get(name)).is_some_and(|(old, new)| new.missing_from(old).is_none());
+    let fits =
+        |name| old.get(name).zip(new.get(name)).is_some_and(|(old, new)| new.missing_from(old).is_none());
     states.iter().filter(|state| fits(state.node.as_str())).cloned().collect()
 }
 
@@ -82,7 +83,10 @@ fn stored(states: &[SubtaskState]) -> Inventory<'_> {
         State::Keyed(keyed) => Some(keyed.parts.clone()),
         State::Sink(_) => None,
     };
-    states.iter().filter_map(|state| Some((&*state.node, Holding { label: &state.label, parts: parts(state)? }))).collect()
+    states
+        .iter()
+        .filter_map(|state| Some((&*state.node, Holding { label: &state.label, parts: parts(state)? })))
+        .collect()
 }
 
 fn planned(dataflow: &Dataflow) -> Inventory<'_> {
@@ -91,5 +95,9 @@ fn planned(dataflow: &Dataflow) -> Inventory<'_> {
         NodeKind::Operator(spec) => Some(spec.build(Subtask::ONLY).ok()?.state()?.parts()),
         NodeKind::Sink(_) => None,
     };
-    dataflow.nodes.iter().filter_map(|node| Some((&*node.name, Holding { label: &node.label, parts: parts(node)? }))).collect()
+    dataflow
+        .nodes
+        .iter()
+        .filter_map(|node| Some((&*node.name, Holding { label: &node.label, parts: parts(node)? })))
+        .collect()
 }

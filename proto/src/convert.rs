@@ -53,7 +53,7 @@ impl From<internal::Barrier> for Barrier {
 
 impl From<Split> for internal::SplitState {
     fn from(Split { id, position, size }: Split) -> Self {
-        Self { id, position, size, watermark: None }
+        Self { id, position, size, watermark: None, skip: 0 }
     }
 }
 

@@ -74,7 +74,9 @@ impl Meter {
         total.busy += counts.busy_share;
         // A reader with no split holds nothing back, so it is the slowest only if none has one.
         let rank = |watermark: i64, split: &str| (split.is_empty(), watermark);
-        if total.watermark.is_none_or(|slowest| rank(counts.watermark.0, &counts.slowest_split) < rank(slowest, &total.slowest_split)) {
+        if total.watermark.is_none_or(|slowest| {
+            rank(counts.watermark.0, &counts.slowest_split) < rank(slowest, &total.slowest_split)
+        }) {
             total.watermark = Some(counts.watermark.0);
             total.slowest_split.clone_from(&counts.slowest_split);
         }

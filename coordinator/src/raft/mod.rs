@@ -78,6 +78,7 @@ impl Group {
             std::thread::spawn(move || ended.send(node.run(&received)));
             let join = async {
                 peers.ask_to_join(id, || shared.is_voter.load(Ordering::Relaxed)).await;
+                tracing::info!("coordinator {member} has joined the group as {id:x}");
                 std::future::pending().await
             };
             tokio::select! {

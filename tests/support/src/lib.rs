@@ -7,8 +7,10 @@
 //! let Some(minio) = Minio::start(&["landing"]) else { return };
 //! ```
 
+mod kafka;
 mod minio;
 mod tools;
 
+pub use kafka::KafkaBroker;
 pub use minio::Minio;
-pub use tools::{jindo_library, python};
+pub use tools::{grpcurl, jindo_library, python};

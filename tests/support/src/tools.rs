@@ -17,6 +17,10 @@ pub fn jindo_library() -> Option<PathBuf> {
     find("jindo/pyjindo/libjindosdk_python.so")
 }
 
+pub fn grpcurl() -> Option<PathBuf> {
+    find("grpcurl/bin/grpcurl")
+}
+
 pub(crate) fn find(part: &str) -> Option<PathBuf> {
     let default = || env::home_dir().unwrap_or_default().join(".cache/freshet/tools");
     let path = env::var_os("FRESHET_TEST_TOOLS").map_or_else(default, PathBuf::from).join(part);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use freshet_core::settings::SOURCE_RATE;
 use freshet_core::{Error, Result, Subtask, Watermark};
 use freshet_job::states_of;
 use freshet_proto::internal::subtask_state::State;
@@ -13,7 +14,8 @@ use tokio::sync::mpsc;
 use crate::exchange::{Inbox, Outbox};
 use crate::metrics::Meter;
 use crate::task::{
-    self, Chain, Context, Head, KeyedFiles, Pace, SourceReader, Stage, Step, Target, Ties, Uncommitted, Writer,
+    self, Chain, Context, Head, KeyedFiles, Pace, SourceReader, Stage, Step, Target, Ties, Uncommitted,
+    Writer,
 };
 
 /// A task that is wired but has done no I/O yet.
@@ -62,7 +64,9 @@ impl Blueprint {
             stored.push(state.map_err(|error| Error::internal(error.to_string()))?);
         }
         let StageBlueprint { meter, uncommitted, .. } = &self.stages[0];
-        let ties = Ties { barriers, pace, meter: meter.clone(), uncommitted: uncommitted.clone() };
+        let rows_per_second = self.dataflow.settings.get(&SOURCE_RATE);
+        let ties =
+            Ties { barriers, pace, rows_per_second, meter: meter.clone(), uncommitted: uncommitted.clone() };
         Ok(Head::Source(Box::new(SourceReader::open(node, source, stored, self.subtask, ties).await?)))
     }
 

@@ -60,7 +60,11 @@ pub fn start(
     let states = Arc::new(deploy.states);
     for (feed, chain, subtask) in heads {
         let (stages, outboxes) = wiring.chain(&chain, subtask.index)?;
-        blueprints.push((Blueprint { dataflow: dataflow.clone(), subtask, stages, states: states.clone() }, feed, outboxes));
+        blueprints.push((
+            Blueprint { dataflow: dataflow.clone(), subtask, stages, states: states.clone() },
+            feed,
+            outboxes,
+        ));
     }
     let mut wired = wiring.wired;
     let mut paces = paces(&wired.figures);
@@ -71,7 +75,8 @@ pub fn start(
         }
         tasks.spawn(blueprint.run(feed, outboxes, context.clone()));
     }
-    for (node, _) in dataflow.nodes.iter().zip(&wired.figures.meters).filter(|(_, meters)| !meters.is_empty()) {
+    for (node, _) in dataflow.nodes.iter().zip(&wired.figures.meters).filter(|(_, meters)| !meters.is_empty())
+    {
         let label = node.label.clone();
         tasks.spawn(serve(&node.kind, context.clone()).map_err(|error| error.within(label)));
     }
@@ -108,7 +113,10 @@ fn paces(Figures { dataflow, meters }: &Figures) -> Vec<Vec<Pace>> {
     let take_own = |node: usize| {
         let paces = by_group.entry(groups[node]).or_insert_with(|| {
             let members = || (0..groups.len()).filter(|&other| groups[other] == groups[node]);
-            Pace::group(members().map(readers).sum(), members().flat_map(|member| meters[member].clone()).collect())
+            Pace::group(
+                members().map(readers).sum(),
+                members().flat_map(|member| meters[member].clone()).collect(),
+            )
         });
         paces.split_off(paces.len() - readers(node))
     };

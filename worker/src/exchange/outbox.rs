@@ -30,7 +30,17 @@ impl Outbox {
     pub fn new(route: Route, channels: Vec<Channel>) -> Self {
         let picks = vec![Vec::new(); channels.len()];
         let (waiting, keys) = (Vec::new(), Keys::default());
-        Self { route, channels, waiting, waiting_bytes: 0, picks, watermark: Watermark::START, sent_watermark: Watermark::START, turn: 0, keys }
+        Self {
+            route,
+            channels,
+            waiting,
+            waiting_bytes: 0,
+            picks,
+            watermark: Watermark::START,
+            sent_watermark: Watermark::START,
+            turn: 0,
+            keys,
+        }
     }
 
     pub async fn push(&mut self, batch: Batch) -> Result<()> {

@@ -52,7 +52,15 @@ struct Actor {
 /// Runs until it fails or is dropped.
 pub async fn run(head: Head, chain: Chain, context: Context) -> Result<()> {
     let (uploader, uploads) = Uploader::start(context.clone());
-    let actor = Actor { head, chain, uploader, context, lookups: JoinSet::new(), held_credit: Vec::new(), deferred: None };
+    let actor = Actor {
+        head,
+        chain,
+        uploader,
+        context,
+        lookups: JoinSet::new(),
+        held_credit: Vec::new(),
+        deferred: None,
+    };
     tokio::select! {
         result = actor.run() => result,
         error = uploads => Err(error),

@@ -141,7 +141,8 @@ impl Chain {
             while let Some(request) = stage.operator().and_then(|operator| operator.take_request()) {
                 let label = stage.label.clone();
                 lookups.spawn(async move {
-                    let matches = request.table.fetch(request.keys).await.map_err(|error| error.within(label))?;
+                    let matches =
+                        request.table.fetch(request.keys).await.map_err(|error| error.within(label))?;
                     Ok(Answer { stage: index, request: request.id, matches })
                 });
             }

@@ -53,4 +53,3 @@ impl Context {
         self.lease.guard(unless_stopped).await
     }
 }
-

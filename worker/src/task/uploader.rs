@@ -23,7 +23,13 @@ pub struct Snapshot {
 
 pub enum Part {
     Source(SourceState),
-    Keyed { deltas: Vec<(String, Vec<Delta>)>, files: KeyedFiles, watermark: Watermark, late_rows: u64, parts: Vec<String> },
+    Keyed {
+        deltas: Vec<(String, Vec<Delta>)>,
+        files: KeyedFiles,
+        watermark: Watermark,
+        late_rows: u64,
+        parts: Vec<String>,
+    },
     Sink(Vec<Bytes>),
 }
 
@@ -82,7 +88,9 @@ async fn store_one(Snapshot { node, label, part }: Snapshot, context: &Context) 
         }
         Part::Keyed { deltas, files, watermark, late_rows, parts } => State::Keyed(KeyedState {
             files: files.append(deltas, context).await?,
-            watermark: watermark.0, late_rows, parts,
+            watermark: watermark.0,
+            late_rows,
+            parts,
         }),
     };
     Ok(SubtaskState { node, label, state: Some(state) })

@@ -4,8 +4,10 @@ mod discovery;
 mod pace;
 mod share;
 mod splits;
+mod throttle;
 
 use std::future::poll_fn;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -19,6 +21,7 @@ use tokio::sync::mpsc;
 
 use self::discovery::Discovery;
 use self::splits::Splits;
+use self::throttle::Throttle;
 use super::uploader::{Part, Snapshot};
 use super::{Input, Pending, Uncommitted};
 use crate::exchange::Marker;
@@ -30,6 +33,7 @@ pub struct SourceReader {
     source: Arc<dyn Source>,
     ties: Ties,
     splits: Splits,
+    throttle: Option<Throttle>,
     discovery: Option<Discovery>,
     /// The last watermark given.
     watermark: Watermark,
@@ -43,6 +47,8 @@ pub struct Ties {
     pub barriers: mpsc::UnboundedReceiver<Barrier>,
     /// Absent if the source has no event time.
     pub pace: Option<Pace>,
+    /// For all its subtasks together.
+    pub rows_per_second: Option<NonZeroUsize>,
     pub meter: Meter,
     pub uncommitted: Uncommitted,
 }
@@ -64,13 +70,18 @@ impl SourceReader {
         ties: Ties,
     ) -> Result<Self> {
         let discovery = Discovery::new(source, &stored, subtask);
-        let (unfinished, finished): (Vec<_>, Vec<_>) = stored.into_iter().map(|state| (state.splits, state.finished)).unzip();
+        let (unfinished, finished): (Vec<_>, Vec<_>) =
+            stored.into_iter().map(|state| (state.splits, state.finished)).unzip();
         let mut splits = Splits::new(source, share::take(finished.concat(), source, subtask));
-        splits.add(splits::peek_all(source.clone(), share::take(unfinished.concat(), source, subtask)).await?);
+        splits
+            .add(splits::peek_all(source.clone(), share::take(unfinished.concat(), source, subtask)).await?);
         Ok(Self {
             name: node.name.clone(),
             label: node.label.clone(),
             source: source.source.clone(),
+            throttle: ties
+                .rows_per_second
+                .map(|rate| Throttle::new(rate.get() as f64 / subtask.count as f64)),
             ties,
             splits,
             discovery,
@@ -95,7 +106,8 @@ impl SourceReader {
         if !wants_rows || self.is_suspended || self.status == Status::Ended {
             return Poll::Pending;
         }
-        while let Some(Poll::Ready(found)) = self.discovery.as_mut().map(|discovery| discovery.poll(context)) {
+        while let Some(Poll::Ready(found)) = self.discovery.as_mut().map(|discovery| discovery.poll(context))
+        {
             self.splits.add(found?);
         }
         let mut marker = self.later_watermark();
@@ -110,10 +122,11 @@ impl SourceReader {
     }
 
     fn read(&mut self, context: &mut Context) -> Result<Option<Batch>> {
-        if self.ties.pace.as_mut().is_some_and(|pace| pace.must_pause(context.waker())) {
+        let allowance = self.throttle.as_mut().map_or(usize::MAX, |throttle| throttle.allowance(context));
+        if allowance == 0 || self.ties.pace.as_mut().is_some_and(|pace| pace.must_pause(context.waker())) {
             return Ok(None);
         }
-        let batch = (self.ties.meter.work(), self.splits.poll_rows(context)).1?;
+        let batch = (self.ties.meter.work(), self.splits.poll_rows(allowance, context)).1?;
         if let Some(pace) = &mut self.ties.pace {
             match &batch {
                 Some(batch) => pace.moved(self.splits.watermark(), batch.rows()),
@@ -121,7 +134,8 @@ impl SourceReader {
             }
             self.ties.meter.note_slowest(self.splits.slowest_id());
         }
-        if batch.is_some() {
+        if let Some(batch) = &batch {
+            self.throttle.iter_mut().for_each(|throttle| throttle.spend(batch.rows()));
             self.status = Status::Reading;
         }
         Ok(batch)
@@ -150,7 +164,8 @@ impl SourceReader {
         let (splits, finished) = self.splits.snapshot();
         let seen = self.discovery.as_ref().map(Discovery::seen).unwrap_or_default();
         let mut state = SourceState { splits, seen, finished: Vec::new() };
-        let [reading, finished] = [&state.splits, &finished].map(|splits| splits.iter().map(Split::from).collect());
+        let [reading, finished] =
+            [&state.splits, &finished].map(|splits| splits.iter().map(Split::from).collect());
         let positions = Pending::Positions { source: self.source.clone(), reading, finished };
         for pending in self.ties.uncommitted.add(CheckpointId(barrier.checkpoint), positions) {
             if let Pending::Positions { finished, .. } = pending {

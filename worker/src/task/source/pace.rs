@@ -47,7 +47,9 @@ impl Pace {
     pub fn group(readers: usize, meters: Vec<Meter>) -> Vec<Self> {
         let reader = |_| Reader { watermark: Watermark::START, starved_since: None, paused: None };
         let group = Arc::new(Mutex::new(Group { readers: (0..readers).map(reader).collect(), meters }));
-        (0..readers).map(|index| Self { group: group.clone(), index, lead: VecDeque::new(), lead_rows: 0 }).collect()
+        (0..readers)
+            .map(|index| Self { group: group.clone(), index, lead: VecDeque::new(), lead_rows: 0 })
+            .collect()
     }
 
     /// Notes that the reader has given some rows, or none, and come this far.
@@ -57,7 +59,10 @@ impl Pace {
         let mut group = self.group.lock();
         group.readers[self.index] = Reader { watermark, starved_since: None, paused: None };
         let slowest = group.slowest();
-        let due = group.readers.iter_mut().filter_map(|reader| reader.paused.take_if(|(until, _)| *until <= slowest));
+        let due = group
+            .readers
+            .iter_mut()
+            .filter_map(|reader| reader.paused.take_if(|(until, _)| *until <= slowest));
         due.for_each(|(_, waker)| waker.wake());
     }
 
@@ -69,15 +74,18 @@ impl Pace {
     pub fn must_pause(&mut self, waker: &Waker) -> bool {
         let mut group = self.group.lock();
         let slowest = group.slowest();
-        let is_free = group.meters.iter().map(|meter| meter.counts().state_bytes).sum::<u64>() < FREE_STATE_BYTES;
+        let is_free =
+            group.meters.iter().map(|meter| meter.counts().state_bytes).sum::<u64>() < FREE_STATE_BYTES;
         // While it runs free, only the latest of its lead is remembered.
-        while let Some((_, rows)) =
-            self.lead.pop_front_if(|(watermark, _)| *watermark <= slowest || is_free && self.lead_rows > LEAD_ROWS)
+        while let Some((_, rows)) = self
+            .lead
+            .pop_front_if(|(watermark, _)| *watermark <= slowest || is_free && self.lead_rows > LEAD_ROWS)
         {
             self.lead_rows -= rows;
         }
         let must_pause = self.lead_rows > LEAD_ROWS;
-        group.readers[self.index].paused = must_pause.then(|| (self.lead[self.lead.len() / 2].0, waker.clone()));
+        group.readers[self.index].paused =
+            must_pause.then(|| (self.lead[self.lead.len() / 2].0, waker.clone()));
         must_pause
     }
 }

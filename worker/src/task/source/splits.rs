@@ -4,20 +4,19 @@
 //! first rows. So reading many files makes no row late, and windows close as early as they can.
 
 use std::collections::VecDeque;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
 use arrow_arith::aggregate::{max, min};
 use arrow_array::Int64Array;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use freshet_functions::Expr;
 use freshet_core::connector::{Chunk, ChunkStream, Split};
 use freshet_core::{Batch, Result, Watermark};
+use freshet_functions::Expr;
 use freshet_proto::internal::SplitState;
 use freshet_sql::SourceNode;
 use futures::{StreamExt, TryStreamExt, stream};
-
 
 /// Several splits are open when reads are slow or their times overlap, as far as these limits allow.
 const MAX_OPEN: usize = 32;
@@ -39,10 +38,39 @@ pub struct Splits {
 struct Open {
     state: SplitState,
     chunks: ChunkStream,
+    /// The chunk at the state's position, if only some of it has been given.
+    begun: Option<Chunk>,
     /// Since when its source has said that there is nothing more for now.
     caught_up: Option<Instant>,
     /// Judged only just after it was asked for rows and had none, so backpressure is never taken for it.
     is_idle: bool,
+}
+
+impl Open {
+    /// A position can lie only between chunks, so within one the state counts the rows given.
+    fn poll_rows(&mut self, most: usize, context: &mut Context) -> Poll<Result<Option<Batch>>> {
+        loop {
+            let chunk = match self.begun.take() {
+                Some(chunk) => chunk,
+                None => match ready!(self.chunks.poll_next_unpin(context)?) {
+                    Some(chunk) => chunk,
+                    None => return Poll::Ready(Ok(None)),
+                },
+            };
+            let given = chunk.batch.rows().min(self.state.skip as usize);
+            let rows = chunk.batch.slice(given, most.min(chunk.batch.rows() - given));
+            self.state.skip += rows.rows() as u64;
+            if given + rows.rows() < chunk.batch.rows() {
+                self.begun = Some(chunk);
+            } else {
+                (self.state.position, self.state.skip) =
+                    (chunk.position, self.state.skip - chunk.batch.rows() as u64);
+            }
+            if given == 0 || !rows.is_empty() {
+                return Poll::Ready(Ok(Some(rows)));
+            }
+        }
+    }
 }
 
 fn watermark_of(split: &SplitState) -> Watermark {
@@ -98,7 +126,13 @@ impl Splits {
     }
 
     fn start(&mut self, state: SplitState) {
-        self.open.push(Open { chunks: self.source.source.read(&Split::from(&state)), state, caught_up: None, is_idle: false });
+        self.open.push(Open {
+            chunks: self.source.source.read(&Split::from(&state)),
+            state,
+            begun: None,
+            caught_up: None,
+            is_idle: false,
+        });
     }
 
     /// Opens the next waiting split, if there is room.
@@ -110,16 +144,19 @@ impl Splits {
         self.waiting.pop_front_if(|_| has_room).map(|split| self.start(split)).is_some()
     }
 
-    /// The next rows, if any split has some ready.
-    pub fn poll_rows(&mut self, context: &mut Context) -> Result<Option<Batch>> {
+    /// The next rows, and no more than `most`, if any split has some ready.
+    pub fn poll_rows(&mut self, most: usize, context: &mut Context) -> Result<Option<Batch>> {
         self.line_up();
         let mut next = 0;
         while next < self.open.len() || self.start_next() {
             let open = &mut self.open[next];
-            match open.chunks.poll_next_unpin(context)? {
+            match open.poll_rows(most, context)? {
                 Poll::Pending => {
                     let timeout = self.source.idle_timeout;
-                    open.is_idle = open.caught_up.zip(timeout).is_some_and(|(since, timeout)| since.elapsed() >= timeout);
+                    open.is_idle = open
+                        .caught_up
+                        .zip(timeout)
+                        .is_some_and(|(since, timeout)| since.elapsed() >= timeout);
                     next += 1;
                 }
                 Poll::Ready(None) => {
@@ -127,14 +164,14 @@ impl Splits {
                     self.line_up();
                     next = 0;
                 }
-                Poll::Ready(Some(Chunk { batch, position })) if batch.is_empty() => {
-                    open.state.position = position;
+                Poll::Ready(Some(batch)) if batch.is_empty() => {
                     open.caught_up = open.caught_up.or(open.state.size.is_none().then(Instant::now));
                 }
-                Poll::Ready(Some(Chunk { batch, position })) => {
-                    (open.state.position, open.caught_up, open.is_idle) = (position, None, false);
+                Poll::Ready(Some(batch)) => {
+                    (open.caught_up, open.is_idle) = (None, false);
                     if let Some(expression) = &self.source.watermark {
-                        open.state.watermark = open.state.watermark.max(max(&watermarks(expression, &batch)?));
+                        open.state.watermark =
+                            open.state.watermark.max(max(&watermarks(expression, &batch)?));
                         self.furthest = self.furthest.max(watermark_of(&open.state));
                     }
                     // To the back, so that splits at the same time take turns.

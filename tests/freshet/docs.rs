@@ -1,0 +1,50 @@
+//! The docs that are made from the code, and the README's job.
+
+use std::{env, fs};
+
+use freshet_core::settings::{ALL, WITHOUT_EFFECT};
+
+use crate::harness::Workspace;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const SETTINGS_INTRODUCTION: &str = "# Settings
+
+Give a setting as `SET 'key' = 'value';` in the script, as `-D key=value`, or in a `--config` file of `key: value` lines. Each
+overrides the next, and all override a coordinator's own `-D` and `--config`. An unknown key is an error.
+
+A duration is written as `500 ms`, `10 s`, `5 min`, `1 h` or `2 d`. A `*` stands for a bucket's name.
+";
+
+fn settings_page() -> String {
+    let quoted = |keys: &[&str]| keys.iter().map(|key| format!("`{key}`")).collect::<Vec<_>>().join(", ");
+    let mut page = format!("{SETTINGS_INTRODUCTION}\n| Key | Default | Meaning |\n|---|---|---|\n");
+    for setting in ALL {
+        let default = if setting.default.is_empty() { String::new() } else { quoted(&[setting.default]) };
+        let aliases = if setting.aliases.is_empty() {
+            String::new()
+        } else {
+            format!(" Also {}.", quoted(setting.aliases))
+        };
+        page += &format!("| `{}` | {default} | {}{aliases} |\n", setting.key, setting.doc.trim());
+    }
+    let heading = "## Keys with no effect\n\nThese tune parts of Flink that Freshet does not have. Each is accepted with a notice.";
+    format!("{page}\n{heading}\n\n{}\n", quoted(WITHOUT_EFFECT))
+}
+
+#[test]
+fn the_settings_page_is_up_to_date() {
+    let path = format!("{ROOT}/docs/settings.md");
+    if env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(&path, settings_page()).unwrap();
+    }
+    assert!(fs::read_to_string(path).unwrap() == settings_page(), "run this test with UPDATE_DOCS=1");
+}
+
+#[test]
+fn the_readme_shows_what_its_job_prints() {
+    let outcome = Workspace::new()
+        .start_with(|command| _ = command.args(["run", "examples/quickstart/revenue.sql"]).current_dir(ROOT))
+        .wait();
+    let readme = fs::read_to_string(format!("{ROOT}/README.md")).unwrap();
+    assert!(readme.contains(outcome.succeeds()), "{}", outcome.stdout);
+}

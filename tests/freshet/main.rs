@@ -1,0 +1,12 @@
+//! Freshet as users meet it: the binary, real processes, real signals and outside clients.
+
+mod cluster;
+mod conformance;
+mod docs;
+mod failover;
+mod harness;
+mod lifecycle;
+mod object_stores;
+mod run;
+mod security;
+mod tablestore;

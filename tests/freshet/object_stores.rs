@@ -1,0 +1,132 @@
+//! Whole jobs on OSS, S3 and OSS-HDFS.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use freshet_emulators::oss::{Config, Effect, Emulator, Fault, Operation};
+use freshet_test_support::{Minio, jindo_library, python};
+
+use crate::harness::{Cluster, SumsJob, Workspace, defines, files_in, wait_until};
+
+/// Runs the job with its output and checkpoints under `root`, killing it until it ends, and then copies the output
+/// to `out` in the workspace.
+fn survive_kills(workspace: &Workspace, root: &str, format: &'static str, settings: &[(&str, String)]) {
+    let mut job = SumsJob { format, output: format!("{root}/out"), ..SumsJob::slow(1, workspace) };
+    let own = [
+        ("execution.checkpointing.dir", format!("{root}/checkpoints")),
+        ("execution.checkpointing.interval", "50ms".into()),
+    ];
+    let arguments = defines(&[settings, &own].concat());
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..6 {
+        job.parallelism = random.usize(1..=3);
+        let mut process = workspace.start_job(&job.sql(), &arguments);
+        sleep(Duration::from_millis(random.u64(200..900)));
+        assert!(!process.has_ended(), "{}", process.stderr());
+    }
+    workspace.start_job(&job.hurried().sql(), &arguments).wait().succeeds();
+
+    let fetch = |name, columns, from, to| {
+        format!(
+            "CREATE TABLE remote_{name} ({columns}) WITH ('connector' = 'filesystem', 'path' = '{root}/out/{name}', 'format' = '{from}');
+             CREATE TABLE local_{name} WITH ('connector' = 'filesystem', 'path' = 'out/{name}', 'format' = '{to}')
+             AS SELECT * FROM remote_{name};"
+        )
+    };
+    let sql = fetch("copy", "n BIGINT", format, "json")
+        + &fetch("sums", "k BIGINT, total BIGINT, kinds BIGINT", "debezium-json", "debezium-json");
+    workspace.start_job(&sql, &defines(settings)).wait().succeeds();
+    job.assert_exact(workspace);
+}
+
+#[test]
+fn a_job_on_oss_ends_exact_through_kills_throttling_and_lost_replies() {
+    let (workspace, oss) = (Workspace::new(), Emulator::start(Config::new(&["lake"])).unwrap());
+    oss.inject(Fault::new(Effect::Throttle).every(23));
+    oss.inject(Fault::new(Effect::DropReply).on(Operation::Complete).every(3));
+    survive_kills(&workspace, "oss://lake", "parquet", &oss.settings());
+    assert_eq!(oss.uploads("lake"), [] as [String; 0]);
+    assert!(oss.keys("lake").iter().all(|key| key.starts_with("out/")), "{:?}", oss.keys("lake"));
+}
+
+#[test]
+fn a_job_on_s3_ends_exact_through_kills() {
+    let Some(minio) = Minio::start(&["lake"]) else { return };
+    survive_kills(&Workspace::new(), "s3://lake", "avro", &minio.settings());
+}
+
+#[test]
+fn a_job_on_oss_hdfs_ends_exact_through_kills() {
+    let (workspace, Some(library)) = (Workspace::new(), jindo_library()) else { return };
+    let settings = [
+        ("fs.oss.jindo.library", library.display().to_string()),
+        ("fs.oss.jindo.local-dir", workspace.at("jindo")),
+        ("fs.oss.endpoint", "cn-hangzhou.oss-dls.aliyuncs.com".to_owned()),
+    ];
+    survive_kills(&workspace, "oss://lake", "csv", &settings);
+    let mut left = files_in(&workspace.path("jindo"));
+    left.retain(|file| !file.file_name().unwrap().to_str().unwrap().starts_with("part-"));
+    assert_eq!(left, [] as [std::path::PathBuf; 0]);
+}
+
+#[test]
+fn an_upload_that_the_store_has_dropped_fails_the_job_by_name() {
+    let (workspace, oss) = (Workspace::new(), Emulator::start(Config::new(&["lake"])).unwrap());
+    oss.inject(Fault::new(Effect::DropUploads).on(Operation::Complete).times(1));
+    let job = SumsJob { output: "oss://lake".into(), ..SumsJob::quick(1, &workspace) };
+    workspace.start_job(&job.sql(), &defines(&oss.settings())).wait().fails_with(&["oss://lake/", "/part-"]);
+}
+
+#[test]
+fn a_job_whose_key_is_revoked_fails_at_once_and_resumes_with_another() {
+    let (workspace, oss) = (Workspace::new(), Emulator::start(Config::new(&["lake"])).unwrap());
+    let cluster = Cluster::start(&workspace, 1, 1);
+    let key = |id: &str| {
+        oss.add_temporary_key(id, "secret", "token");
+        let own = [
+            ("fs.oss.accessKeyId", id),
+            ("fs.oss.accessKeySecret", "secret"),
+            ("fs.oss.securityToken", "token"),
+        ];
+        [defines(&oss.settings()), defines(&own)].concat()
+    };
+    let job = SumsJob { output: "oss://lake/out".into(), ..SumsJob::slow(2, &workspace) };
+    cluster
+        .submit("sums", &job.sql(), &key("first").iter().map(String::as_str).collect::<Vec<_>>())
+        .succeeds();
+    cluster.checkpoint("sums");
+    wait_until("rows are being written", || !oss.uploads("lake").is_empty());
+    oss.revoke_key("first");
+    let status = cluster.ends("sums", "failed");
+    assert!(
+        status["error"].as_str().unwrap().contains("fs.oss.accessKeyId") && status["restarts"] == 0,
+        "{status:#}"
+    );
+
+    let second = key("second");
+    workspace.write("sums.sql", job.hurried().sql());
+    cluster
+        .client(
+            &["resume", "sums", "sums.sql", "--wait"]
+                .into_iter()
+                .chain(second.iter().map(String::as_str))
+                .collect::<Vec<_>>(),
+        )
+        .succeeds();
+    oss.keys("lake").iter().for_each(|key| workspace.write(key, oss.get("lake", key).unwrap()));
+    job.assert_exact(&workspace);
+}
+
+#[test]
+fn the_file_index_job_runs_over_a_thousand_awkward_names() {
+    let (workspace, Some(mut python)) = (Workspace::new(), python()) else { return };
+    let oss = Emulator::start(Config::new(&["landing", "curated"])).unwrap();
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/freshet/file_index.py");
+    python
+        .arg(script)
+        .arg(env!("CARGO_BIN_EXE_freshet"))
+        .current_dir(workspace.path(""))
+        .envs(oss.settings());
+    let output = python.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}

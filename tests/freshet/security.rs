@@ -1,0 +1,134 @@
+//! The token, TLS, the public API by a stranger's client, and where secrets rest.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::{Command, Output};
+
+use freshet_test_support::grpcurl;
+use serde_json::{Value, json};
+
+use crate::harness::{Cluster, SumsJob, Workspace, files_in};
+
+#[test]
+fn no_node_listens_beyond_loopback_without_a_token() {
+    let workspace = Workspace::new();
+    for node in [&["coordinator", "--data-dir", "raft"][..], &["worker", "--coordinator", "127.0.0.1:1"]] {
+        workspace
+            .freshet([node, &["--listen", "0.0.0.0:0"]].concat())
+            .fails_with(&["without a token", "--token-file"]);
+    }
+}
+
+#[test]
+fn grpcurl_submits_watches_and_cancels_with_the_token_and_only_checks_health_without() {
+    let Some(grpcurl) = grpcurl() else { return };
+    let workspace = Workspace::new();
+    workspace.write("token", "open-sesame\n");
+    let mut cluster = Cluster::start_with(&workspace, 1, 1, &["--token-file", "token"], &[]);
+    let worker = cluster.workers[0].logged_after("listens on ");
+    let command = |token: &str, address: &str, method: &str, request: Value| {
+        let mut command = Command::new(&grpcurl);
+        command.args([
+            "-plaintext",
+            "-H",
+            &format!("authorization: Bearer {token}"),
+            "-d",
+            &request.to_string(),
+        ]);
+        if token != "open-sesame" {
+            // Reflection is refused too, so the descriptions come from files.
+            let protos = concat!(env!("CARGO_MANIFEST_DIR"), "/proto");
+            command.args(["-import-path", protos, "-proto", "freshet/internal/nodes.proto"]);
+            command.args(["-import-path", &workspace.at(""), "-proto", "health.proto"]);
+        }
+        command.args([address, method]);
+        command
+    };
+    let text = |output: Output| String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    let call = |token, address: &str, method, request| {
+        text(command(token, address, method, request).output().unwrap())
+    };
+    let coordinator = &cluster.addresses[0];
+
+    let health =
+        "syntax = 'proto3'; package grpc.health.v1; message Ask {} message Told { int32 status = 1; }
+                  service Health { rpc Check(Ask) returns (Told); }";
+    workspace.write("health.proto", health);
+    for (address, method) in [
+        (coordinator, "freshet.v1.Cluster/ListJobs"),
+        (coordinator, "freshet.v1.Cluster/Submit"),
+        (coordinator, "freshet.internal.Control/Session"),
+        (coordinator, "freshet.internal.Peer/Deliver"),
+        (&worker, "freshet.internal.Exchange/Push"),
+    ] {
+        assert!(call("wrong", address, method, json!({})).contains("Unauthenticated"), "{method}");
+        assert!(call("wrong", address, "grpc.health.v1.Health/Check", json!({})).contains("\"status\": 1"));
+    }
+    workspace.freshet(["jobs", "--coordinator", coordinator]).fails_with(&["token is missing or wrong"]);
+    workspace.freshet(["worker", "--coordinator", coordinator]).fails_with(&["token is missing or wrong"]);
+
+    let ask = |method, request| call("open-sesame", coordinator, method, request);
+    assert!(
+        ask("freshet.v1.Cluster/Submit", json!({"script": {"sql": "SELEKT"}})).contains("InvalidArgument")
+    );
+    assert!(ask("freshet.v1.Cluster/GetJob", json!({"job": "sums"})).contains("NotFound"));
+    let submission = json!({"script": {"sql": SumsJob::slow(1, &workspace).sql(), "fileName": "sums.sql"}, "requestId": "once"});
+    let id = |answer: String| serde_json::from_str::<Value>(&answer).unwrap()["id"].clone();
+    assert_eq!(
+        id(ask("freshet.v1.Cluster/Submit", submission.clone())),
+        id(ask("freshet.v1.Cluster/Submit", submission))
+    );
+    let mut watch =
+        command("open-sesame", coordinator, "freshet.v1.Cluster/WatchJob", json!({"job": "sums"}));
+    let watching = std::thread::spawn(move || watch.output().unwrap());
+    cluster.checkpoint("sums");
+    assert!(ask("freshet.v1.Cluster/Cancel", json!({"job": "sums"})).contains("JOB_STATE_CANCELLED"));
+    assert!(text(watching.join().unwrap()).contains("\"settled\": true"));
+}
+
+#[test]
+fn a_cluster_works_over_tls_and_refuses_a_client_that_does_not_use_it() {
+    let workspace = Workspace::new();
+    let host = Cluster::host_of(&workspace);
+    let certified = rcgen::generate_simple_self_signed([host.to_string(), "127.0.0.1".to_owned()]).unwrap();
+    workspace.write("cert.pem", certified.cert.pem());
+    workspace.write("key.pem", certified.signing_key.serialize_pem());
+    let cluster = Cluster::start_with(
+        &workspace,
+        3,
+        2,
+        &["--tls-ca", "cert.pem"],
+        &["--tls-cert", "cert.pem", "--tls-key", "key.pem"],
+    );
+    let job = SumsJob::quick(4, &workspace);
+    let mut plain = workspace.start(["jobs", "--coordinator", &cluster.addresses[0]]);
+    cluster.submit("sums", &job.sql(), &["--wait"]).succeeds();
+    job.assert_exact(&workspace);
+    plain.wait().fails_with(&["--tls-ca"]);
+}
+
+#[test]
+fn secrets_rest_only_in_the_coordinators_own_folder() {
+    let workspace = Workspace::new();
+    let cluster = Cluster::start(&workspace, 1, 1);
+    let sql = format!(
+        "SET 'fs.oss.accessKeySecret' = 'hunter2-a'; SET 's3.secret-key' = '${{key}}';\n{}",
+        SumsJob::slow(2, &workspace).sql()
+    );
+    let secrets = ["--var", "key=hunter2-b", "-Dfs.oss.securityToken=hunter2-c"];
+    cluster
+        .submit("wrong", &sql.replacen(";", "; oops;", 1), &secrets)
+        .fails_with(&["fs.oss.accessKeySecret"]);
+    cluster.submit("sums", &sql, &secrets).succeeds();
+    cluster.checkpoint("sums");
+    cluster.client(&["status", "sums"]).succeeds();
+    workspace.freshet([&["explain", "sums.sql"][..], &secrets].concat()).succeeds();
+    cluster.client(&["stop", "sums"]).succeeds();
+
+    let holds_secret = |file: &PathBuf| fs::read(file).unwrap().windows(7).any(|bytes| bytes == b"hunter2");
+    let mut holders: Vec<_> = files_in(&workspace.path("")).into_iter().filter(holds_secret).collect();
+    holders.retain(|file| file.extension().is_none_or(|extension| extension != "sql"));
+    assert_eq!(holders, [workspace.path("raft-0/raft.redb")]);
+    assert_eq!(fs::metadata(&holders[0]).unwrap().permissions().mode() & 0o077, 0);
+}
