@@ -25,6 +25,10 @@ impl Sequence {
         Ok(Self { kind: kind.clone(), range })
     }
 
+    pub fn start(&self) -> i64 {
+        *self.range.start()
+    }
+
     pub fn rows(&self) -> u64 {
         self.range.end().abs_diff(*self.range.start()).saturating_add(1)
     }

@@ -1,5 +1,6 @@
 //! Shares a generated table's rows among splits, and makes their batches.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -35,6 +36,15 @@ impl Source for DatagenSource {
     fn describe(&self) -> String {
         let rows = self.table.rows.map_or("endless".to_owned(), |rows| rows.to_string());
         format!("datagen, {rows} rows at {} a second", self.table.rows_per_second)
+    }
+
+    /// A position counts rows, so it outlives a change of rate or length, but not of where a sequence starts.
+    fn origin(&self) -> String {
+        let starts = self.table.generators.iter().filter_map(|generator| match &**generator {
+            Generator::Sequence(sequence) => Some(sequence.start()),
+            Generator::Random(_) => None,
+        });
+        format!("datagen, counting from {:?}", starts.collect::<BTreeSet<_>>())
     }
 
     fn is_bounded(&self) -> bool {

@@ -154,3 +154,13 @@ fn wrong_options_are_named() {
         assert_eq!(source(&table(&[("c", kind)]), options).err().unwrap().message(), expected);
     }
 }
+
+#[test]
+fn only_the_start_of_a_sequence_changes_the_origin() {
+    let origin = |options: &str| {
+        source(&table(&[("n", K::Int)]), &format!("fields.n.kind=sequence {options}")).unwrap().origin()
+    };
+    let first = origin("fields.n.start=1 fields.n.end=9");
+    assert_eq!(first, origin("fields.n.start=1 fields.n.end=99 rows-per-second=5"));
+    assert_ne!(first, origin("fields.n.start=2 fields.n.end=9"));
+}

@@ -6,6 +6,7 @@ use std::collections::BinaryHeap;
 use freshet_formats::{Decompressor, Layout};
 use freshet_storage::FileInfo;
 
+use super::given::Given;
 use super::position::Position;
 use crate::table::Files;
 
@@ -22,6 +23,7 @@ pub fn for_readers(files: &Files, found: Vec<FileInfo>, readers: usize) -> impl 
             file: file.clone(),
             range: offset(index)..offset(index + 1),
             next: None,
+            given: Given::Nothing,
         })
     })
 }

@@ -1,10 +1,12 @@
 //! Feeds a decoder its blocks, on the thread that asks for batches.
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use freshet_core::Result;
 use freshet_formats::{BadRecord, Decoded, Decoder};
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
+
+use super::given::{Given, Trail};
 
 pub struct Feed {
     /// `None` once they have run out.
@@ -12,6 +14,8 @@ pub struct Feed {
     decoder: Box<dyn Decoder>,
     /// Whether the last block ends a record. If not, the broken record is left to the next range.
     ends_record: bool,
+    /// With the offset at which the decoder starts.
+    trail: Option<(Trail, u64)>,
 }
 
 impl Feed {
@@ -20,7 +24,16 @@ impl Feed {
         decoder: Box<dyn Decoder>,
         ends_record: bool,
     ) -> Self {
-        Self { blocks: Some(blocks), decoder, ends_record }
+        Self { blocks: Some(blocks), decoder, ends_record, trail: None }
+    }
+
+    /// Lets it mark lines. Its blocks begin at `from`, and those bytes that lie before `start` are not decoded.
+    pub fn with_trail(self, from: u64, start: u64) -> Self {
+        Self { trail: Some((Trail::starting_at(from), start)), ..self }
+    }
+
+    pub fn mark(&mut self, end: u64) -> Given {
+        self.trail.as_mut().map_or(Given::Unmarked, |(trail, _)| trail.mark(end))
     }
 
     /// The outer error is the store's, and the inner one the data's.
@@ -31,7 +44,16 @@ impl Feed {
             // Local reads never wait, and a long stretch with no row must not keep barriers out.
             tokio::task::coop::consume_budget().await;
             match blocks.try_next().await? {
-                Some(block) => self.decoder.feed(block),
+                Some(mut block) => {
+                    if let Some((trail, start)) = &mut self.trail {
+                        let early = start.saturating_sub(trail.end()).min(block.len() as u64);
+                        trail.push(block.clone());
+                        block.advance(early as usize);
+                    }
+                    if !block.is_empty() {
+                        self.decoder.feed(block);
+                    }
+                }
                 None => {
                     self.blocks = None;
                     if self.ends_record {

@@ -11,6 +11,7 @@ use futures::{StreamExt, TryStreamExt};
 use tokio::task::yield_now;
 
 use super::feed::Feed;
+use super::given::{Given, Trail, marked_bytes};
 use super::open_file::{GLANCE_BYTES, OpenFile};
 use super::position::Position;
 
@@ -25,7 +26,24 @@ pub async fn open(
         None if lines.every_newline_ends_a_record() => line_start(file, position.range.start).await?,
         None => scanned_record_start(lines, file, position.range.start).await?,
     };
-    feed(lines, file, start, position.range.end, columns)
+    if !position.is_whole_file() {
+        return feed(lines, file, start, position.range.end, columns);
+    }
+    let from = marked_bytes(start).start;
+    Ok(Feed::new(text(file, from..file.info.size)?, lines.decoder(columns, start), true)
+        .with_trail(from, start))
+}
+
+/// The mark of the file's lines before `end`.
+pub async fn mark(file: &OpenFile, end: u64) -> Result<Given> {
+    let from = marked_bytes(end).start;
+    let (mut blocks, mut trail) = (text(file, from..file.info.size)?, Trail::starting_at(from));
+    while trail.end() < end
+        && let Some(block) = blocks.try_next().await?
+    {
+        trail.push(block);
+    }
+    Ok(trail.mark(end))
 }
 
 /// The start of the range, if one small read can find it.
@@ -49,7 +67,7 @@ pub async fn glance(
 }
 
 /// Names the line of a bad record, which means reading the file again up to it.
-pub async fn locate(file: &OpenFile, bad: BadRecord) -> Result<Error> {
+pub async fn locate(file: &OpenFile, position: &Position, bad: BadRecord) -> Result<Error> {
     let (mut blocks, mut left, mut line) = (text(file, 0..file.info.size)?, bad.offset, 1);
     while left > 0
         && let Some(block) = blocks.try_next().await?
@@ -59,7 +77,13 @@ pub async fn locate(file: &OpenFile, bad: BadRecord) -> Result<Error> {
         left -= before.len() as u64;
         yield_now().await;
     }
-    Ok(bad.error.within(format_args!("{}, line {line}", file.url())))
+    let correction = if position.is_whole_file() {
+        "correct that line, leave those before it alone, and resume the job"
+    } else {
+        "correct that line and start the job anew with --fresh, since several readers share the file"
+    };
+    let hint = bad.error.hint().map_or(correction.to_owned(), |hint| format!("{hint}; or {correction}"));
+    Ok(bad.error.with_hint(hint).within(format_args!("{}, line {line}", file.url())))
 }
 
 fn feed(lines: &Lines, file: &OpenFile, start: u64, end: u64, columns: &[ScanColumn]) -> Result<Feed> {

@@ -2,11 +2,14 @@
 //!
 //! `listing` finds the files, `order` sorts them and `cut` makes splits of them. A `reader` then takes one split:
 //! `lines`, `avro` or `parquet` decodes what the file holds, and `columns` adds what its path says.
+//! A `position` also says what was `given`, so that a corrected file can be read on.
 
+mod allowance;
 mod avro;
 mod columns;
 mod cut;
 mod feed;
+mod given;
 mod lines;
 mod listing;
 mod open_file;
@@ -24,6 +27,7 @@ use freshet_core::{Batch, Changelog, Error, Options, Result, choose};
 use futures::{StreamExt, TryStreamExt, stream};
 use regex::Regex;
 
+use self::allowance::Allowances;
 use self::columns::Projection;
 pub use self::columns::{defaults_to_file_name, file_metadata};
 use self::listing::Listing;
@@ -61,6 +65,7 @@ pub struct FileSource {
     options: SourceOptions,
     listing: Listing,
     projection: Arc<Projection>,
+    allowances: Arc<Allowances>,
 }
 
 impl FileSource {
@@ -68,6 +73,7 @@ impl FileSource {
         Self {
             listing: Listing::new(files.clone(), options.clone(), scan.partition_filter),
             projection: Arc::new(Projection::new(&files, &scan.columns)),
+            allowances: Arc::default(),
             files,
             options,
         }
@@ -80,6 +86,10 @@ impl Source for FileSource {
         let pattern = self.options.pattern.as_ref().map(|pattern| format!(", matching {pattern}"));
         let watch = if self.is_bounded() { "" } else { ", watched" };
         format!("{}{}{watch}", self.files.describe(), pattern.unwrap_or_default())
+    }
+
+    fn origin(&self) -> String {
+        self.files.folder.describe()
     }
 
     fn is_bounded(&self) -> bool {
@@ -106,8 +116,10 @@ impl Source for FileSource {
     fn read(&self, split: &Split) -> ChunkStream {
         let (files, projection, position) =
             (self.files.clone(), self.projection.clone(), split.position.clone());
+        let allowances = self.allowances.clone();
         let chunks = async move {
-            let reader = SplitReader::open(&files, projection, &position).await?;
+            let reader =
+                SplitReader::open(&files, &projection, &position, &allowances.of_this_reader()).await?;
             let next =
                 |mut reader: SplitReader| async { Ok(reader.next().await?.map(|chunk| (chunk, reader))) };
             Ok::<_, Error>(stream::try_unfold(reader, next))
@@ -116,6 +128,6 @@ impl Source for FileSource {
     }
 
     async fn peek(&self, split: &Split) -> Result<Option<Batch>> {
-        SplitReader::peek(&self.files, self.projection.clone(), &split.position).await
+        SplitReader::peek(&self.files, &self.projection, &split.position).await
     }
 }

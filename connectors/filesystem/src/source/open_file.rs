@@ -75,7 +75,8 @@ impl OpenFile {
             None => "has been removed",
         };
         Err(Error::user(format!("{}: the file {fault} since it was listed", self.url())).with_hint(
-            "write a file under a name that begins with '.' and then rename it, and leave it alone until it is read",
+            "put it back and resume, or start the job anew with --fresh; write a file under a name that begins \
+             with '.' and then rename it, and leave it alone until it is read",
         ))
     }
 }

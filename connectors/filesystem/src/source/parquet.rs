@@ -8,13 +8,13 @@ use freshet_core::connector::ScanColumn;
 use freshet_core::{Batch, Error, Result};
 use freshet_formats::{Footer, Parquet, ParquetFile};
 use futures::{StreamExt, TryStreamExt, stream};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::allowance::Allowance;
 use super::open_file::{GLANCE_BYTES, OpenFile};
 use super::position::Position;
 
-/// A remote row group up to this size is fetched while the one before it is decoded.
-const PREFETCH_BYTES: u64 = 64 << 20;
 /// Column chunks this close are fetched together, up to the size of a request.
 const GAP_BYTES: u64 = 64 << 10;
 const REQUEST_BYTES: u64 = 8 << 20;
@@ -29,10 +29,15 @@ pub struct RowGroups {
     footer: ParquetFile,
     /// The row groups not yet begun, and the number of each one's first row.
     pending: VecDeque<(usize, u64)>,
-    prefetch: Option<AbortOnDropHandle<Result<Vec<Bytes>>>>,
-    batches: Option<Box<dyn Iterator<Item = Result<Batch>> + Send>>,
+    allowance: Allowance,
+    /// A remote row group is fetched while the one before it is decoded, if the allowance has room.
+    prefetch: Option<AbortOnDropHandle<Result<Fetched>>>,
+    batches: Option<(Batches, OwnedSemaphorePermit)>,
     next_row: u64,
 }
+
+type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
+type Fetched = (Vec<Bytes>, OwnedSemaphorePermit);
 
 impl RowGroups {
     pub async fn open(
@@ -40,6 +45,7 @@ impl RowGroups {
         mut file: OpenFile,
         position: &Position,
         columns: &[ScanColumn],
+        allowance: Allowance,
     ) -> Result<Self> {
         file.hold_if_small().await?;
         let (size, mut length) = (file.info.size, GLANCE_BYTES);
@@ -56,6 +62,7 @@ impl RowGroups {
             file,
             footer,
             pending,
+            allowance,
             prefetch: None,
             batches: None,
             next_row: position.next.unwrap_or(0),
@@ -69,21 +76,21 @@ impl RowGroups {
     /// A batch, and the number of the row after it.
     pub async fn next(&mut self) -> Result<Option<(Batch, u64)>> {
         loop {
-            if let Some(batch) = self.batches.as_mut().and_then(Iterator::next) {
+            if let Some(batch) = self.batches.as_mut().and_then(|(batches, _)| batches.next()) {
                 let batch = batch.map_err(|error| self.locate(error))?;
                 self.next_row += batch.rows() as u64;
                 return Ok(Some((batch, self.next_row)));
             }
             self.batches = None;
             let Some((group, first_row)) = self.pending.pop_front() else { return Ok(None) };
-            let chunks = match self.prefetch.take() {
+            let (chunks, room) = match self.prefetch.take() {
                 Some(task) => task.await.map_err(|error| Error::internal(error.to_string()))??,
-                None => fetch(self.file.clone(), self.ranges(group)).await?,
+                None => self.fetch_group(group).await?,
             };
             self.start_prefetch();
             self.next_row = self.next_row.max(first_row);
             let batches = self.footer.read(group, self.next_row - first_row, chunks);
-            self.batches = Some(Box::new(batches.map_err(|error| self.locate(error))?));
+            self.batches = Some((Box::new(batches.map_err(|error| self.locate(error))?), room));
         }
     }
 
@@ -104,11 +111,17 @@ impl RowGroups {
         self.footer.row_groups()[group].ranges.clone()
     }
 
-    fn start_prefetch(&mut self) {
-        let Some(ranges) = self.pending.front().map(|&(group, _)| self.ranges(group)) else { return };
-        if self.file.store.local_path().is_none() && length(&ranges) <= PREFETCH_BYTES {
-            self.prefetch = Some(AbortOnDropHandle::new(tokio::spawn(fetch(self.file.clone(), ranges))));
+    fn fetch_group(&self, group: usize) -> impl Future<Output = Result<Fetched>> + use<> {
+        let (file, ranges, allowance) = (self.file.clone(), self.ranges(group), self.allowance.clone());
+        async move {
+            let room = allowance.take(length(&ranges)).await;
+            Ok((fetch(file, ranges).await?, room))
         }
+    }
+
+    fn start_prefetch(&mut self) {
+        let next = self.pending.front().filter(|_| self.file.store.local_path().is_none());
+        self.prefetch = next.map(|&(group, _)| AbortOnDropHandle::new(tokio::spawn(self.fetch_group(group))));
     }
 
     fn locate(&self, error: Error) -> Error {

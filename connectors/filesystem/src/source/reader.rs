@@ -1,24 +1,33 @@
 //! Reads one split, whatever its format.
 
-use std::sync::Arc;
+use std::collections::VecDeque;
 
 use freshet_core::connector::Chunk;
-use freshet_core::{Batch, Blame, Result};
+use freshet_core::{Batch, Blame, Error, Result};
 use freshet_formats::{Decoded, Layout};
+use freshet_storage::FileInfo;
+use tokio::sync::Semaphore;
 
+use super::allowance::Allowance;
 use super::columns::{FILE_NAME, FileColumns, Projection};
 use super::feed::Feed;
+use super::given::Given;
 use super::open_file::OpenFile;
 use super::parquet::RowGroups;
 use super::position::Position;
 use super::{avro, lines};
 use crate::table::Files;
 
+/// Peeks are made for many splits at once, and one that is no small read can hold a whole row group.
+static LARGE_PEEKS: Semaphore = Semaphore::const_new(2);
+
 pub struct SplitReader {
     file: OpenFile,
     position: Position,
     records: Records,
     columns: FileColumns,
+    /// Decoded and still to be given.
+    ready: VecDeque<Chunk>,
 }
 
 enum Records {
@@ -28,8 +37,33 @@ enum Records {
 }
 
 impl SplitReader {
-    pub async fn open(files: &Files, projection: Arc<Projection>, position: &[u8]) -> Result<Self> {
+    /// An object is found to have changed only by a read that fails, which spares a request for each that has not.
+    pub async fn open(
+        files: &Files,
+        projection: &Projection,
+        position: &[u8],
+        allowance: &Allowance,
+    ) -> Result<Self> {
         let position = Position::decode(position)?;
+        let error = match Self::start(files, projection, position.clone(), allowance).await {
+            Err(error) if error.blame() == Blame::User => error,
+            outcome => return outcome,
+        };
+        match files.folder.store.stat(&position.file.path).await? {
+            Some(now) if !is_same_file(&position.file, &now) => {
+                let changed = OpenFile::new(&files.folder.store, &now);
+                Self::start(files, projection, carry_over(position, changed).await?, allowance).await
+            }
+            _ => Err(error),
+        }
+    }
+
+    async fn start(
+        files: &Files,
+        projection: &Projection,
+        position: Position,
+        allowance: &Allowance,
+    ) -> Result<Self> {
         let mut file = OpenFile::new(&files.folder.store, &position.file);
         file.check_unchanged().await?;
         let decoded = &projection.decoded;
@@ -46,23 +80,44 @@ impl SplitReader {
                 )
             }
             Layout::Parquet(format) => {
-                let groups = RowGroups::open(format, file.clone(), &position, decoded).await?;
+                let groups =
+                    RowGroups::open(format, file.clone(), &position, decoded, allowance.clone()).await?;
                 (lacks_name(groups.missing_columns()), Records::Parquet(Box::new(groups)))
             }
         };
         let columns = projection.for_file(files, &position.file, may_lack_name)?;
-        Ok(Self { file, position, records, columns })
+        let mut reader = Self { file, position, records, columns, ready: VecDeque::new() };
+        reader.fill().await?;
+        Ok(reader)
     }
 
     pub async fn next(&mut self) -> Result<Option<Chunk>> {
+        if self.ready.is_empty() {
+            self.fill().await?;
+        }
+        Ok(self.ready.pop_front())
+    }
+
+    async fn fill(&mut self) -> Result<()> {
         let next = self.decode().await;
         if !matches!(next, Ok(Some(_))) {
             // A file that changed under the reader explains a bad record, and spoils good ones.
             self.file.check_unchanged().await?;
         }
-        let Some((batch, next)) = next? else { return Ok(None) };
+        let Some((batch, next)) = next? else { return Ok(()) };
+        let batch = self.columns.complete(&batch)?;
+        let given = self.position.given.extended_by(match &mut self.records {
+            Records::Lines(feed) => feed.mark(next),
+            Records::Avro(_) | Records::Parquet(_) => Given::Unmarked,
+        });
+        if given != self.position.given {
+            // A checkpoint within a chunk holds the position before it, so that one must cover these rows too.
+            self.position.given = given;
+            self.ready.push_back(Chunk { batch: batch.slice(0, 0), position: self.position.encode()? });
+        }
         self.position.next = Some(next);
-        Ok(Some(Chunk { batch: self.columns.complete(&batch)?, position: self.position.encode()? }))
+        self.ready.push_back(Chunk { batch, position: self.position.encode()? });
+        Ok(())
     }
 
     async fn decode(&mut self) -> Result<Option<(Batch, u64)>> {
@@ -74,20 +129,62 @@ impl SplitReader {
             })?,
             Records::Lines(feed) => match feed.next().await? {
                 Ok(decoded) => decoded,
-                Err(bad) => return Err(lines::locate(file, bad).await?),
+                Err(bad) => return Err(lines::locate(file, &self.position, bad).await?),
             },
         };
         Ok(decoded.map(|Decoded { batch, end }| (batch, end)))
     }
 
-    /// A peek stops anywhere, even within a compressed stream, so it cannot judge the data. It leaves the
-    /// file's faults for the read to report.
-    pub async fn peek(files: &Files, projection: Arc<Projection>, position: &[u8]) -> Result<Option<Batch>> {
-        match first_rows(files, &projection, &Position::decode(position)?).await {
-            Err(error) if error.blame() == Blame::User => Ok(None),
-            outcome => outcome,
+    /// Tries a small read, and then begins the split in earnest. The former stops anywhere, even within a
+    /// compressed stream, so a peek leaves the file's faults for the read to report.
+    pub async fn peek(files: &Files, projection: &Projection, position: &[u8]) -> Result<Option<Batch>> {
+        let position = Position::decode(position)?;
+        if let Some(batch) = unless_faulty(first_rows(files, projection, &position).await)? {
+            return Ok(Some(batch));
         }
+        let _turn = LARGE_PEEKS.acquire().await;
+        let started = Self::start(files, projection, position, &Allowance::default()).await;
+        unless_faulty(started.map(|mut reader| reader.ready.pop_back().map(|chunk| chunk.batch)))
     }
+}
+
+fn unless_faulty(peeked: Result<Option<Batch>>) -> Result<Option<Batch>> {
+    match peeked {
+        Err(error) if error.blame() == Blame::User => Ok(None),
+        outcome => outcome.map(|batch| batch.filter(|batch| !batch.is_empty())),
+    }
+}
+
+/// A bucket dates an object more finely in a listing than when asked for it alone.
+fn is_same_file(listed: &FileInfo, now: &FileInfo) -> bool {
+    if listed.version.is_some() { listed.version == now.version } else { listed == now }
+}
+
+/// The same position in a file that has changed, if no row can be lost or repeated by reading on from it. The
+/// ranges of a cut file would no longer meet.
+async fn carry_over(position: Position, changed: OpenFile) -> Result<Position> {
+    let still_fits = position.is_whole_file()
+        && match position.given {
+            Given::Nothing => true,
+            Given::Lines { end, .. } => lines::mark(&changed, end).await? == position.given,
+            Given::Unmarked => false,
+        };
+    if still_fits {
+        return Ok(Position { range: 0..changed.info.size, file: changed.info, ..position });
+    }
+    let original = match (position.given, &position.file.version) {
+        (Given::Lines { .. }, _) => "the lines that were read".to_owned(),
+        (_, Some(version)) => format!("the object as it was, with the ETag {version}"),
+        (_, None) => {
+            let (seconds, millis) = (position.file.modified_ms / 1_000, position.file.modified_ms % 1_000);
+            format!("the file as it was, with its date (touch -d @{seconds}.{millis:03})")
+        }
+    };
+    let fault = "the file has changed since it was listed, and reading on could lose or repeat rows";
+    Err(Error::user(format!("{}: {fault}", changed.url())).with_hint(format!(
+        "restore {original} and resume, with the format's 'ignore-parse-errors' to get past a bad row; \
+         or start the job anew with --fresh"
+    )))
 }
 
 async fn first_rows(files: &Files, projection: &Projection, position: &Position) -> Result<Option<Batch>> {
@@ -109,7 +206,7 @@ async fn first_rows(files: &Files, projection: &Projection, position: &Position)
             )
         }
         Layout::Parquet(format) => {
-            let groups = RowGroups::open(format, file, position, decoded).await?;
+            let groups = RowGroups::open(format, file, position, decoded, Allowance::default()).await?;
             (lacks_name(groups.missing_columns()), groups.peek().await)
         }
     };
