@@ -10,6 +10,7 @@
 //! | `DATE` | `Int32Array` | days since 1970 |
 //! | `TIME` | `Int32Array` | milliseconds of the day |
 //! | `TIMESTAMP`, `TIMESTAMP_LTZ` | `Int64Array` | ticks since 1970; see [`ticks_per_second`] |
+//! | the same, of precision 7 to 9 | `Decimal128Array` | nanoseconds, of which 64 bits hold only 584 years |
 //! | intervals | `Int32Array`, `Int64Array` | months, milliseconds |
 //! | `ARRAY` | `ListArray` | |
 //! | `MAP`, `MULTISET` | `ListArray` of `key`, `value` structs, since Flink allows a NULL key | |
@@ -128,6 +129,11 @@ impl TypeKind {
         matches!(self, Self::Binary(_) | Self::VarBinary(_))
     }
 
+    /// Whether it is a timestamp whose ticks take 128 bits.
+    pub fn counts_nanoseconds(&self) -> bool {
+        matches!(self, Self::Timestamp(7..) | Self::TimestampLtz(7..))
+    }
+
     pub fn is_nested(&self) -> bool {
         matches!(self, Self::Array(_) | Self::Map(..) | Self::Multiset(_) | Self::Row(_))
     }
@@ -140,6 +146,8 @@ impl TypeKind {
             Self::TinyInt => DataType::Int8,
             Self::SmallInt => DataType::Int16,
             Self::Int | Self::Date | Self::Time(_) | Self::IntervalMonths => DataType::Int32,
+            // Few enough digits that every value fits the other precisions' milliseconds.
+            Self::Timestamp(7..) | Self::TimestampLtz(7..) => DataType::Decimal128(24, 9),
             Self::BigInt | Self::Timestamp(_) | Self::TimestampLtz(_) | Self::IntervalMillis => {
                 DataType::Int64
             }

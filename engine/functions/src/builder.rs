@@ -91,7 +91,9 @@ impl Builder {
         let call = Call::new(self, "EPOCH_MILLIS", vec![time]);
         match freshet_core::ticks_per_second(precision) / 1000 {
             1 => call.columns(ty, false, |args| args.array(0)),
-            per_milli => call.returning(ty.kind).integers(move |row| row.int(0).div_euclid(per_milli)),
+            per_milli => {
+                call.returning(ty.kind).integers(move |row| row.units(0).div_euclid(per_milli.into()) as i64)
+            }
         }
     }
 }

@@ -113,6 +113,10 @@ impl Expr {
         Self::literal(Arc::new(Int64Array::from(vec![value])), kind)
     }
 
+    fn widest(units: i128, kind: TypeKind) -> Self {
+        Self::literal(Arc::new(Decimal128Array::from(vec![units]).with_data_type(kind.arrow())), kind)
+    }
+
     /// A `CHAR` of the text's length. Quotes and escapes are already gone.
     pub fn string(text: &str) -> Self {
         Self::literal(
@@ -149,8 +153,7 @@ impl Expr {
             u8::try_from(whole + fraction.len()).ok().filter(|&precision| precision <= MAX_PRECISION);
         let (precision, scale) = (precision.ok_or_else(out_of_range)?, fraction.len() as u8);
         let units = text::parse_decimal(digits.as_bytes(), precision, scale).ok_or_else(out_of_range)?;
-        let kind = TypeKind::Decimal { precision, scale };
-        Ok(Self::literal(Arc::new(Decimal128Array::from(vec![units]).with_data_type(kind.arrow())), kind))
+        Ok(Self::widest(units, TypeKind::Decimal { precision, scale }))
     }
 
     /// The text of `DATE '2024-01-31'`.
@@ -171,9 +174,10 @@ impl Expr {
     /// The text of `TIMESTAMP '2024-01-31 13:45:30.12'`, whose fraction gives its precision.
     pub fn timestamp(timestamp: &str) -> Result<Self> {
         let precision = fraction_digits(timestamp);
-        let ticks = text::parse_timestamp(timestamp.trim().as_bytes(), precision);
+        let ticks = text::parse_timestamp::<i128>(timestamp.trim().as_bytes(), precision);
         let ticks = ticks.ok_or_else(|| invalid("TIMESTAMP", timestamp, "'2024-01-31 13:45:30'"))?;
-        Ok(Self::wide(ticks, TypeKind::Timestamp(precision)))
+        let kind = TypeKind::Timestamp(precision);
+        Ok(if kind.counts_nanoseconds() { Self::widest(ticks, kind) } else { Self::wide(ticks as i64, kind) })
     }
 
     /// `INTERVAL '1 02:03' DAY TO MINUTE` is `("1 02:03", "DAY", Some("MINUTE"))`. Units may be plural.

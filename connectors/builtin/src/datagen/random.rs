@@ -63,7 +63,12 @@ impl Random {
             Recipe::Timestamp { precision, max_past_millis } => {
                 let millis =
                     rngs.map(|mut rng| truncate(now.utc - rng.i64(0..=*max_past_millis), *precision));
-                integers(&ty, millis.map(|millis| millis * (ticks_per_second(*precision) / 1000)), nulls)
+                let per_milli = ticks_per_second(*precision) / 1000;
+                if self.kind.counts_nanoseconds() {
+                    decimals(&ty, millis.map(|millis| i128::from(millis) * i128::from(per_milli)), nulls)
+                } else {
+                    integers(&ty, millis.map(|millis| millis * per_milli), nulls)
+                }
             }
             Recipe::Array { item, length } => {
                 let items = item.generate(&parts(seeds, 0..*length), now)?;

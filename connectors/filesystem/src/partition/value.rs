@@ -16,6 +16,7 @@ use freshet_core::text::{self, Fraction};
 pub fn write(out: &mut Vec<u8>, column: &dyn Array, row: usize, kind: &K) {
     let int = || column.as_primitive::<Int32Type>().value(row);
     let long = || column.as_primitive::<Int64Type>().value(row);
+    let units = || column.as_primitive::<Decimal128Type>().value(row);
     match *kind {
         K::Boolean => out.extend(if column.as_boolean().value(row) { "true" } else { "false" }.bytes()),
         K::TinyInt => text::write_integer(out, column.as_primitive::<Int8Type>().value(row).into()),
@@ -24,13 +25,12 @@ pub fn write(out: &mut Vec<u8>, column: &dyn Array, row: usize, kind: &K) {
         K::BigInt | K::IntervalMillis => text::write_integer(out, long()),
         K::Float => text::write_float(out, column.as_primitive::<Float32Type>().value(row)),
         K::Double => text::write_double(out, column.as_primitive::<Float64Type>().value(row)),
-        K::Decimal { scale, .. } => {
-            text::write_decimal(out, column.as_primitive::<Decimal128Type>().value(row), scale)
-        }
+        K::Decimal { scale, .. } => text::write_decimal(out, units(), scale),
         K::Date => text::write_date(out, int()),
         K::Time(precision) => text::write_time(out, int(), precision, Fraction::Trimmed),
         K::Timestamp(precision) | K::TimestampLtz(precision) => {
-            text::write_timestamp_with(out, long(), precision, Fraction::Trimmed, b'T');
+            let ticks = if kind.counts_nanoseconds() { units() } else { long().into() };
+            text::write_timestamp_with(out, ticks, precision, Fraction::Trimmed, b'T');
         }
         _ => out.extend(column.as_string_view().value(row).bytes()),
     }
@@ -39,6 +39,9 @@ pub fn write(out: &mut Vec<u8>, column: &dyn Array, row: usize, kind: &K) {
 /// An array of one value. Flink writes a `DATE` as its number of days, so that is read too.
 pub fn parse(value: &str, kind: &K) -> Option<ArrayRef> {
     let bytes = value.as_bytes();
+    let wide = |units: Option<i128>| -> Option<ArrayRef> {
+        Some(Arc::new(Decimal128Array::from_value(units?, 1).with_data_type(kind.arrow())))
+    };
     match *kind {
         K::Boolean => Some(Arc::new(BooleanArray::from(vec![text::parse_boolean(bytes)?]))),
         K::TinyInt => one::<Int8Type>(text::parse_integer(bytes)),
@@ -47,19 +50,17 @@ pub fn parse(value: &str, kind: &K) -> Option<ArrayRef> {
         K::BigInt | K::IntervalMillis => one::<Int64Type>(text::parse_integer(bytes)),
         K::Float => one::<Float32Type>(text::parse_float(bytes)),
         K::Double => one::<Float64Type>(text::parse_double(bytes)),
-        K::Decimal { precision, scale } => {
-            let units = text::parse_decimal(bytes, precision, scale)?;
-            Some(Arc::new(Decimal128Array::from_value(units, 1).with_data_type(kind.arrow())))
-        }
+        K::Decimal { precision, scale } => wide(text::parse_decimal(bytes, precision, scale)),
         K::Date => one::<Int32Type>(text::parse_date(bytes).or_else(|| day_number(bytes))),
         K::Time(precision) => one::<Int32Type>(text::parse_time(bytes, precision)),
+        K::Timestamp(precision @ 7..) | K::TimestampLtz(precision @ 7..) => wide(timestamp(bytes, precision)),
         K::Timestamp(precision) | K::TimestampLtz(precision) => one::<Int64Type>(timestamp(bytes, precision)),
         _ => Some(Arc::new(StringViewArray::from_iter_values([value]))),
     }
 }
 
 /// Flink parts date and time with a `T`, Hive and Spark with a space.
-pub fn timestamp(text: &[u8], precision: u8) -> Option<i64> {
+pub fn timestamp<T: TryFrom<i128>>(text: &[u8], precision: u8) -> Option<T> {
     text::parse_timestamp_with(text, precision, b'T').or_else(|| text::parse_timestamp(text, precision))
 }
 

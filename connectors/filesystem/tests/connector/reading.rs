@@ -1,5 +1,6 @@
 //! Listing, splitting, resuming and the faults of input files.
 
+use std::future::ready;
 use std::io::Write as _;
 use std::sync::Arc;
 
@@ -115,23 +116,20 @@ async fn a_large_file_is_shared_out_and_resumes_at_every_chunk() {
         let source = table.source();
         let (splits, mut read) = (source.splits(3).await.unwrap(), Vec::new());
         assert_eq!(splits.len(), 3, "{format}");
-        for (number, split) in splits.into_iter().enumerate() {
+        for split in splits {
             let peeked = source.peek(&split).await.unwrap().map(|batch| table.text(&batch).remove(0));
-            assert_eq!(
-                peeked.as_ref(),
-                (format != "csv" || number == 0).then(|| &rows[read.len()]),
-                "{format}"
-            );
+            assert_eq!(peeked.as_ref(), Some(&rows[read.len()]), "{format}");
             read.extend(read_by_resuming(&table, split).await);
         }
         assert!(read == rows, "{format}");
     }
 }
 
-/// Takes only the first chunk of each stream, and goes on from its position.
+/// Takes only the first rows of each stream, and goes on from their position.
 async fn read_by_resuming(table: &TestTable, mut split: Split) -> Vec<String> {
     let (source, mut rows) = (table.source(), Vec::new());
-    while let Some(chunk) = source.read(&split).try_next().await.unwrap() {
+    let with_rows = |split: &Split| source.read(split).try_filter(|chunk| ready(!chunk.batch.is_empty()));
+    while let Some(chunk) = with_rows(&split).try_next().await.unwrap() {
         rows.extend(table.text(&chunk.batch));
         split.position = chunk.position;
     }
@@ -163,17 +161,68 @@ async fn a_bad_row_is_named_by_file_line_and_column() {
 }
 
 #[tokio::test]
-async fn a_file_that_changes_or_goes_after_listing_is_an_error() {
+async fn a_changed_file_is_read_on_only_if_the_rows_given_are_still_there() {
+    // The file, how many chunks were taken (the first has no rows), what it becomes, and the rows then read.
+    let cases: [(&str, usize, &str, Option<&[&str]>); 7] = [
+        ("oops\n", 0, "1,a\n2,b\n", Some(&["1|a", "2|b"])),
+        ("1,a\n2,b\n", 1, "1,a\n2,b\n3,c\n", Some(&["1|a", "2|b", "3|c"])),
+        ("1,a\n2,b\n", 2, "1,a\n2,b\n3,c", Some(&["3|c"])),
+        ("1,a\n2,b\n", 1, "2,b\n3,c\n4,d\n", None),
+        ("1,a\n2,b\n", 2, "0,z\n1,a\n2,b\n", None),
+        ("1,a\n2,b\n", 2, "1,a\n", None),
+        ("1,a", 2, "1,a2,b\n", None),
+    ];
+    for (site, name) in [(Site::disk(), "t/a"), (Site::disk(), "t/a.gz"), (Site::oss(), "t/a")] {
+        let stored = |text: &str| if name.ends_with("gz") { gzip(text) } else { text.into() };
+        let table = TestTable::new(&site, "t", "csv");
+        let source = table.source();
+        for (before, taken, after, expected) in cases {
+            site.put(name, stored(before)).await;
+            let mut split = source.splits(1).await.unwrap().remove(0);
+            if taken > 0 {
+                split.position = chunks(&*source, &split).await.unwrap().remove(taken - 1).position;
+            }
+            site.put(name, stored(after)).await;
+            match (chunks(&*source, &split).await, expected) {
+                (Ok(chunks), Some(rows)) => {
+                    assert_eq!(
+                        Vec::from_iter(chunks.iter().flat_map(|chunk| table.text(&chunk.batch))),
+                        rows
+                    );
+                }
+                (Err(error), None) => assert!(error.hint().unwrap().contains("--fresh"), "{error}"),
+                (found, _) => panic!("{name}: {before:?} to {after:?} gave {found:?}"),
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_cut_file_that_changes_or_goes_is_an_error() {
     for site in [Site::disk(), Site::oss()] {
-        site.put("t/a", "1,a\n").await;
-        let source = TestTable::new(&site, "t", "csv").source();
-        let split = source.splits(1).await.unwrap().remove(0);
+        let text = format!("{{}}{:1000}\n", "").repeat(3_000);
+        site.put("t/a", text.clone()).await;
+        let source = TestTable::new(&site, "t", "json").source();
+        let split = source.splits(2).await.unwrap().remove(1);
         let fault = async || chunks(&*source, &split).await.unwrap_err().message().replace(&site.url, "");
 
-        site.put("t/a", "1,a\n2,b\n").await;
+        site.put("t/a", text + "{}\n").await;
         assert!(matches!(fault().await, text if text.starts_with("/t/a: ") && text.contains("changed")));
         site.store().delete("t/a").await.unwrap();
         assert!(fault().await.starts_with("/t/a: "));
+    }
+}
+
+#[tokio::test]
+async fn first_rows_are_found_however_long_they_are() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let row = format!("1|{}", String::from_iter((0..3 << 20).map(|_| random.alphanumeric())));
+    for format in ["json", "avro", "parquet"] {
+        let site = Site::disk();
+        let table = TestTable::new(&site, "t", format);
+        Job::insert(&table, APPEND, &[&row]).await;
+        let split = table.source().splits(1).await.unwrap().remove(0);
+        assert!(table.text(&table.source().peek(&split).await.unwrap().unwrap()) == [&*row], "{format}");
     }
 }
 
@@ -199,7 +248,20 @@ async fn a_small_object_costs_one_request() {
         let requests = || [Operation::Get, Operation::Head].map(|kind| site.emulator().count(kind));
         let (source, split) = (table.source(), table.source().splits(1).await.unwrap().remove(0));
         let [gets, heads] = requests();
-        assert_eq!(chunks(&*source, &split).await.unwrap().len(), 1);
+        assert_eq!(chunks(&*source, &split).await.unwrap().pop().unwrap().batch.rows(), 1);
         assert_eq!(requests(), [gets + 1, heads], "{format}");
+    }
+}
+
+#[tokio::test]
+async fn nanosecond_timestamps_of_any_year_come_back() {
+    let rows = ["1|a|0000-01-01 00:00:00.000000001", "2|b|9999-12-31 23:59:59.999999999"];
+    for format in ["csv", "json", "parquet"] {
+        for kind in [TypeKind::Timestamp(9), TypeKind::TimestampLtz(9)] {
+            let site = Site::disk();
+            let table = TestTable::new(&site, "t", format).column("at", kind);
+            Job::insert(&table, APPEND, &rows).await;
+            assert_eq!(table.rows().await, rows, "{format}");
+        }
     }
 }

@@ -20,6 +20,7 @@ pub const APPEND: Write = Write {
     bounded: true,
     overwrite: false,
     static_partition: Vec::new(),
+    metadata: Vec::new(),
 };
 
 #[derive(Clone)]

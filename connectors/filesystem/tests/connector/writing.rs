@@ -34,6 +34,7 @@ async fn any_partition_value_is_one_folder_and_reads_back() {
         (K::Decimal { precision: 5, scale: 2 }, "1.50", "1.50", None),
         (K::Date, "2024-01-02", "2024-01-02", None),
         (K::Time(0), "03:04:05", "03%3A04%3A05", None),
+        (K::Timestamp(9), "9999-12-31 00:00:00.000000001", "9999-12-31T00%3A00%3A00.000000001", None),
         (K::Timestamp(3), "2024-01-02 03:04:05.000", "2024-01-02T03%3A04%3A05", None),
     ] {
         let site = Site::disk();

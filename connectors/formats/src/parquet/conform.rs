@@ -122,9 +122,9 @@ impl Conformer {
                 let (mut ticks, shift) = (Vec::with_capacity(array.len()), shift(true));
                 for bytes in array.as_fixed_size_binary() {
                     ticks.push(
-                        bytes
-                            .and_then(<[u8]>::first_chunk)
-                            .map_or(Ok(T::default_value()), |bytes| to_ticks(shift.apply(from_int96(bytes))))?,
+                        bytes.and_then(<[u8]>::first_chunk).map_or(Ok(T::default_value()), |bytes| {
+                            to_ticks(shift.apply(from_int96(bytes)))
+                        })?,
                     );
                 }
                 PrimitiveArray::new(ticks.into(), array.nulls().cloned())

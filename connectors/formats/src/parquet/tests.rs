@@ -42,7 +42,7 @@ fn int96_and_types_that_do_not_fit() {
     for (file, column, options, outcome) in [
         (INT96, "naive TIMESTAMP(6)", "", r#"["9999-12-31 09:02:03.456789"] [null]"#),
         (INT96, "naive TIMESTAMP(0)", "utc-timezone=true", r#"["9999-12-31 01:02:03"] [null]"#),
-        (INT96, "naive TIMESTAMP(9)", "", "column `naive`: a value is out of the range of TIMESTAMP(9)"),
+        (INT96, "naive TIMESTAMP(9)", "", r#"["9999-12-31 09:02:03.456789"] [null]"#),
         (
             INT96,
             "naive BYTES",

@@ -49,7 +49,6 @@ fn push(rng: &mut Rng, column: &mut Column) {
             }
             ends.push(items.len());
         }
-        _ => unreachable!(),
     }
 }
 

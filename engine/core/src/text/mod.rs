@@ -18,6 +18,6 @@ pub use number::{
     write_float, write_integer,
 };
 pub use time::{
-    Fraction, parse_date, parse_time, parse_timestamp, parse_timestamp_with, split_utc_offset, write_date,
-    write_time, write_timestamp, write_timestamp_with,
+    Fraction, parse_date, parse_time, parse_timestamp, parse_timestamp_with, split_ticks, split_utc_offset,
+    write_date, write_time, write_timestamp, write_timestamp_with,
 };

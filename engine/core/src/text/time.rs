@@ -33,17 +33,17 @@ pub fn parse_time(text: &[u8], precision: u8) -> Option<i32> {
 }
 
 /// A date, alone or with a space and a time, as ticks since 1970. Digits past the precision are dropped.
-pub fn parse_timestamp(text: &[u8], precision: u8) -> Option<i64> {
+pub fn parse_timestamp<T: TryFrom<i128>>(text: &[u8], precision: u8) -> Option<T> {
     parse_timestamp_with(text, precision, b' ')
 }
 
 /// [`parse_timestamp`] with a given byte between date and time.
-pub fn parse_timestamp_with(text: &[u8], precision: u8, separator: u8) -> Option<i64> {
+pub fn parse_timestamp_with<T: TryFrom<i128>>(text: &[u8], precision: u8, separator: u8) -> Option<T> {
     let mut text = Cursor(text);
     let days = text.date()?;
     let (seconds, nanos) = if text.skip(separator) { text.time()? } else { (0, 0) };
     let ticks = i128::from(days * SECONDS_PER_DAY + seconds) * i128::from(ticks_per_second(precision));
-    i64::try_from(ticks + i128::from(fraction_ticks(nanos, precision))).ok().filter(|_| text.0.is_empty())
+    T::try_from(ticks + i128::from(fraction_ticks(nanos, precision))).ok().filter(|_| text.0.is_empty())
 }
 
 /// Takes a final `Z` or `+08:00` off a timestamp. The offset is in seconds east of Greenwich.
@@ -55,6 +55,25 @@ pub fn split_utc_offset(text: &[u8]) -> Option<(&[u8], i64)> {
             Some((local, if *sign == b'-' { -seconds } else { seconds }))
         }
         _ => None,
+    }
+}
+
+/// Ticks as whole seconds and the nanoseconds after them. Only nanoseconds may be too many for an `i64`.
+#[inline]
+pub fn split_ticks(ticks: i128, per_second: i64) -> (i64, i64) {
+    // A constant divisor becomes a multiplication.
+    let split = |per_second: i64| {
+        let ticks = ticks as i64;
+        (ticks.div_euclid(per_second), ticks.rem_euclid(per_second) * (NANOS_PER_SECOND / per_second))
+    };
+    match per_second {
+        1_000 => split(1_000),
+        1_000_000 => split(1_000_000),
+        _ if i64::try_from(ticks).is_ok() => split(per_second),
+        _ => {
+            let per_second = NANOS_PER_SECOND.into();
+            (ticks.div_euclid(per_second) as i64, ticks.rem_euclid(per_second) as i64)
+        }
     }
 }
 
@@ -115,17 +134,21 @@ pub fn write_time(out: &mut Vec<u8>, millis: i32, precision: u8, fraction: Fract
     write_clock(out, millis / 1_000, millis % 1_000 * 1_000_000, precision, fraction);
 }
 
-pub fn write_timestamp(out: &mut Vec<u8>, ticks: i64, precision: u8, fraction: Fraction) {
+pub fn write_timestamp(out: &mut Vec<u8>, ticks: impl Into<i128>, precision: u8, fraction: Fraction) {
     write_timestamp_with(out, ticks, precision, fraction, b' ');
 }
 
 /// [`write_timestamp`] with a given byte between date and time.
-pub fn write_timestamp_with(out: &mut Vec<u8>, ticks: i64, precision: u8, fraction: Fraction, separator: u8) {
-    let per_second = ticks_per_second(precision);
-    let (seconds, rest) = (ticks.div_euclid(per_second), ticks.rem_euclid(per_second));
+pub fn write_timestamp_with(
+    out: &mut Vec<u8>,
+    ticks: impl Into<i128>,
+    precision: u8,
+    fraction: Fraction,
+    separator: u8,
+) {
+    let (seconds, nanos) = split_ticks(ticks.into(), ticks_per_second(precision));
     write_days(out, seconds.div_euclid(SECONDS_PER_DAY));
     out.push(separator);
-    let nanos = rest * (NANOS_PER_SECOND / per_second);
     write_clock(out, seconds.rem_euclid(SECONDS_PER_DAY), nanos, precision, fraction);
 }
 

@@ -21,13 +21,7 @@ pub(super) fn bind(call: Call, on_failure: OnFailure) -> Result<Expr> {
     } else {
         format!("the value does not fit {to}")
     };
-    let hint = match to {
-        Timestamp(7..) | TimestampLtz(7..) => {
-            "nanoseconds are kept only from 1678 to 2261; precision 6 holds every year"
-        }
-        _ => "TRY_CAST gives NULL for such a value",
-    };
-    let failure = Error::user(reason).with_hint(hint);
+    let failure = Error::user(reason).with_hint("TRY_CAST gives NULL for such a value");
     let cast = Cast { call, failure: (on_failure == OnFailure::Error).then_some(failure) };
     match (&from, &to) {
         (_, Char(_) | VarChar(_)) => to_string(cast.call, from),
@@ -109,9 +103,9 @@ impl<'a> Cast<'a> {
         let (source, target) = (Clock::of(from, zone), Clock::of(to, zone));
         match to {
             Timestamp(4..) | TimestampLtz(4..) => {
-                self.partial().integers(move |row| target.ticks(source.read(row.int(0))))
+                self.partial().times(move |row| target.ticks::<i128>(source.read(row.units(0))))
             }
-            _ => self.call.integers(move |row| target.ticks(source.read(row.int(0))).unwrap_or(i64::MAX)),
+            _ => self.call.integers(move |row| target.ticks(source.read(row.units(0))).unwrap_or(i64::MAX)),
         }
     }
 
@@ -134,12 +128,14 @@ impl<'a> Cast<'a> {
             Time(precision) => {
                 call.integers(move |row| text::parse_time(trimmed(row), precision).map(i64::from))
             }
-            Timestamp(precision) => call.integers(move |row| text::parse_timestamp(trimmed(row), precision)),
+            Timestamp(precision) => {
+                call.times(move |row| text::parse_timestamp::<i128>(trimmed(row), precision))
+            }
             TimestampLtz(precision) => {
                 let zone = &call.builder.zone;
                 let (wall, instant) = (Clock::of(&Timestamp(precision), zone), Clock::of(to, zone));
-                call.integers(move |row| {
-                    instant.ticks(wall.read(text::parse_timestamp(trimmed(row), precision)?))
+                call.times(move |row| {
+                    instant.ticks::<i128>(wall.read(text::parse_timestamp::<i128>(trimmed(row), precision)?))
                 })
             }
             _ => Err(impossible(call.kind(0), to)),

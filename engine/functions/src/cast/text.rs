@@ -37,12 +37,17 @@ impl TextStyle {
                 text::write_time(out, cell.int() as i32, *precision, Fraction::Padded)
             }
             TypeKind::Timestamp(precision) => {
-                text::write_timestamp(out, cell.int(), *precision, Fraction::Padded)
+                text::write_timestamp(out, cell.units(), *precision, Fraction::Padded)
             }
             TypeKind::TimestampLtz(precision) => {
                 let per_second = freshet_core::ticks_per_second(*precision);
-                let offset = self.zone.offset_at(cell.int().div_euclid(per_second)) * per_second;
-                text::write_timestamp(out, cell.int().saturating_add(offset), *precision, Fraction::Padded);
+                let offset = self.zone.offset_at(text::split_ticks(cell.units(), per_second).0) * per_second;
+                let wall = if kind.counts_nanoseconds() {
+                    cell.units() + i128::from(offset)
+                } else {
+                    cell.int().saturating_add(offset).into()
+                };
+                text::write_timestamp(out, wall, *precision, Fraction::Padded);
             }
             TypeKind::IntervalMonths | TypeKind::IntervalMillis => write_interval(out, cell.int(), kind),
             TypeKind::Array(item) => {

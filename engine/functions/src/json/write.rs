@@ -88,7 +88,7 @@ pub(crate) fn write_cell(out: &mut Vec<u8>, cell: Cell, kind: &TypeKind) {
                 drop(write!(out, "{}", Base64Display::new(cell.bytes(), &STANDARD)))
             }
             TypeKind::Timestamp(precision) | TypeKind::TimestampLtz(precision) => {
-                text::write_timestamp_with(out, cell.int(), precision, Fraction::Trimmed, b'T');
+                text::write_timestamp_with(out, cell.units(), precision, Fraction::Trimmed, b'T');
                 out.extend(matches!(kind, TypeKind::TimestampLtz(_)).then_some(b'Z'));
             }
             _ => plain.write(out, cell, kind),

@@ -100,7 +100,7 @@ impl<'a> Cell<'a> {
         if let Data::Boolean(values) = self.cells.data { values.value(self.index) } else { mistyped() }
     }
 
-    /// Any integer, time or interval.
+    /// Any integer, time or interval, but for a timestamp that counts nanoseconds.
     #[inline]
     pub fn int(self) -> i64 {
         if let Data::Int64(values) = self.cells.data {
@@ -124,7 +124,7 @@ impl<'a> Cell<'a> {
         }
     }
 
-    /// A decimal's units, or an integer.
+    /// A decimal's units, any time's ticks, or an integer.
     #[inline]
     pub fn units(self) -> i128 {
         if let Data::Decimal(values) = self.cells.data { values[self.index] } else { self.int().into() }

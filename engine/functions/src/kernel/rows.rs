@@ -168,15 +168,34 @@ impl Call<'_> {
         self.returning(TypeKind::Boolean).looped(O::OPTIONAL, O::FALLIBLE, run)
     }
 
-    /// Integers, times and intervals. A value too wide for the result's type counts as none.
+    /// Integers, intervals, and times that fit 64 bits. A value too wide for the result's type counts as none.
     pub fn integers<O: Outcome<i64>>(self, compute: impl Fn(Row) -> O + Shared) -> Result<Expr> {
+        self.narrow(O::OPTIONAL, O::FALLIBLE, move |row| compute(row).resolve())
+    }
+
+    /// The ticks of any temporal type. A value beyond its range counts as none.
+    pub fn times<O: Outcome<i128>>(self, compute: impl Fn(Row) -> O + Shared) -> Result<Expr> {
+        if self.result.counts_nanoseconds() {
+            return self.decimals(compute);
+        }
+        self.narrow(O::OPTIONAL, O::FALLIBLE, move |row| {
+            Ok(compute(row).resolve()?.and_then(|ticks| ticks.try_into().ok()))
+        })
+    }
+
+    fn narrow(
+        self,
+        optional: bool,
+        fallible: bool,
+        compute: impl Fn(Row) -> Result<Option<i64>> + Shared,
+    ) -> Result<Expr> {
         let spare_bits = 64 - 8 * self.result.arrow().primitive_width().unwrap_or(8);
         let run: Loop = Box::new(move |pass| {
             let fits = |&value: &i64| (value << spare_bits) >> spare_bits == value;
-            let (values, nulls) = pass.collect(|row| compute(row).resolve(), fits)?;
+            let (values, nulls) = pass.collect(&compute, fits)?;
             Ok(integer_array(&pass.result, values, nulls))
         });
-        self.looped(O::OPTIONAL, O::FALLIBLE, run)
+        self.looped(optional, fallible, run)
     }
 
     pub fn doubles<O: Outcome<f64>>(self, compute: impl Fn(Row) -> O + Shared) -> Result<Expr> {
@@ -189,7 +208,10 @@ impl Call<'_> {
 
     /// A decimal's units. A value beyond the result's precision counts as none.
     pub fn decimals<O: Outcome<i128>>(self, compute: impl Fn(Row) -> O + Shared) -> Result<Expr> {
-        let limit = power_of_ten(crate::decimal::digits(&self.result).0).unsigned_abs();
+        let DataType::Decimal128(precision, _) = self.result.arrow() else {
+            return Err(Error::internal("a decimal of no decimal type"));
+        };
+        let limit = power_of_ten(precision).unsigned_abs();
         let run: Loop = Box::new(move |pass| {
             let (values, nulls) =
                 pass.collect(|row| compute(row).resolve(), |units: &i128| units.unsigned_abs() < limit)?;

@@ -193,9 +193,15 @@ fn shift(call: Call, sign: i64) -> Result<Expr> {
         }
         _ if of_months => {
             let clock = Clock::of(&result, &Default::default());
-            call.integers(move |row| {
-                clock.ticks(Wall::plus_months(clock.read(row.int(0)), i32::try_from(sign * row.int(1)).ok()?))
+            call.times(move |row| -> Option<i128> {
+                clock.ticks(Wall::plus_months(
+                    clock.read(row.units(0)),
+                    i32::try_from(sign * row.int(1)).ok()?,
+                ))
             })
+        }
+        _ if result.counts_nanoseconds() => {
+            call.times(move |row| Some(row.units(0) + row.units(1) * i128::from(sign * 1_000_000)))
         }
         Timestamp(precision) | TimestampLtz(precision) => {
             let per_milli = freshet_core::ticks_per_second(precision) / 1_000;

@@ -94,8 +94,20 @@ fn now(call: Call) -> Result<Expr> {
         (Time(_), Some(precision)) => (Time(precision.min(3)), call.builder.zone.clone()),
         (kind, _) => (kind, call.builder.zone.clone()),
     };
-    let clock = Clock::of(&kind, &Zone::default());
-    call.returning(kind).once_per_batch(move || clock.ticks(wall_now(&zone)).unwrap_or(i64::MAX))
+    let (builder, read) = (call.builder, to_microseconds(&kind));
+    let clock = Clock::of(&read, &Zone::default());
+    let now =
+        call.returning(read).once_per_batch(move || clock.ticks(wall_now(&zone)).unwrap_or(i64::MAX))?;
+    builder.coerce(now, &kind)
+}
+
+/// The nearest type whose ticks fit 64 bits.
+fn to_microseconds(kind: &TypeKind) -> TypeKind {
+    match *kind {
+        Timestamp(precision) => Timestamp(precision.min(6)),
+        TimestampLtz(precision) => TimestampLtz(precision.min(6)),
+        _ => kind.clone(),
+    }
 }
 
 fn field(call: &Call, unit: Unit) -> Result<Expr> {
@@ -110,6 +122,9 @@ fn extract(builder: &crate::Builder, unit: Unit, time: Expr) -> Result<Expr> {
     let zone = if unit == Unit::Epoch { &Zone::default() } else { &builder.zone };
     let clock = Clock::of(time.kind(), zone);
     let call = Call::new(builder, "EXTRACT", vec![time, Expr::string(&format!("{unit:?}").to_uppercase())]);
+    if call.kind(0).counts_nanoseconds() {
+        return call.returning(BigInt).integers(move |row| unit.extract(clock.read(row.units(0))));
+    }
     call.returning(BigInt)
         .runs(move |ticks| (clock.span(ticks, unit.steady_seconds()), unit.extract(clock.read(ticks))))
 }
@@ -136,8 +151,8 @@ fn round(call: Call, up: bool) -> Result<Expr> {
         return Err(unsuited(call.name, unit, call.kind(0)));
     }
     let failure = Error::user(format!("the result is beyond the range of {}", call.result));
-    call.or_fail(failure).integers(move |row| -> Option<i64> {
-        let wall = clock.read(row.int(0));
+    call.or_fail(failure).times(move |row| -> Option<i128> {
+        let wall = clock.read(row.units(0));
         let wall = if unit > Unit::Day { Wall::midnight(wall.days()) } else { wall };
         let floor = unit.start(wall, 0)?;
         clock.ticks(if up && floor < wall { unit.start(wall, 1)? } else { floor })
@@ -155,9 +170,9 @@ fn add_units(mut call: Call) -> Result<Expr> {
                 .ok_or_else(|| call.mismatch())?;
             let clock = Clock::of(&kind, &Zone::default());
             call.coerce(2, &kind)?;
-            return call.returning(kind).checked().integers(move |row| -> Option<i64> {
+            return call.returning(kind).checked().times(move |row| -> Option<i128> {
                 clock.ticks(Wall::from_nanos(
-                    clock.read(row.int(2)).total_nanos() + row.units(1) * i128::from(nanos),
+                    clock.read(row.units(2)).total_nanos() + row.units(1) * i128::from(nanos),
                 )?)
             });
         }
@@ -174,11 +189,10 @@ fn difference(mut call: Call) -> Result<Expr> {
     let clock = Clock::of(&call.unify(1..3)?.kind, &Zone::default());
     let call = if unit == Unit::Nanosecond { call.returning(BigInt) } else { call }.checked();
     match (unit.months(), unit.nanos()) {
-        (Some(months), _) => {
-            call.integers(move |row| whole_months(clock.read(row.int(1)), clock.read(row.int(2))) / months)
-        }
+        (Some(months), _) => call
+            .integers(move |row| whole_months(clock.read(row.units(1)), clock.read(row.units(2))) / months),
         (_, Some(nanos)) => call.integers(move |row| -> Option<i64> {
-            let elapsed = clock.read(row.int(2)).total_nanos() - clock.read(row.int(1)).total_nanos();
+            let elapsed = clock.read(row.units(2)).total_nanos() - clock.read(row.units(1)).total_nanos();
             i64::try_from(elapsed / i128::from(nanos)).ok()
         }),
         _ => Err(unsuited(call.name, unit, call.kind(1))),

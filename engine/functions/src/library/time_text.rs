@@ -33,8 +33,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
             let pattern = pattern(&call, Dialect::SimpleDateFormat)?;
             call.texts(move |row, out| {
                 let ticks = source.parse(row.text(0)).and_then(|parsed| clock.ticks(parsed.wall));
-                pattern
-                    .with(row, |pattern| Ok(ticks.map(|ticks| pattern.write(out, &clock, ticks)).map(drop)))
+                pattern.with(row, |pattern| Ok(ticks.map(|ticks| pattern.write(out, &clock, ticks))))
             })
         },
     ),
@@ -57,7 +56,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
         |call| {
             let (pattern, zone) = (pattern(&call, Dialect::SimpleDateFormat)?, call.builder.zone.clone());
             call.integers(move |row| {
-                let seconds = |parsed| Some(instant(parsed, &zone, 0)? / 1_000);
+                let seconds = |parsed| Some(instant::<i64>(parsed, &zone, 0)? / 1_000);
                 pattern.with(row, |pattern| Ok(pattern.parse(row.text(0)).and_then(seconds)))
             })
         },
@@ -80,7 +79,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
         "Reads by `DateTimeFormatter` or as a literal, or gives NULL.",
         |call| {
             let (reader, clock) = (TimestampReader::new(&call)?, Clock::of(&call.result, &Zone::default()));
-            call.integers(move |row| reader.read(row).map(|parsed| clock.ticks(parsed?.wall)))
+            call.integers(move |row| reader.read(row).map(|parsed| clock.ticks::<i64>(parsed?.wall)))
         },
     ),
     define(
@@ -118,15 +117,23 @@ fn zone(call: &Call, arg: usize) -> Result<Compiled<Zone>> {
 
 fn format(call: Call, clock: Clock, dialect: Dialect) -> Result<Expr> {
     match pattern(&call, dialect)? {
-        Compiled::Constant(pattern) => call.text_runs(move |ticks, out| pattern.write(out, &clock, ticks)),
-        per_row => call.texts(move |row, out| {
-            per_row.with(row, |pattern| Ok(pattern.write(out, &clock, row.int(0)))).map(drop)
+        Compiled::Constant(pattern) if !call.kind(0).counts_nanoseconds() => {
+            call.text_runs(move |ticks, out| {
+                pattern.write(out, &clock, ticks.into());
+                pattern.span(&clock, ticks)
+            })
+        }
+        other => call.texts(move |row, out| {
+            other.with(row, |pattern| {
+                pattern.write(out, &clock, row.units(0));
+                Ok(())
+            })
         }),
     }
 }
 
 /// The instant that a text names, in its own zone or else in this one.
-fn instant(parsed: Parsed, zone: &Zone, precision: u8) -> Option<i64> {
+fn instant<T: TryFrom<i128>>(parsed: Parsed, zone: &Zone, precision: u8) -> Option<T> {
     Clock::of(&TimestampLtz(precision), parsed.zone.as_ref().unwrap_or(zone)).ticks(parsed.wall)
 }
 
@@ -166,7 +173,7 @@ fn instant_from_text(call: Call) -> Result<Expr> {
         call.literal(1).and_then(Literal::as_str).map_or(0, |pattern| pattern.matches('S').count());
     let precision = fraction_digits.clamp(3, 9) as u8;
     let (reader, zone) = (TimestampReader::new(&call)?, zone(&call, 2)?);
-    call.returning(TimestampLtz(precision)).integers(move |row| {
+    call.returning(TimestampLtz(precision)).times(move |row| -> Result<Option<i128>> {
         zone.with(row, |zone| Ok(reader.read(row)?.and_then(|parsed| instant(parsed, zone, precision))))
     })
 }
@@ -183,14 +190,14 @@ fn from_epoch(mut call: Call) -> Result<Expr> {
         call.literal(1).and_then(Literal::as_int).map_or(3, |precision| precision.clamp(3, 9) as u8);
     let (scale, stored) = (decimal::digits(call.kind(0)).1, precision.next_multiple_of(3));
     let valid = SECONDS.start * text::power_of_ten(stored)..SECONDS.end * text::power_of_ten(stored);
-    call.returning(TimestampLtz(precision)).integers(move |row| -> Result<Option<i64>> {
+    call.returning(TimestampLtz(precision)).times(move |row| -> Result<Option<i128>> {
         let given = u8::try_from(row.int_or(1, 3)).ok().filter(|&given| given <= 9);
         let given = scale + given.ok_or_else(|| Error::user("the precision must be from 0 to 9"))?;
         let ticks = match stored.checked_sub(given) {
             Some(missing) => row.units(0).checked_mul(text::power_of_ten(missing)),
             None => Some(row.units(0).div_euclid(text::power_of_ten((given - stored).min(MAX_PRECISION)))),
         };
-        Ok(ticks.filter(|ticks| valid.contains(ticks)).and_then(|ticks| i64::try_from(ticks).ok()))
+        Ok(ticks.filter(|ticks| valid.contains(ticks)))
     })
 }
 
@@ -198,8 +205,9 @@ fn convert_zone(call: Call) -> Result<Expr> {
     let (pattern, from, to) =
         (Pattern::new(DEFAULT_PATTERN, Dialect::SimpleDateFormat)?, zone(&call, 1)?, zone(&call, 2)?);
     call.texts(move |row, out| -> Result<Option<()>> {
-        let Some(millis) = from
-            .with(row, |from| Ok(pattern.parse(row.text(0)).and_then(|parsed| instant(parsed, from, 0))))?
+        let Some(millis) = from.with(row, |from| {
+            Ok(pattern.parse(row.text(0)).and_then(|parsed| instant::<i64>(parsed, from, 0)))
+        })?
         else {
             return Ok(None);
         };

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use freshet_core::text::{SECONDS_PER_DAY, civil_from_days, days_from_civil, days_in_month};
+use freshet_core::text::{SECONDS_PER_DAY, civil_from_days, days_from_civil, days_in_month, split_ticks};
 use freshet_core::{TypeKind, ticks_per_second};
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
@@ -220,36 +220,33 @@ impl Clock {
     }
 
     #[inline]
-    pub fn read(&self, ticks: i64) -> Wall {
-        let (seconds, nanos) = match self.per_second {
-            _ if self.dial == Dial::Days => return Wall::midnight(ticks),
-            1_000 => (ticks.div_euclid(1_000), ticks.rem_euclid(1_000) * 1_000_000),
-            1_000_000 => (ticks.div_euclid(1_000_000), ticks.rem_euclid(1_000_000) * 1_000),
-            _ => (ticks.div_euclid(NANOS_PER_SECOND), ticks.rem_euclid(NANOS_PER_SECOND)),
-        };
-        Wall { seconds: seconds + self.zone.offset_at(seconds), nanos }
+    pub fn read(&self, ticks: impl Into<i128>) -> Wall {
+        let utc = self.utc(ticks.into());
+        Wall { seconds: utc.seconds + self.zone.offset_at(utc.seconds), ..utc }
     }
 
-    /// The seconds since 1970, with no zone applied.
-    pub fn utc_seconds(&self, ticks: i64) -> i64 {
-        if self.dial == Dial::Days { ticks * SECONDS_PER_DAY } else { ticks.div_euclid(self.per_second) }
+    /// The same, with no zone applied.
+    #[inline]
+    pub fn utc(&self, ticks: i128) -> Wall {
+        if self.dial == Dial::Days {
+            return Wall::midnight(ticks as i64);
+        }
+        let (seconds, nanos) = split_ticks(ticks, self.per_second);
+        Wall { seconds, nanos }
     }
 
     /// The value that shows a wall time, cut to the type's precision. As in Java, a skipped time moves forward and
     /// a repeated one is the earlier.
     #[inline]
-    pub fn ticks(&self, wall: Wall) -> Option<i64> {
+    pub fn ticks<T: TryFrom<i128>>(&self, wall: Wall) -> Option<T> {
         let seconds = match self.dial {
-            Dial::Days => return Some(wall.days()),
+            Dial::Days => return T::try_from(wall.days().into()).ok(),
             Dial::TimeOfDay => wall.second_of_day(),
             Dial::Ticks => wall.seconds.checked_sub(self.zone.offsets_showing(wall.seconds).0)?,
         };
         let fraction = wall.nanos * self.per_second / NANOS_PER_SECOND;
-        seconds.checked_mul(self.per_second)?.checked_add(if self.step == 1 {
-            fraction
-        } else {
-            fraction - fraction % self.step
-        })
+        let fraction = if self.step == 1 { fraction } else { fraction - fraction % self.step };
+        T::try_from(i128::from(seconds) * i128::from(self.per_second) + i128::from(fraction)).ok()
     }
 
     /// The values round `ticks` that the wall clock shows within the same period of so many seconds.

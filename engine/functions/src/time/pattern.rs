@@ -90,20 +90,23 @@ impl Pattern {
         })
     }
 
-    /// Appends a value, and gives the values round it that would be written the same.
-    pub fn write(&self, out: &mut Vec<u8>, clock: &Clock, ticks: i64) -> Range<i64> {
+    pub fn write(&self, out: &mut Vec<u8>, clock: &Clock, ticks: i128) {
         self.write_parts(out, &self.parts, clock, ticks, clock.read(ticks));
+    }
+
+    /// The values round `ticks` that are written the same.
+    pub fn span(&self, clock: &Clock, ticks: i64) -> Range<i64> {
         clock.span(ticks, self.period)
     }
 
-    fn write_parts(&self, out: &mut Vec<u8>, parts: &[Part], clock: &Clock, ticks: i64, wall: Wall) {
+    fn write_parts(&self, out: &mut Vec<u8>, parts: &[Part], clock: &Clock, ticks: i128, wall: Wall) {
         for part in parts {
             match *part {
                 Part::Text(ref text) => out.extend(text.as_bytes()),
                 Part::Optional(ref parts) => self.write_parts(out, parts, clock, ticks, wall),
-                Part::Field(b'z' | b'V' | b'O', _) => clock.zone.write_name(out, clock.utc_seconds(ticks)),
+                Part::Field(b'z' | b'V' | b'O', _) => clock.zone.write_name(out, clock.utc(ticks).seconds),
                 Part::Field(letter @ (b'X' | b'x' | b'Z'), count) => {
-                    write_offset(out, letter, count, wall.seconds - clock.utc_seconds(ticks));
+                    write_offset(out, letter, count, wall.seconds - clock.utc(ticks).seconds);
                 }
                 Part::Field(letter, count) => self.write_field(out, letter, count, wall),
             }
