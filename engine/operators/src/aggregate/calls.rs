@@ -9,7 +9,7 @@ use freshet_state::{Column, Delta, KeyIndex, Slot};
 use super::accumulator::{Accumulator, Count, Rows};
 use super::call::{Call, Feed};
 use super::distinct::Distinct;
-use super::values::Home;
+use super::values::{Home, Stored};
 use crate::{AggregateSpec, Phase};
 
 pub struct Calls {
@@ -55,7 +55,7 @@ impl Calls {
         self.calls.iter_mut().for_each(|call| call.accumulator.clear(cells));
         self.tables.iter_mut().try_for_each(|table| {
             table.values.clear(cells);
-            table.values.store().sweep()
+            table.values.stored().map_or(Ok(()), |stored| stored.store().sweep())
         })
     }
 
@@ -171,17 +171,22 @@ impl Calls {
         index: &KeyIndex,
         home: &dyn Fn(Slot) -> Home,
     ) -> Result<Vec<(String, Vec<Delta>)>> {
-        let deltas = |table: &mut Distinct| {
-            table.values.save(index, home)?;
-            Ok((table.name.clone(), table.values.store().take_delta(index)?))
-        };
-        self.tables.iter_mut().map(deltas).collect()
+        let mut deltas = Vec::new();
+        for (name, stored) in self.stored_tables() {
+            stored.save(index, home)?;
+            deltas.push((name.to_owned(), stored.store().take_delta(index)?));
+        }
+        Ok(deltas)
+    }
+
+    fn stored_tables(&mut self) -> impl Iterator<Item = (&str, &mut dyn Stored)> {
+        self.tables.iter_mut().filter_map(|table| Some((&*table.name, table.values.stored()?)))
     }
 
     /// Ignores the table of a call that the job no longer makes.
     pub fn restore(&mut self, name: &str, delta: &Delta) -> Result<()> {
-        let mut tables = self.tables.iter_mut().filter(|table| table.name == name);
-        tables.try_for_each(|table| table.values.store().restore(delta))
+        let mut tables = self.stored_tables().filter(|(table, _)| *table == name);
+        tables.try_for_each(|(_, stored)| stored.store().restore(delta))
     }
 
     pub fn finish_restore(&mut self, index: &mut KeyIndex, cell: &dyn Fn(Home) -> Slot) -> Result<()> {

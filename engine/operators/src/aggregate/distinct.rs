@@ -41,7 +41,7 @@ impl Distinct {
             let form = if tally == Tally::Readers { "values" } else { "counted values" };
             Self {
                 name: format!("{form} of {}", meanings.join(" and ")),
-                values: values(types, tally, first.function.nullable_operands() > 0),
+                values: values(types, first.function.nullable_operands() > 0, tally, spec.phase),
                 tally,
                 readers: readers.to_vec(),
             }
@@ -129,8 +129,9 @@ impl Distinct {
         index: &mut KeyIndex,
         cell: &dyn Fn(Home) -> Slot,
     ) -> Result<()> {
-        self.values.store().finish_restore(index)?;
-        self.values.load(cell, &mut |restored| {
+        let Some(stored) = self.values.stored() else { return Ok(()) };
+        stored.store().finish_restore(index)?;
+        stored.load(cell, &mut |restored| {
             let is_present = restored.marks.iter().map(|&copies| copies > 0).collect();
             let rows = Rows { counted: Some(is_present), ..Rows::inserts(restored.cells) };
             for &reader in &self.readers {

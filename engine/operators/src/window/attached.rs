@@ -23,14 +23,14 @@ impl AttachedAggregate {
 }
 
 impl Operator for AttachedAggregate {
-    fn push(&mut self, port: usize, batch: Batch) -> Result<()> {
+    fn push(&mut self, _port: usize, batch: Batch) -> Result<()> {
         let keys = self.groups.keys.of(&batch);
         let (times, passed) = (event_times(keys.column(self.window_time))?, self.closing.passed());
         let is_late = BooleanBuffer::collect_bool(times.len(), |row| times[row] <= passed);
         if is_late.count_set_bits() > 0 {
             let timely =
                 self.closing.drop_late(&batch, is_late, |late| self.groups.calls.rows_behind(late))?;
-            return self.push(port, timely);
+            return self.push(0, timely);
         }
         let slots = self.groups.accumulate(&batch)?;
         slots.into_iter().zip(times).for_each(|(slot, &time)| self.closing.schedule(slot, time));

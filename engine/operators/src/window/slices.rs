@@ -102,7 +102,7 @@ fn close(
 }
 
 impl Operator for SliceAggregate {
-    fn push(&mut self, port: usize, batch: Batch) -> Result<()> {
+    fn push(&mut self, _port: usize, batch: Batch) -> Result<()> {
         let column = batch.column(self.time);
         let times = if self.takes_partials {
             event_times(column)?.clone()
@@ -125,7 +125,7 @@ impl Operator for SliceAggregate {
         } else {
             self.closing.drop_late(&batch, !&is_wanted, |late| self.panes.calls.rows_behind(late))?
         };
-        self.push(port, rest)
+        self.push(0, rest)
     }
 
     fn advance(&mut self, watermark: Watermark) {

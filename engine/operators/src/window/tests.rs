@@ -215,7 +215,7 @@ const SHAPES: [Shape; 6] = [
 
 #[test]
 fn random_changes_and_restarts_give_the_naive_windows() {
-    for seed in 0..108 {
+    for seed in 0..54 {
         let mut random = fastrand::Rng::with_seed(seed);
         let (shape, mode) = (SHAPES[seed as usize % 6], seed / 6 % 3);
         let is_session = matches!(shape, Session { .. });

@@ -125,7 +125,7 @@ impl<C: Contents> Collection<C> {
     }
 
     /// Where each group's entries end, then their values and their counts.
-    fn gather(&self, slots: &[Slot], take: Take) -> (Vec<usize>, (Vec<&[u8]>, Vec<i64>)) {
+    fn gather(&self, slots: &[Slot], take: Take) -> (Vec<usize>, Vec<&[u8]>, Vec<i64>) {
         let (mut ends, mut entries) = (Vec::with_capacity(slots.len()), (Vec::new(), Vec::new()));
         for cell in self.cells.at(slots) {
             match take {
@@ -135,7 +135,7 @@ impl<C: Contents> Collection<C> {
             }
             ends.push(entries.0.len());
         }
-        (ends, entries)
+        (ends, entries.0, entries.1)
     }
 }
 
@@ -157,7 +157,7 @@ impl<C: Contents> Accumulator for Collection<C> {
     }
 
     fn partials(&self, slots: &[Slot]) -> Result<Vec<(&'static str, ArrayRef)>> {
-        let (ends, (values, counts)) = self.gather(slots, Take::All);
+        let (ends, values, counts) = self.gather(slots, Take::All);
         let offsets = offsets(ends)?;
         Ok(vec![
             ("values", list_of(offsets.clone(), Arc::new(BinaryViewArray::from(values)), None)),
@@ -178,7 +178,7 @@ impl<C: Contents> Accumulator for Collection<C> {
     }
 
     fn values(&self, slots: &[Slot]) -> Result<ArrayRef> {
-        let (ends, (values, counts)) = self.gather(slots, self.take);
+        let (ends, values, counts) = self.gather(slots, self.take);
         (self.finish)(Lists {
             offsets: offsets(ends)?,
             columns: encoding::decode(&self.types, values)?,

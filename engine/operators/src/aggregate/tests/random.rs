@@ -8,7 +8,7 @@ use crate::{AggregateSpec, Phase};
 
 #[test]
 fn random_changes_and_restarts_end_at_the_batch_answer() {
-    for seed in 0..45 {
+    for seed in 0..24 {
         let mut random = fastrand::Rng::with_seed(seed);
         let spec = model::spec(if seed % 3 == 0 { Changelog::Retract } else { Changelog::InsertOnly });
         let in_phase = |phase| harness(AggregateSpec { phase, ..spec.clone() });

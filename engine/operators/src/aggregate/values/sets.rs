@@ -1,9 +1,8 @@
-//! For each cell, its distinct values with a tally of each.
+//! A hash table of values for each cell.
 //!
-//! Rows change only the hash tables. A checkpoint then copies the entries that changed into a row store, so a value
+//! Rows change only those tables. A checkpoint then copies the entries that changed into a row store, so a value
 //! that comes and goes between two checkpoints never pays for being stored.
 
-use std::borrow::Borrow;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -11,136 +10,11 @@ use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array};
 use arrow_schema::DataType;
 use freshet_core::{BATCH_ROWS, Result};
-use freshet_state::encoding::{self, Encoder};
-use freshet_state::{Key, KeyIndex, RowId, RowStore, Slot};
+use freshet_state::{KeyIndex, RowId, RowStore, Slot};
 use hashbrown::HashTable;
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::locate::mix;
-
-/// What a tally is. A value whose tally is zero is gone.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Tally {
-    /// A bit for each call that has seen the value. A change is the bits that are new.
-    Readers,
-    /// How many copies there are. A change is +1 if the value appears and -1 if it disappears.
-    Copies,
-}
-
-/// The key that a cell is stored under, and what tells it from that key's other cells.
-pub type Home = (Slot, i64);
-
-/// Some values, each with its cell and a number to add to its tally.
-pub struct Marked<'a> {
-    pub cells: &'a [Slot],
-    pub values: &'a [ArrayRef],
-    pub marks: &'a [i64],
-}
-
-pub trait Values: Send {
-    fn resize(&mut self, bound: usize);
-
-    fn clear(&mut self, cells: &[Slot]);
-
-    /// Gives the rows that changed something, and the change. A row whose mark is zero is skipped.
-    fn add(&mut self, rows: &Marked) -> (Vec<u32>, Vec<i64>);
-
-    /// Where each cell's values end; then the values' columns, followed by their tallies.
-    fn gather(&self, cells: &[Slot], in_order: bool) -> Result<(Vec<usize>, Vec<ArrayRef>)>;
-
-    /// Brings the store up to date.
-    fn save(&mut self, index: &KeyIndex, home: &dyn Fn(Slot) -> Home) -> Result<()>;
-
-    /// Takes over the restored store's rows, and shows them to `visit`.
-    fn load(
-        &mut self,
-        cell: &dyn Fn(Home) -> Slot,
-        visit: &mut dyn FnMut(&Marked) -> Result<()>,
-    ) -> Result<()>;
-
-    fn store(&mut self) -> &mut RowStore;
-
-    fn memory_bytes(&self) -> usize;
-}
-
-pub fn values(types: Vec<DataType>, tally: Tally, may_be_null: bool) -> Box<dyn Values> {
-    if types == [DataType::Int64] && !may_be_null {
-        Box::new(Sets::<i64>::new(types, tally))
-    } else {
-        Box::new(Sets::<Key>::new(types, tally))
-    }
-}
-
-trait Value: Borrow<Self::Borrowed> + Send + 'static {
-    type Borrowed: Eq + ?Sized;
-
-    fn own(value: &Self::Borrowed) -> Self;
-
-    fn hash(value: &Self::Borrowed) -> u64;
-
-    fn outside_bytes(&self) -> usize {
-        0
-    }
-
-    fn read(
-        columns: &[ArrayRef],
-        rows: impl Iterator<Item = usize>,
-        visit: impl FnMut(usize, &Self::Borrowed),
-    );
-
-    fn columns<'a>(types: &[DataType], values: impl Iterator<Item = &'a Self>) -> Result<Vec<ArrayRef>>;
-}
-
-impl Value for i64 {
-    type Borrowed = Self;
-
-    fn own(value: &Self) -> Self {
-        *value
-    }
-
-    fn hash(value: &Self) -> u64 {
-        mix(value.cast_unsigned())
-    }
-
-    #[inline]
-    fn read(columns: &[ArrayRef], rows: impl Iterator<Item = usize>, mut visit: impl FnMut(usize, &Self)) {
-        let values = &columns[0].as_primitive::<Int64Type>().values()[..];
-        rows.for_each(|row| visit(row, &values[row]));
-    }
-
-    fn columns<'a>(_: &[DataType], values: impl Iterator<Item = &'a Self>) -> Result<Vec<ArrayRef>> {
-        Ok(vec![Arc::new(Int64Array::from_iter_values(values.copied()))])
-    }
-}
-
-impl Value for Key {
-    type Borrowed = [u8];
-
-    fn own(value: &[u8]) -> Self {
-        value.into()
-    }
-
-    fn hash(value: &[u8]) -> u64 {
-        xxh3_64(value)
-    }
-
-    fn outside_bytes(&self) -> usize {
-        self.heap_bytes()
-    }
-
-    fn read(columns: &[ArrayRef], rows: impl Iterator<Item = usize>, mut visit: impl FnMut(usize, &[u8])) {
-        let (encoder, mut value) = (Encoder::new(columns), Vec::new());
-        for row in rows {
-            value.clear();
-            encoder.append(row, &mut value);
-            visit(row, &value);
-        }
-    }
-
-    fn columns<'a>(types: &[DataType], values: impl Iterator<Item = &'a Self>) -> Result<Vec<ArrayRef>> {
-        encoding::decode(types, values.map(|value| &**value))
-    }
-}
+use super::value::{Value, tallied};
+use super::{Home, Marked, Stored, Tally, Values};
 
 const UNSAVED: RowId = RowId::MAX;
 
@@ -158,7 +32,7 @@ struct Set<V> {
     has_unsaved: bool,
 }
 
-struct Sets<V> {
+pub struct Sets<V> {
     types: Vec<DataType>,
     tally: Tally,
     sets: Vec<Set<V>>,
@@ -167,7 +41,7 @@ struct Sets<V> {
 }
 
 impl<V: Value> Sets<V> {
-    fn new(types: Vec<DataType>, tally: Tally) -> Self {
+    pub fn new(types: Vec<DataType>, tally: Tally) -> Self {
         let values = types.iter().enumerate().map(|(place, ty)| (format!("value {place}"), ty.clone()));
         let store = RowStore::new(values.chain(["tally", "cell"].map(|name| (name.into(), DataType::Int64))));
         Self { types, tally, sets: Vec::new(), store, bytes: 0 }
@@ -210,15 +84,6 @@ impl<V: Value> Sets<V> {
     }
 }
 
-fn columns<'a, V: Value>(
-    types: &[DataType],
-    entries: impl Iterator<Item = &'a Entry<V>> + Clone,
-) -> Result<Vec<ArrayRef>> {
-    let mut columns = V::columns(types, entries.clone().map(|entry| &entry.value))?;
-    columns.push(Arc::new(Int64Array::from_iter_values(entries.map(|entry| entry.tally))));
-    Ok(columns)
-}
-
 impl<V: Value> Values for Sets<V> {
     fn resize(&mut self, bound: usize) {
         self.sets.resize_with(bound, || Set { entries: HashTable::new(), has_unsaved: false });
@@ -259,9 +124,19 @@ impl<V: Value> Values for Sets<V> {
             }
             ends.push(entries.len());
         }
-        Ok((ends, columns(&self.types, entries.iter().copied())?))
+        Ok((ends, tallied(&self.types, entries.iter().map(|entry| (&entry.value, entry.tally)))?))
     }
 
+    fn memory_bytes(&self) -> usize {
+        self.bytes + size_of_val(&self.sets[..]) + self.store.memory_bytes()
+    }
+
+    fn stored(&mut self) -> Option<&mut dyn Stored> {
+        Some(self)
+    }
+}
+
+impl<V: Value> Stored for Sets<V> {
     fn save(&mut self, index: &KeyIndex, home: &dyn Fn(Slot) -> Home) -> Result<()> {
         self.store.sweep()?;
         let mut unsaved = Vec::new();
@@ -276,7 +151,8 @@ impl<V: Value> Values for Sets<V> {
         }
         for entries in unsaved.chunks_mut(BATCH_ROWS) {
             let (keys, labels): (Vec<_>, Vec<_>) = entries.iter().map(|&(cell, _)| home(cell)).unzip();
-            let mut columns = columns(&self.types, entries.iter().map(|(_, entry)| &**entry))?;
+            let mut columns =
+                tallied(&self.types, entries.iter().map(|(_, entry)| (&entry.value, entry.tally)))?;
             columns.push(Arc::new(Int64Array::from(labels)));
             let ids = self.store.insert(index, &columns, &keys)?;
             entries.iter_mut().zip(ids).for_each(|((_, entry), id)| entry.saved = id);
@@ -305,9 +181,5 @@ impl<V: Value> Values for Sets<V> {
 
     fn store(&mut self) -> &mut RowStore {
         &mut self.store
-    }
-
-    fn memory_bytes(&self) -> usize {
-        self.bytes + size_of_val(&self.sets[..]) + self.store.memory_bytes()
     }
 }
