@@ -1,5 +1,7 @@
 //! Gives each key a slot, and remembers which slots a checkpoint must store.
 
+use std::hint::black_box;
+use std::ops::Range;
 use std::time::Duration;
 
 use freshet_core::Result;
@@ -12,6 +14,10 @@ use crate::{Column, Delta, Key, KeyGroup, Keys};
 
 /// A small number under which an operator keeps a key's values. A removed key's slot is used again.
 pub type Slot = u32;
+
+/// With more keys than this, a lookup is likely to miss the processor's cache.
+pub(crate) const CACHED_KEYS: usize = 1 << 15;
+const WARM_ROWS: usize = 128;
 
 #[derive(Default)]
 pub struct KeyIndex {
@@ -103,6 +109,9 @@ impl KeyIndex {
     pub fn update(&mut self, keys: &Keys) -> Vec<Slot> {
         self.added.clear();
         let update = |row| {
+            if row % WARM_ROWS == 0 && self.len() > CACHED_KEYS {
+                self.warm(keys, row..keys.len().min(row + WARM_ROWS));
+            }
             let known = self.len();
             let slot = self.intern(keys.get(row), keys.short_hash(row), keys.group(row));
             if self.len() > known {
@@ -120,6 +129,15 @@ impl KeyIndex {
         slots
     }
 
+    /// Reads what some lookups will need, in loops so short that their cache misses overlap.
+    fn warm(&self, keys: &Keys, rows: Range<usize>) {
+        let mut slots = [0; WARM_ROWS];
+        for (slot, hash) in slots.iter_mut().zip(rows.map(|row| keys.short_hash(row))) {
+            *slot = self.table.iter_hash(spread(hash)).next().map_or(0, |entry| entry.0 as usize);
+        }
+        black_box(slots.map(|slot| (self.keys[slot].heap_bytes(), self.records[slot].changed)));
+    }
+
     /// The slot of a key that another structure has restored.
     pub(crate) fn adopt(&mut self, key: &[u8], group: KeyGroup) -> Slot {
         self.intern(key, short_hash(key), group)
@@ -132,7 +150,7 @@ impl KeyIndex {
 
     #[inline]
     fn intern(&mut self, key: &[u8], hash: u32, group: KeyGroup) -> Slot {
-        let is_key = |&(slot, _): &(Slot, u32)| *self.keys[slot as usize] == *key;
+        let is_key = |&(slot, found): &(Slot, u32)| found == hash && *self.keys[slot as usize] == *key;
         let vacant = match self.table.entry(spread(hash), is_key, |&(_, hash)| spread(hash)) {
             Entry::Occupied(found) => return found.get().0,
             Entry::Vacant(vacant) => vacant,

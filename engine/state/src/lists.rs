@@ -79,6 +79,12 @@ impl Lists {
         Some(self.links[item as usize].previous).filter(|&previous| previous != NONE)
     }
 
+    /// Brings into the cache what a push to each list will write.
+    pub fn warm(&self, lists: impl Iterator<Item = List>) {
+        let lasts = lists.filter_map(|list| self.links.get(list.last as usize));
+        std::hint::black_box(lasts.fold(0, |all, link| all ^ link.next));
+    }
+
     pub fn iter(&self, list: List) -> impl Iterator<Item = u32> {
         std::iter::successors(list.first(), |&item| self.next(item))
     }

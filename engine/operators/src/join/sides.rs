@@ -5,7 +5,7 @@ use arrow_buffer::NullBuffer;
 use freshet_core::{Batch, Changelog, Result};
 use freshet_state::{Delta, KeyIndex, Keys, RowId, RowStore, Slot};
 
-use super::{JoinInput, StreamJoinSpec};
+use super::{JoinInput, JoinKind, StreamJoinSpec};
 use crate::Stateful;
 
 /// The left input or the right, numbered as its port.
@@ -21,7 +21,7 @@ pub struct Sides {
     keys: Keys,
     key_columns: [Vec<usize>; 2],
     null_safe: Vec<bool>,
-    keeps_unmatched: [bool; 2],
+    kind: JoinKind,
     /// The slots that may have lost their last row.
     drained: Vec<Slot>,
 }
@@ -49,7 +49,7 @@ impl Sides {
             keys: Keys::default(),
             key_columns: [spec.left.keys.clone(), spec.right.keys.clone()],
             null_safe: spec.null_safe.clone(),
-            keeps_unmatched: [LEFT, RIGHT].map(|side| spec.kind.shows(side, false)),
+            kind: spec.kind,
             drained: Vec::new(),
         }
     }
@@ -66,7 +66,7 @@ impl Sides {
     /// Without the rows that can have no bearing on the result.
     pub fn relevant(&self, side: Side, batch: Batch) -> Result<Batch> {
         match self.key_nulls(side, &batch) {
-            Some(nulls) if !self.keeps_unmatched[side] => {
+            Some(nulls) if !self.kind.shows(side, false) => {
                 batch.filter(&BooleanArray::new(nulls.into_inner(), None))
             }
             _ => Ok(batch),
@@ -120,10 +120,13 @@ impl Stateful for Sides {
         self.stores.iter_mut().try_for_each(|store| store.finish_restore(&mut self.index))
     }
 
+    /// Which rows are kept, and what their tags mean, depends on the kind of join.
     fn parts(&self) -> Vec<String> {
         let tables = TABLES.iter().zip(&self.stores);
         tables
-            .flat_map(|(table, store)| store.parts().into_iter().map(move |part| format!("{table} {part}")))
+            .flat_map(|(table, store)| {
+                store.parts().into_iter().map(move |part| format!("{table} {part} ({:?} join)", self.kind))
+            })
             .collect()
     }
 

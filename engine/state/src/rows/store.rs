@@ -13,6 +13,7 @@ use super::checkpoint::Journal;
 use super::segments::Segments;
 use super::values::ValueIndex;
 use crate::expiry::Expiry;
+use crate::index::CACHED_KEYS;
 use crate::lists::{List, Lists};
 use crate::{KeyIndex, Slot};
 
@@ -92,6 +93,7 @@ impl RowStore {
     /// but rows that are known to be unwanted are better filtered out first.
     pub fn insert(&mut self, index: &KeyIndex, columns: &[ArrayRef], slots: &[Slot]) -> Result<Vec<RowId>> {
         let ids = self.place(index, columns, slots.len())?;
+        self.warm(slots);
         ids.iter().zip(slots).for_each(|(&id, &slot)| self.admit(index, id, slot));
         self.index_values(&ids, columns, slots);
         Ok(ids)
@@ -118,6 +120,7 @@ impl RowStore {
             batch.clone()
         };
         let mut new_ids = self.place(index, added.columns(), added.rows())?.into_iter();
+        self.warm(slots);
         let fingerprints = self.values.as_ref().map(|values| values.fingerprints(batch.columns(), slots));
         let apply = |(row, &slot): (usize, &Slot)| {
             let values = self.values.as_mut().zip(fingerprints.as_ref().map(|all| all[row]));
@@ -143,6 +146,13 @@ impl RowStore {
         let ids = self.segments.add(columns, rows)?;
         self.fit_ids();
         Ok(ids)
+    }
+
+    /// Reads the ends of some keys' lists, in a loop so short that its cache misses overlap.
+    fn warm(&self, slots: &[Slot]) {
+        if self.lists.len() > CACHED_KEYS {
+            self.links.warm(slots.iter().map(|&slot| self.lists[slot as usize]));
+        }
     }
 
     pub(super) fn fit_slots(&mut self, index: &KeyIndex) {
