@@ -6,6 +6,7 @@ mod calc;
 pub mod changelog;
 mod clock;
 pub mod join;
+mod kinds;
 mod lookup;
 mod operator;
 pub mod over;
@@ -18,6 +19,7 @@ pub mod window;
 
 pub use aggregate::{AggregateCall, AggregateFunction, AggregateSpec, Phase};
 pub use calc::CalcSpec;
+pub use kinds::KindsSpec;
 pub use lookup::LookupSpec;
 pub use operator::{Operator, Request, Stateful};
 pub use spec::OperatorSpec;

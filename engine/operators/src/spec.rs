@@ -4,6 +4,7 @@ use freshet_core::{Result, Subtask};
 
 use crate::calc::Calc;
 use crate::clock::OnClock;
+use crate::kinds::{Kinds, KindsSpec};
 use crate::lookup::LookupJoin;
 use crate::{
     AggregateSpec, CalcSpec, LookupSpec, Operator, aggregate, changelog, join, over, pattern, rank, window,
@@ -15,14 +16,15 @@ pub enum OperatorSpec {
     Aggregate(AggregateSpec),
     Changelog(changelog::ChangelogSpec),
     Join(join::JoinSpec),
+    Kinds(KindsSpec),
     Lookup(LookupSpec),
     Over(over::OverSpec),
     Pattern(pattern::PatternSpec),
     Rank(rank::RankSpec),
     Window(window::WindowSpec),
-    /// An event-time operator on processing time: the wall clock stands in for its watermark. Its time column must
-    /// be computed in the same chain, so that no row is late.
-    OnClock(Box<OperatorSpec>),
+    /// An event-time operator on processing time: the wall clock stands in for its watermark. `times` has the position
+    /// of each port's time column, which is set to the same clock as a row arrives, so that no row is late.
+    OnClock { spec: Box<OperatorSpec>, times: Vec<usize> },
 }
 
 impl OperatorSpec {
@@ -32,12 +34,13 @@ impl OperatorSpec {
             Self::Aggregate(spec) => aggregate::build(spec),
             Self::Changelog(spec) => changelog::build(spec),
             Self::Join(spec) => join::build(spec),
+            Self::Kinds(spec) => Ok(Box::new(Kinds::new(*spec))),
             Self::Lookup(spec) => Ok(Box::new(LookupJoin::new(spec.clone(), subtask))),
             Self::Over(spec) => over::build(spec),
             Self::Pattern(spec) => pattern::build(spec),
             Self::Rank(spec) => rank::build(spec),
             Self::Window(spec) => window::build(spec),
-            Self::OnClock(spec) => Ok(Box::new(OnClock(spec.build(subtask)?))),
+            Self::OnClock { spec, times } => Ok(Box::new(OnClock::new(spec.build(subtask)?, times.clone()))),
         }
     }
 }

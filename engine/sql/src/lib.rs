@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `syntax` | statements, with variables filled in |
 //! | `catalog` | the tables and views that the DDL defines |
-//! | `bind` | a `logical` plan for each statement that runs |
+//! | `bind` | a `logical` plan of `ops` for each statement that runs |
 //! | `optimize` | the same, with less to do |
 //! | `dataflow` | a [`Dataflow`]: operators, their subtasks and the routes between them |
 
@@ -16,6 +16,7 @@ mod dataflow;
 mod errors;
 mod limits;
 mod logical;
+mod ops;
 mod optimize;
 mod plan;
 mod report;

@@ -14,10 +14,12 @@ pub const NESTING: usize = 256;
 pub const PLAN_HEIGHT: usize = 1024;
 
 /// The same once they are merged. Chained operators call one another, so each takes room on a worker's stack.
-pub const DATAFLOW_HEIGHT: usize = 64;
+pub const DATAFLOW_HEIGHT: usize = 256;
 
 /// The columns and operators of one statement, once its views are expanded.
 pub const PLAN_SIZE: usize = 2_000_000;
+
+pub const GROUPING_SETS: usize = 4096;
 
 pub const PARALLELISM: usize = 1024;
 

@@ -1,9 +1,9 @@
 //! Takes a script's statements in order, keeping the catalog and the settings between them.
 
 use freshet_core::connector::Connectors;
-use freshet_core::settings::{LEGACY_CAST, PARALLELISM};
+use freshet_core::settings::{LEGACY_CAST, PARALLELISM, STATE_TTL};
 use freshet_core::{Error, Result, Settings};
-use freshet_functions::Builder;
+use freshet_operators::OperatorSpec;
 use sqlparser::ast::Query;
 
 use crate::bind::{Binder, Context, table_for_query};
@@ -171,13 +171,14 @@ impl<'a> Session<'a> {
             return Err(Error::user("this statement would never start, since the one before it never ends")
                 .with_hint("to run INSERTs together, put them in EXECUTE STATEMENT SET BEGIN ... END"));
         }
-        let graph = optimize(bound, &Builder::new(&self.settings))?;
-        let (nodes, details) = lower(&graph, &self.settings)?;
+        let graph = optimize(bound)?;
+        let (nodes, details) = lower(&graph, &self.settings, is_query)?;
         self.is_endless = graph.live().iter().any(|(_, rel)| !rel.facts.is_bounded);
 
         self.identity.text(format_args!(
-            "{:?} {:?}",
+            "{:?} {:?} {:?}",
             self.settings.get(&LEGACY_CAST),
+            self.settings.get(&STATE_TTL),
             zone_name(&self.settings)
         ));
         graph.live().iter().for_each(|(_, rel)| self.identity.number(rel.digest));
@@ -185,6 +186,7 @@ impl<'a> Session<'a> {
             match &node.kind {
                 NodeKind::Source(node) => self.identity.text(node.source.describe()),
                 NodeKind::Sink(sink) => self.identity.text(sink.describe()),
+                NodeKind::Operator(OperatorSpec::Lookup(join)) => self.identity.text(join.table.describe()),
                 NodeKind::Operator(_) => {}
             }
         }

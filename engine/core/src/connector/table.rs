@@ -72,7 +72,8 @@ pub trait Table {
 
     /// For a table that gives its changes as inserts: the same table giving them as upserts. The planner reads that
     /// in its place where rows go through no aggregate to a sink that takes upserts, so that a delete deletes.
-    fn as_upserts(&self) -> Option<Box<dyn Table>> {
+    /// `read` is what the query needs of the table, which may show that it wants the changes as they are.
+    fn as_upserts(&self, _read: &[ScanColumn]) -> Option<Box<dyn Table>> {
         None
     }
 
@@ -89,6 +90,11 @@ pub trait Table {
         false
     }
 
+    /// What `METADATA` columns can write.
+    fn writable_metadata(&self) -> Vec<MetadataColumn> {
+        Vec::new()
+    }
+
     /// Refuses, with the remedy, a `write` whose changes the table cannot take.
     fn sink(&self, write: Write) -> Result<Arc<dyn Sink>>;
 }
@@ -96,7 +102,7 @@ pub trait Table {
 #[derive(Clone, Debug)]
 pub struct MetadataColumn {
     pub key: &'static str,
-    /// The type that the source gives. The planner casts it to the declared one.
+    /// The type that the source gives or the sink takes. The planner casts between it and the declared one.
     pub ty: Type,
 }
 
@@ -107,6 +113,8 @@ pub struct Scan {
     pub columns: Vec<ScanColumn>,
     /// Lets the source skip partitions. The planner filters the rows again, so it is free not to.
     pub partition_filter: Option<PartitionFilter>,
+    /// The statement is a bare query, which only looks: reading must move no position kept outside Freshet.
+    pub is_query: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,7 +128,7 @@ pub enum ScanColumn {
 /// Given the partition columns of some partitions, in the order of `PARTITIONED BY`, says which may hold wanted rows.
 pub type PartitionFilter = Arc<dyn Fn(&Batch) -> Result<BooleanArray> + Send + Sync>;
 
-/// What a statement writes to a table: batches of all its physical columns, already cast and checked.
+/// What a statement writes to a table: batches of all its physical columns and then `metadata`, already cast and checked.
 #[derive(Clone, Debug)]
 pub struct Write {
     /// Tells this sink from the job's others: the statement's position in the script, and the sink's in the statement.
@@ -133,4 +141,6 @@ pub struct Write {
     /// From `PARTITION (dt = '2025-03-10')`: positions in the table's columns, and their values as text. The
     /// batches hold these columns too.
     pub static_partition: Vec<(usize, String)>,
+    /// The keys of the [`Table::writable_metadata`] that is written. Its values may be NULL.
+    pub metadata: Vec<&'static str>,
 }

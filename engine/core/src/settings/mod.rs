@@ -91,6 +91,9 @@ fn resolve(key: &str) -> Result<Option<(&'static Declaration, String)>> {
     if WITHOUT_EFFECT.iter().any(|pattern| wildcard(pattern, key).is_some()) {
         return Ok(None);
     }
+    if let Some((_, hint)) = REFUSED.iter().find(|(pattern, _)| wildcard(pattern, key).is_some()) {
+        return Err(Error::user(format!("the setting '{key}' is not supported")).with_hint(*hint));
+    }
     let hint = did_you_mean(key, spellings().map(|(_, spelling)| spelling));
     Err(Error::user(format!("unknown setting '{key}'"))
         .with_hint("docs/settings.md lists them all")

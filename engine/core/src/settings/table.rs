@@ -47,12 +47,26 @@ settings! {
     RATE_INTERVAL: Duration = "restart-strategy.failure-rate.failure-rate-interval", default "1 min";
     /// The pause before each restart.
     RATE_DELAY: Duration = "restart-strategy.failure-rate.delay", default "1 s";
+    /// Slows each source to this many rows a second, over all its subtasks: to play files as a stream, or to spare a sink.
+    SOURCE_RATE: Option<NonZeroUsize> = "execution.source.rows-per-second", default "";
     /// A split that has been caught up for this long no longer holds event time back. With 0, it always does.
     SOURCE_IDLE_TIMEOUT: Duration = "table.exec.source.idle-timeout", default "0 ms";
     /// `ENABLED` makes a failed `CAST` give NULL, and leaves lengths unchecked, as before Flink 1.15.
     LEGACY_CAST: Switch = "table.exec.legacy-cast-behaviour", default "DISABLED";
     /// What becomes of a row with NULL in a sink's `NOT NULL` column: `ERROR` or `DROP`.
     NOT_NULL_ENFORCER: NotNullEnforcer = "table.exec.sink.not-null-enforcer", default "ERROR";
+    /// What becomes of text or bytes that do not fit a sink column's length: `IGNORE`, `TRIM_PAD` or `ERROR`.
+    LENGTH_ENFORCER: LengthEnforcer = "table.exec.sink.type-length-enforcer", default "IGNORE";
+    /// Whether changes are reconciled for a sink whose key is not the query's: `AUTO`, `NONE` or `FORCE`.
+    UPSERT_MATERIALIZE: Materialize = "table.exec.sink.upsert-materialize", default "AUTO";
+    /// Whether a change feed may repeat itself. Its rows are then kept by primary key, to drop the repeats.
+    CDC_DUPLICATES: bool = "table.exec.source.cdc-events-duplicate", default "false";
+    /// State that no window bounds is forgotten once it has not been updated for this long. With 0, it never is.
+    STATE_TTL: Duration = "table.exec.state.ttl", default "0 ms";
+
+    /// Goes on without the Kafka transactions that one attempt had prepared and the brokers no longer have. The error
+    /// that tells of them gives the value.
+    KAFKA_ABANDONED_ATTEMPT: Option<String> = "kafka.abandon-transactions", default "";
 
     /// The OSS endpoint, such as `oss-cn-hangzhou.aliyuncs.com`. HTTPS is used unless it begins with `http://`.
     OSS_ENDPOINT: Option<String> = "fs.oss.endpoint", default "";
@@ -169,10 +183,59 @@ pub static WITHOUT_EFFECT: &[&str] = &[
     "state.checkpoint-storage",
     "table.dml-sync",
     "table.dynamic-table-options.enabled",
+    "table.exec.async-*",
+    "table.exec.deduplicate.*",
+    "table.exec.interval-join.min-cleanup-interval",
+    "table.exec.local-hash-agg.*",
     "table.exec.mini-batch.*",
+    "table.exec.operator-fusion-codegen.enabled",
+    "table.exec.rank.topn-cache-size",
+    "table.exec.simplify-operator-name-enabled",
+    "table.exec.sink.keyed-shuffle",
+    "table.exec.sink.require-on-conflict",
+    "table.exec.sink.upsert-materialize-strategy.*",
+    "table.exec.sort.*",
+    "table.exec.spill-compression.*",
+    "table.exec.uid.*",
+    "table.exec.unbounded-over.version",
+    "table.exec.window-agg.buffer-size-limit",
+    "table.generated-code.*",
     "table.optimizer.*",
     "taskmanager.*",
 ];
+
+/// Flink's keys that would change a result in a way that Freshet does not offer, each with what to do instead.
+pub static REFUSED: &[(&str, &str)] = &[
+    ("table.exec.emit.*", "for early results use CUMULATE, or GROUP BY window_end alone"),
+    ("table.exec.sink.nested-constraint-enforcer", "test the nested values in the query"),
+    ("table.exec.sink.rowtime-inserter", "write the time to a METADATA column"),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LengthEnforcer {
+    Ignore,
+    TrimPad,
+    Error,
+}
+
+impl FromOption for LengthEnforcer {
+    fn from_option(text: &str) -> Result<Self> {
+        choose(text, &[("IGNORE", Self::Ignore), ("TRIM_PAD", Self::TrimPad), ("ERROR", Self::Error)])
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Materialize {
+    Auto,
+    None,
+    Force,
+}
+
+impl FromOption for Materialize {
+    fn from_option(text: &str) -> Result<Self> {
+        choose(text, &[("AUTO", Self::Auto), ("NONE", Self::None), ("FORCE", Self::Force)])
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Switch {

@@ -3,9 +3,10 @@
 use freshet_core::{Error, Result, TypeKind, did_you_mean};
 use freshet_functions::{Builder, Expr};
 use freshet_operators::AggregateFunction;
-use sqlparser::ast::{self, Function, FunctionArguments, Value};
+use sqlparser::ast::{self, Function, FunctionArgumentClause, FunctionArguments, NullTreatment, Value};
 
-use super::{Binder, Scope};
+use super::scope::Allows;
+use super::{Binder, Scope, deferred};
 use crate::errors::unsupported;
 use crate::syntax::{Located, function_name, plain_arguments};
 
@@ -13,19 +14,28 @@ impl Binder<'_> {
     pub(super) fn function(&mut self, function: &Function, scope: &mut Scope) -> Result<Expr> {
         let name = function_name(function);
         let list = if let FunctionArguments::List(list) = &function.args { Some(list) } else { None };
-        if function.over.is_some() {
-            return Err(unsupported("OVER"));
-        }
+        let is_null_treatment = |clause| matches!(clause, &FunctionArgumentClause::IgnoreOrRespectNulls(_));
         if !function.within_group.is_empty()
-            || function.null_treatment.is_some()
-            || list.is_some_and(|list| !list.clauses.is_empty())
+            || list.is_some_and(|list| !list.clauses.iter().all(is_null_treatment))
         {
-            return Err(unsupported(format_args!(
-                "a clause that orders, limits or skips the values of {name}"
-            )));
+            return Err(unsupported(format_args!("a clause that orders or limits the values of {name}")));
+        }
+        if let Some(window) = &function.over {
+            return self.over_call(&name, function, window, scope);
+        }
+        if let Allows::Navigation(width) = scope.allows
+            && let Some(bound) = self.navigation(&name, function, width, scope)?
+        {
+            return Ok(bound);
         }
         if let Some(aggregate) = AggregateFunction::named(&name) {
             return self.aggregate_call(aggregate, function, scope);
+        }
+        if matches!(name.as_str(), "ROW_NUMBER" | "RANK" | "DENSE_RANK" | "LAG" | "LEAD") {
+            return Err(Error::user(format!("{name} needs an OVER clause")));
+        }
+        if keeps_nulls(function).is_some() {
+            return Err(Error::user(format!("{name} takes neither IGNORE NULLS nor RESPECT NULLS")));
         }
         if function.filter.is_some() || list.is_some_and(|list| list.duplicate_treatment.is_some()) {
             let known: Vec<_> = AggregateFunction::names().collect();
@@ -43,6 +53,9 @@ impl Binder<'_> {
         match (name.as_str(), self.context.annotations.types.get(&function.bytes().start)) {
             ("CAST", Some(to)) => self.builder.cast(args.remove(0), &to.kind),
             ("TRY_CAST", Some(to)) => self.builder.try_cast(args.remove(0), &to.kind),
+            ("GROUPING" | "GROUPING_ID", _) if matches!(scope.allows, Allows::Aggregates | Allows::Over) => {
+                Ok(scope.deferred.add(deferred::Value::Grouping(args), TypeKind::BigInt.not_null()))
+            }
             ("UNKNOWN", _) => Ok(Expr::null(TypeKind::Boolean)),
             (_, returning) => {
                 if let Some(returning) = returning {
@@ -52,6 +65,16 @@ impl Binder<'_> {
             }
         }
     }
+}
+
+/// True for `RESPECT NULLS` and false for `IGNORE NULLS`, whether in the parentheses or after them.
+pub fn keeps_nulls(function: &Function) -> Option<bool> {
+    let clauses = if let FunctionArguments::List(list) = &function.args { &list.clauses[..] } else { &[] };
+    let inside = clauses.iter().find_map(|clause| match clause {
+        FunctionArgumentClause::IgnoreOrRespectNulls(treatment) => Some(*treatment),
+        _ => None,
+    });
+    inside.or(function.null_treatment).map(|treatment| treatment == NullTreatment::RespectNulls)
 }
 
 /// The scalar library does not know that `COUTN` is near an aggregate's name.

@@ -6,6 +6,8 @@ use sqlparser::ast::{
     self, AccessExpr, BinaryOperator, CaseWhen, Ident, InTarget, Subscript, UnaryOperator, Value,
 };
 
+use super::deferred::Place;
+use super::subquery::is_subquery;
 use super::{Binder, Scope, at};
 use crate::errors::{too_deep, unsupported};
 use crate::limits;
@@ -56,6 +58,7 @@ impl Binder<'_> {
             ast::Expr::Case { operand, conditions, else_result, .. } => {
                 self.case(operand.as_deref(), conditions, else_result.as_deref(), scope)
             }
+            _ if is_subquery(expr) => self.subquery(expr, scope),
             _ => {
                 let Operation { name, operands, keyword, negated } = operation(expr)?;
                 let mut args = self.exprs(operands, scope)?;
@@ -67,7 +70,14 @@ impl Binder<'_> {
     }
 
     pub(super) fn path(&self, path: &[Ident], scope: &Scope) -> Result<Expr> {
-        let (column, fields) = scope.resolve(path)?;
+        let outer = self.outer.iter().enumerate().rfind(|(_, outer)| outer.knows(path));
+        let (column, fields) = match outer.filter(|_| scope.rel.is_some() && !scope.knows(path)) {
+            Some((level, outer)) => {
+                let (column, fields) = outer.resolve(path)?;
+                (column.remap(|column| Place::Outer { level, column }.index()), fields)
+            }
+            None => scope.resolve(path)?,
+        };
         fields.iter().try_fold(column, |row, field| self.builder.field(row, &field.value).map_err(at(field)))
     }
 
@@ -190,12 +200,6 @@ fn operation(expr: &ast::Expr) -> Result<Operation<'_>> {
             ("SIMILAR TO", like(expr, pattern, escape_char.as_deref()), *negated)
         }
         E::Tuple(fields) => ("ROW", fields.iter().collect(), false),
-        E::Subquery(_) | E::Exists { .. } | E::In { .. } | E::AnyOp { .. } | E::AllOp { .. } => {
-            return Err(unsupported("a subquery in an expression"));
-        }
-        E::GroupingSets(_) => return Err(unsupported("GROUPING SETS")),
-        E::Rollup(_) => return Err(unsupported("ROLLUP")),
-        E::Cube(_) => return Err(unsupported("CUBE")),
         E::Cast { .. } => return Err(unsupported("'::'").with_hint("write CAST(value AS type)")),
         E::RLike { .. } => return Err(unsupported("this operator").with_hint("write REGEXP(value, pattern)")),
         _ => return Err(unsupported("this syntax")),

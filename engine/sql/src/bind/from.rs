@@ -1,43 +1,47 @@
 //! The `FROM` clause.
 
-use freshet_core::Result;
-use sqlparser::ast::{self, Ident, TableAlias, TableFactor, TableWithJoins};
+use freshet_core::{Error, Result};
+use sqlparser::ast::{
+    self, FunctionArg, FunctionArgExpr, Ident, ObjectName, Select, TableAlias, TableFactor,
+};
 
+use super::join::Joined;
 use super::query::aliased;
-use super::{Binder, Relation, Scope, at};
+use super::{Binder, Relation, Scope};
 use crate::catalog::{Object, Path, View};
-use crate::errors::unsupported;
-use crate::logical::RelId;
-use crate::syntax::{Located, arguments, idents};
+use crate::errors::{unknown, unsupported};
+use crate::syntax::{Located, ROWS_OF, TtlHints, arguments, idents};
 
 impl Binder<'_> {
-    pub(super) fn from(&mut self, tables: &[TableWithJoins]) -> Result<(RelId, Scope)> {
-        let (relation, qualifier) = match tables {
-            [] => (self.one_empty_row(), Vec::new()),
-            [only] => self.joined(only)?,
-            [_, second, ..] => return Err(at(&second.relation)(unsupported("JOIN"))),
-        };
-        Ok((relation.id, self.scope_of(&relation, qualifier)))
+    pub(super) fn from(&mut self, select: &Select) -> Result<Joined> {
+        let hints = self.context.annotations.hints.state_ttl(select)?;
+        let mut joined = None;
+        for table in &select.from {
+            joined = Some(self.joined(joined, table, &hints)?);
+        }
+        let mut joined = joined.unwrap_or_else(|| self.no_table());
+        let tables = || joined.scope.table_names();
+        if let Some((name, _)) = hints.0.iter().find(|(name, _)| tables().all(|table| table != name.value)) {
+            return Err(unknown("table", name, tables()));
+        }
+        joined.scope.rel = Some(joined.rows.id);
+        Ok(joined)
+    }
+
+    pub(super) fn no_table(&mut self) -> Joined {
+        Joined { rows: self.one_empty_row(), scope: Scope::default(), ttl: None }
     }
 
     pub(super) fn scope_of(&self, relation: &Relation, qualifier: Vec<String>) -> Scope {
-        let mut scope = Scope::default();
-        let columns = (0..).map(|index| self.graph[relation.id].column(index));
-        scope.add_table(qualifier, relation.names.iter().cloned().zip(columns));
-        scope
+        Scope::of(qualifier, relation.names.iter().cloned().zip(self.graph[relation.id].exprs()))
     }
 
-    fn joined(&mut self, table: &TableWithJoins) -> Result<(Relation, Vec<String>)> {
-        match table.joins.first() {
-            Some(join) => Err(at(&join.relation)(unsupported("JOIN"))),
-            None => self.factor(&table.relation).map_err(at(&table.relation)),
-        }
-    }
-
-    /// The relation, and the name that may qualify its columns.
-    fn factor(&mut self, factor: &TableFactor) -> Result<(Relation, Vec<String>)> {
-        let ((relation, qualifier), alias): (_, &Option<TableAlias>) = match factor {
-            TableFactor::Table { version: Some(_), .. } => return Err(unsupported("FOR SYSTEM_TIME AS OF")),
+    /// A table that does not depend on those before it.
+    pub(super) fn factor(&mut self, factor: &TableFactor, hints: &TtlHints) -> Result<Joined> {
+        let ((relation, qualifier), alias) = match factor {
+            TableFactor::Table { version: Some(_), .. } => {
+                return Err(Error::user("FOR SYSTEM_TIME AS OF goes with the right table of a join"));
+            }
             TableFactor::Table { sample: Some(_), .. } | TableFactor::Derived { sample: Some(_), .. } => {
                 return Err(unsupported("TABLESAMPLE"));
             }
@@ -47,25 +51,44 @@ impl Binder<'_> {
                 return Err(unsupported("WITH after a table")
                     .with_hint("give options as /*+ OPTIONS('key' = 'value') */"));
             }
-            TableFactor::Table { name, alias, args: None, .. } => (self.named(&idents(name))?, alias),
-            TableFactor::Table { name, alias, args: Some(args), .. } => {
-                ((self.table_function(&idents(name), &args.args)?, Vec::new()), alias)
+            _ if let Some((name, args, alias)) = table_call(factor) => {
+                let rows = match args {
+                    [FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Subquery(query)))]
+                        if name == ROWS_OF =>
+                    {
+                        self.query(query)?
+                    }
+                    _ => self.window_function(&name, args)?,
+                };
+                ((rows, Vec::new()), alias)
             }
-            TableFactor::TableFunction { expr: ast::Expr::Function(call), alias } => {
-                ((self.table_function(&idents(&call.name), arguments(call))?, Vec::new()), alias)
+            TableFactor::Table { name, alias, .. } => (self.named(&idents(name))?, alias),
+            TableFactor::Derived { subquery, alias, .. } => ((self.query(subquery)?, Vec::new()), alias),
+            TableFactor::NestedJoin { table_with_joins, alias: None } => {
+                return self.joined(None, table_with_joins, hints);
             }
-            TableFactor::Derived { lateral: false, subquery, alias, .. } => {
-                ((self.query(subquery)?, Vec::new()), alias)
+            TableFactor::MatchRecognize { table, alias, .. } => {
+                let input = self.factor(table, hints)?;
+                ((self.match_recognize(input, factor)?, Vec::new()), alias)
             }
-            TableFactor::Derived { .. } | TableFactor::Function { .. } => return Err(unsupported("LATERAL")),
-            TableFactor::NestedJoin { .. } => return Err(unsupported("JOIN")),
-            TableFactor::MatchRecognize { .. } => return Err(unsupported("MATCH_RECOGNIZE")),
             _ => return Err(unsupported("this kind of table")),
         };
-        match alias {
-            Some(alias) => Ok((aliased(relation, alias)?, vec![alias.name.value.clone()])),
-            None => Ok((relation, qualifier)),
-        }
+        self.table_named(relation, qualifier, alias.as_ref(), hints)
+    }
+
+    /// `qualifier` is the name that the table has without an alias.
+    pub(super) fn table_named(
+        &self,
+        rows: Relation,
+        qualifier: Vec<String>,
+        alias: Option<&TableAlias>,
+        hints: &TtlHints,
+    ) -> Result<Joined> {
+        let (rows, qualifier) = match alias {
+            Some(alias) => (aliased(rows, alias)?, vec![alias.name.value.clone()]),
+            None => (rows, qualifier),
+        };
+        Ok(Joined { ttl: hints.of(&qualifier), scope: self.scope_of(&rows, qualifier), rows })
     }
 
     /// A `WITH` query, a view or a table, and its full name.
@@ -88,6 +111,7 @@ impl Binder<'_> {
             return Ok(bound.clone());
         }
         let bound = self.view(view)?;
+        self.graph.shared.insert(bound.id);
         self.views.insert(path.clone(), bound.clone());
         Ok(bound)
     }
@@ -96,9 +120,48 @@ impl Binder<'_> {
     pub fn view(&mut self, view: &View) -> Result<Relation> {
         let named_queries = std::mem::take(&mut self.named_queries);
         let database = std::mem::replace(&mut self.database, view.database.clone());
+        let outer = std::mem::take(&mut self.outer);
         let bound = self.query(&view.query);
-        (self.named_queries, self.database) = (named_queries, database);
+        (self.named_queries, self.database, self.outer) = (named_queries, database, outer);
         let bound = bound?.renamed(&view.columns)?;
         Ok(Relation { names: bound.unique_names(), ..bound })
+    }
+}
+
+/// A table function's name in upper case, its arguments and its alias, in any of the ways that it may be written.
+fn table_call(factor: &TableFactor) -> Option<(String, &[FunctionArg], &Option<TableAlias>)> {
+    let upper = |name: &ObjectName| {
+        idents(name).iter().map(|part| part.value.to_uppercase()).collect::<Vec<_>>().join(".")
+    };
+    match factor {
+        TableFactor::Table { name, args: Some(args), alias, .. } => Some((upper(name), &args.args, alias)),
+        TableFactor::TableFunction { expr: ast::Expr::Function(call), alias } => {
+            Some((upper(&call.name), arguments(call), alias))
+        }
+        TableFactor::Function { name, args, alias, .. } => Some(match &args[..] {
+            [FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Function(call)))]
+                if upper(name) == "TABLE" =>
+            {
+                (upper(&call.name), arguments(call), alias)
+            }
+            args => (upper(name), args, alias),
+        }),
+        _ => None,
+    }
+}
+
+/// If the table is an `UNNEST`: its collection, whether it is `WITH ORDINALITY`, and its alias.
+pub fn unnest_operands(factor: &TableFactor) -> Result<Option<(&ast::Expr, bool, Option<&TableAlias>)>> {
+    let ordinality = matches!(
+        factor,
+        TableFactor::Table { with_ordinality: true, .. }
+            | TableFactor::Function { with_ordinality: true, .. }
+    );
+    match table_call(factor).filter(|(name, ..)| name == "UNNEST") {
+        Some((_, [FunctionArg::Unnamed(FunctionArgExpr::Expr(collection))], alias)) => {
+            Ok(Some((collection, ordinality, alias.as_ref())))
+        }
+        Some(_) => Err(Error::user("UNNEST takes one collection").at(factor.bytes())),
+        None => Ok(None),
     }
 }

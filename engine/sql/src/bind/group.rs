@@ -1,221 +1,156 @@
-//! `GROUP BY` and aggregate calls.
-//!
-//! What `SELECT` and `HAVING` ask for is first bound over the input. [`Groups::translate`] then puts the
-//! aggregate's columns in the place of keys and calls. Any input column left over was not grouped.
+//! `GROUP BY` and `DISTINCT`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::time::Duration;
 
-use freshet_core::{Error, Result, Type};
+use freshet_core::{Error, Result};
 use freshet_functions::Expr;
-use freshet_operators::{AggregateCall, AggregateFunction};
-use sqlparser::ast::{self, DuplicateTreatment, Function, FunctionArg, FunctionArgExpr, FunctionArguments};
+use sqlparser::ast::{self, Select, SelectItem};
 
-use super::window::GroupWindow;
-use super::{Binder, Scope, at};
-use crate::logical::{Aggregate, Column, Op, RelId, meaning};
-use crate::syntax::{arguments, plain_arguments, walk};
+use super::deferred::Value;
+use super::grouping_sets::Sets;
+use super::{Binder, Relation, Scope, at};
+use crate::logical::{RelId, meaning};
+use crate::ops::{Aggregate, Call, Emission};
 
-#[derive(PartialEq)]
-pub struct BoundCall {
-    function: AggregateFunction,
-    arguments: Vec<Expr>,
-    distinct: bool,
-    filter: Option<Expr>,
-}
-
+#[derive(Default)]
 pub struct Grouping {
-    /// Without the window's columns.
+    /// Distinct, and without a window of the older form, which the scope has.
     pub keys: Vec<Expr>,
-    pub window: Option<GroupWindow>,
-}
-
-pub struct Groups {
-    pub id: RelId,
-    /// For each expression over the input that a group has one value of, the column that holds it.
-    columns: HashMap<Expr, Expr>,
+    pub sets: Sets,
+    /// From a hint.
+    pub ttl: Option<Duration>,
 }
 
 impl Binder<'_> {
     pub(super) fn grouping(
         &mut self,
-        input: RelId,
+        select: &Select,
         keys: &[ast::Expr],
         scope: &mut Scope,
     ) -> Result<Grouping> {
-        let mut bound = Vec::new();
-        let mut window = None;
-        let unbracketed = keys.iter().flat_map(|key| match key {
-            ast::Expr::Tuple(keys) => &keys[..],
-            key => std::slice::from_ref(key),
-        });
-        for key in unbracketed {
-            match self.group_window(input, key, scope).map_err(at(key))? {
-                Some(_) if window.is_some() => {
-                    return Err(at(key)(Error::user("GROUP BY can have only one window")));
+        let mut grouping = Grouping::default();
+        for key in keys {
+            let lists = match key {
+                ast::Expr::Rollup(lists) | ast::Expr::Cube(lists) | ast::Expr::GroupingSets(lists) => {
+                    lists.iter().map(Vec::as_slice).collect()
                 }
-                Some(found) => window = Some(found),
-                None => bound.push(self.expr(key, scope)?),
+                ast::Expr::Tuple(list) => vec![&list[..]],
+                key => vec![std::slice::from_ref(key)],
+            };
+            let mut bound = Vec::new();
+            for list in lists {
+                let keys = list
+                    .iter()
+                    .map(|key| self.group_key(select, key, &mut grouping.keys, scope).map_err(at(key)));
+                bound.push(keys.filter_map(Result::transpose).collect::<Result<_>>()?);
             }
+            grouping.sets.multiply(key, bound).map_err(at(key))?;
         }
-        Ok(if window.is_some() { Grouping { keys: bound, window } } else { self.grouping_by(input, bound) })
+        Ok(grouping)
     }
 
-    /// The column that will hold the call's result.
-    pub(super) fn aggregate_call(
+    /// The key's position in `keys`, unless it is a window.
+    fn group_key(
         &mut self,
-        function: AggregateFunction,
-        syntax: &Function,
+        select: &Select,
+        key: &ast::Expr,
+        keys: &mut Vec<Expr>,
         scope: &mut Scope,
-    ) -> Result<Expr> {
-        let Some(mut found) = scope.aggregates.take() else {
-            return Err(Error::user(format!("{} is not allowed here", function.name()))
-                .with_hint("an aggregate goes in SELECT or HAVING, and not inside another"));
-        };
-        let call = self.call_operands(function, syntax, scope)?;
-        let position = match found.calls.iter().position(|(known, _)| *known == call) {
-            Some(position) => position,
-            None => {
-                let mut operands = Operands::default();
-                let ty = call.over(&mut operands, String::new()).result_type(&operands.types())?;
-                found.calls.push((call, ty));
-                found.calls.len() - 1
+    ) -> Result<Option<usize>> {
+        if let Some(window) = self.group_window(key, scope)? {
+            let earlier = scope.group_window.replace(window);
+            return earlier.map_or(Ok(None), |_| Err(Error::user("GROUP BY can have only one window")));
+        }
+        let aliased = select.projection.iter().find_map(|item| match (item, key) {
+            (SelectItem::ExprWithAlias { expr, alias }, ast::Expr::Identifier(name))
+                if alias.value == name.value && !scope.knows(std::slice::from_ref(name)) =>
+            {
+                Some(expr)
             }
-        };
-        let column = Expr::column(found.first_column + position, found.calls[position].1.clone());
-        scope.aggregates = Some(found);
-        Ok(column)
+            _ => None,
+        });
+        let key = self.expr(aliased.unwrap_or(key), scope)?;
+        let position = keys.iter().position(|known| *known == key).unwrap_or(keys.len());
+        keys.extend((position == keys.len()).then_some(key));
+        Ok(Some(position))
     }
 
-    fn call_operands(
-        &mut self,
-        function: AggregateFunction,
-        syntax: &Function,
-        scope: &mut Scope,
-    ) -> Result<BoundCall> {
-        let distinct = matches!(&syntax.args, FunctionArguments::List(list)
-            if list.duplicate_treatment == Some(DuplicateTreatment::Distinct));
-        let counts_rows = function == AggregateFunction::Count && !distinct;
-        let mut arguments = match arguments(syntax) {
-            [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] if counts_rows => Vec::new(),
-            [] => return Err(Error::user(format!("{} needs an argument", function.name()))),
-            _ => self.exprs(plain_arguments(syntax)?, scope)?,
-        };
-        if counts_rows {
-            arguments.retain(|argument| argument.as_literal().is_none() || argument.ty().nullable);
-        }
-        let filter =
-            syntax.filter.as_ref().map(|filter| self.condition("FILTER", filter, scope)).transpose()?;
-        Ok(BoundCall { function, arguments, distinct, filter })
-    }
-
+    /// Replaces the rows by their groups, with every aggregate that the scope has met.
     pub(super) fn aggregate(
         &mut self,
-        input: RelId,
+        rows: &mut Relation,
         grouping: Grouping,
-        calls: Vec<(BoundCall, Type)>,
-    ) -> Result<Groups> {
-        let Grouping { keys, window } = grouping;
-        let rel = &self.graph[input];
-        let mut operands = Operands::default();
-        for key in window.iter().map(|window| &window.bounds.time).chain(&keys) {
-            operands.position(key);
+        scope: &mut Scope,
+    ) -> Result<()> {
+        let Grouping { keys: mut written, mut sets, ttl } = grouping;
+        let mut keys = self.settle_all(rows, &written, scope)?;
+        let (mut calls, mut results) = (Vec::new(), Vec::new());
+        for (value, column) in scope.deferred.values.clone() {
+            let Value::Aggregate(mut call) = value else { continue };
+            for expr in call.exprs_mut() {
+                *expr = self.settle(rows, expr, scope)?;
+            }
+            calls.push(call);
+            results.push(column);
         }
-        let mut held = operands.exprs.clone();
-        let mut aggregate = Aggregate {
-            keys: (0..held.len()).collect(),
-            key_meanings: held.iter().map(|key| meaning(key, &rel.columns)).collect(),
-            calls: Vec::new(),
-            window_time: window.as_ref().map(|_| 0),
+        for column in self.correlation_keys(rows)? {
+            sets.add_to_all(keys.len());
+            keys.push(self.graph[rows.id].column(column));
+        }
+        written.extend(keys[written.len()..].iter().cloned());
+
+        let mut id = rows.id;
+        let common: Vec<_> = (0..keys.len()).filter(|&key| sets.all_have(key)).collect();
+        let (emission, bounds) = self.emission(&mut id, &mut keys, &common, &calls, scope)?;
+        let set = self.expand_sets(&mut id, &mut keys, &sets)?;
+        let kept: Vec<_> = (0..keys.len()).filter(|key| !bounds.contains_key(key)).collect();
+        let kept_keys: Vec<_> = kept.iter().map(|&key| keys[key].clone()).collect();
+        let key_meanings = kept_keys.iter().map(|key| meaning(key, &self.graph[id].columns)).collect();
+        let key_columns = self.graph.extend(&mut id, &kept_keys);
+        let calls = self.calls_over(&mut id, &calls)?;
+        let emission = if let Emission::Updating(_) = emission { Emission::Updating(ttl) } else { emission };
+        rows.id = self.graph.add(Aggregate { keys: key_columns, key_meanings, calls, emission }, vec![id]);
+
+        let (rel, start) = (&self.graph[rows.id], kept.len() + results.len());
+        let position = |key: usize| {
+            bounds.get(&key).map_or_else(|| kept.partition_point(|&each| each < key), |bound| start + bound)
         };
-        if let Some(window) = &window {
-            aggregate.key_meanings[0] = window.window.to_string();
+        let mut grouped: HashMap<_, _> = results.into_iter().zip(rel.exprs().split_off(kept.len())).collect();
+        for (key, expr) in written.iter().enumerate().rev() {
+            grouped.insert(expr.clone(), rel.column(position(key)));
         }
-        let mut meanings = HashSet::new();
-        for (position, (call, ty)) in calls.into_iter().enumerate() {
-            let mut meaning = call.meaning(&rel.columns);
-            while !meanings.insert(meaning.clone()) {
-                meaning.push('\'');
+        for (value, column) in &scope.deferred.values {
+            match value {
+                Value::WindowBound(bound) => drop(grouped.insert(column.clone(), rel.column(start + bound))),
+                Value::Grouping(asked) => {
+                    let set = set.map(|key| rel.column(position(key)));
+                    grouped.insert(column.clone(), sets.grouping(&self.builder, asked, &written, set)?);
+                }
+                _ => {}
             }
-            held.push(Expr::column(rel.columns.len() + position, ty.clone()));
-            aggregate.calls.push((call.over(&mut operands, meaning), ty));
         }
-        let outputs = operands.exprs.into_iter().map(|expr| rel.output(expr)).collect();
-        let prepared = self.graph.calc(input, None, outputs);
-        let mut id = self.graph.add(Op::Aggregate(aggregate), vec![prepared]);
-        if let Some(window) = window {
-            id = self.restore_window_columns(id, window.window)?;
-            held.extend([window.bounds.start, window.bounds.end]);
-        }
-        let columns =
-            held.into_iter().enumerate().map(|(index, expr)| (expr, self.graph[id].column(index))).collect();
-        Ok(Groups { id, columns })
-    }
-}
-
-impl Groups {
-    pub fn translate(&self, expr: &Expr, syntax: Option<&ast::Expr>, scope: &Scope) -> Result<Expr> {
-        let mut stray = None;
-        let translated = expr.rewrite(&mut |part| {
-            let column = self.columns.get(part).cloned();
-            if column.is_none() && part.as_column().is_some() {
-                stray.get_or_insert_with(|| part.clone());
-            }
-            column
-        });
-        let Some(stray) = stray else { return Ok(translated) };
-        let name = scope.columns.iter().find(|(_, column)| *column == stray).map_or("", |(name, _)| name);
-        let error = Error::user(format!("the column '{name}' is not grouped"))
-            .with_hint(format!("add it to GROUP BY, or put it in an aggregate such as MAX({name})"));
-        let is_stray =
-            |part: &&ast::Expr| matches!(part, ast::Expr::Identifier(found) if found.value == name);
-        let mention = syntax.map(|whole| walk(whole).find(is_stray).unwrap_or(whole));
-        Err(mention.into_iter().fold(error, |error, place| at(place)(error)))
-    }
-}
-
-impl BoundCall {
-    fn over(&self, operands: &mut Operands, meaning: String) -> AggregateCall {
-        AggregateCall {
-            meaning,
-            function: self.function,
-            arguments: self.arguments.iter().map(|argument| operands.position(argument)).collect(),
-            distinct: self.distinct,
-            filter: self.filter.as_ref().map(|filter| operands.position(filter)),
-        }
+        rows.correlation
+            .iter_mut()
+            .for_each(|condition| *condition = condition.rewrite(&mut |part| grouped.get(part).cloned()));
+        scope.deferred.settled.clear();
+        scope.deferred.grouped = Some(grouped);
+        Ok(())
     }
 
-    fn meaning(&self, columns: &[Column]) -> String {
-        let words = |expr| meaning(expr, columns);
-        let arguments: Vec<_> = self.arguments.iter().map(words).collect();
-        format!(
-            "{}({}{}){}",
-            self.function.name(),
-            if self.distinct { "DISTINCT " } else { "" },
-            if arguments.is_empty() { "*".to_owned() } else { arguments.join(", ") },
-            self.filter
-                .as_ref()
-                .map(|filter| format!(" FILTER (WHERE {})", words(filter)))
-                .unwrap_or_default(),
-        )
-    }
-}
-
-/// The columns that an aggregate reads, each computed once.
-#[derive(Default)]
-struct Operands {
-    exprs: Vec<Expr>,
-    positions: HashMap<Expr, usize>,
-}
-
-impl Operands {
-    fn position(&mut self, expr: &Expr) -> usize {
-        *self.positions.entry(expr.clone()).or_insert_with(|| {
-            self.exprs.push(expr.clone());
-            self.exprs.len() - 1
-        })
+    /// Gives the keys, then the calls, as rows change.
+    pub(super) fn group_by_columns(&mut self, id: RelId, keys: Vec<usize>, calls: Vec<Call>) -> RelId {
+        let key_meanings = self.graph[id].meanings(&keys);
+        self.graph.add(Aggregate { keys, key_meanings, calls, emission: Emission::Updating(None) }, vec![id])
     }
 
-    fn types(&self) -> Vec<Type> {
-        self.exprs.iter().map(|expr| expr.ty().clone()).collect()
+    pub(super) fn distinct(&mut self, mut rows: Relation) -> Result<Relation> {
+        let columns = self.graph[rows.id].exprs()[..rows.names.len()].to_vec();
+        let mut grouping = Grouping { keys: columns.clone(), ..Grouping::default() };
+        (0..columns.len()).for_each(|key| grouping.sets.add_to_all(key));
+        let mut scope = Scope::default();
+        self.aggregate(&mut rows, grouping, &mut scope)?;
+        let exprs = self.settle_all(&mut rows, &columns, &mut scope)?;
+        Ok(self.project(rows, exprs))
     }
 }

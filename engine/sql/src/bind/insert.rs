@@ -1,15 +1,15 @@
 //! Writing a query's result to a table.
 
-use freshet_core::connector::{TableDefinition, Write};
-use freshet_core::settings::{NOT_NULL_ENFORCER, NotNullEnforcer};
-use freshet_core::{Error, Field, Result, TypeKind};
+use freshet_core::connector::{MetadataColumn, Table, TableDefinition, Write};
+use freshet_core::settings::{LENGTH_ENFORCER, LengthEnforcer, NOT_NULL_ENFORCER, NotNullEnforcer};
+use freshet_core::{Error, Field, MAX_LENGTH, Result, TypeKind};
 use freshet_functions::Expr;
 use sqlparser::ast::Ident;
 
-use super::schema::{in_table, positions};
+use super::schema::{Opened, in_table, positions};
 use super::{Binder, Relation, at};
-use crate::errors::unsupported;
-use crate::logical::{Column, Digest, Graph, Op, RelId, SinkTable, joined_by};
+use crate::logical::{Column, Digest, Graph, RelId, joined_by};
+use crate::ops::Sink;
 use crate::syntax::{ColumnDefinition, ColumnKind, Insert, Located, Property, TableBody};
 
 /// The statement's position among those that run, and the sink's in the statement.
@@ -19,25 +19,34 @@ impl Binder<'_> {
     pub fn insert(&mut self, insert: &Insert, ordinal: Ordinal) -> Result<()> {
         let (path, body) = self.context.catalog.find_table(&insert.table)?;
         let definition = self.schema(path.to_string(), &body)?.definition;
-        let is_written = |column: &&ColumnDefinition| {
-            matches!(column.kind, ColumnKind::Metadata { is_virtual: false, .. }) && insert.columns.is_empty()
-        };
-        if let Some(column) = body.columns.iter().find(is_written) {
-            let hint = "declare the column METADATA VIRTUAL";
-            return Err(unsupported("writing a metadata column").with_hint(hint).at(column.name.bytes()));
-        }
         let result = self.query(&insert.query)?;
-        let static_partition = static_partition(insert, &definition)?;
-        let values = self
-            .values_for(insert, &definition.columns, &static_partition, &result)
-            .map_err(at(&insert.table[..]))?;
-        let outputs = values.into_iter().map(|value| self.graph[result.id].output(value)).collect();
-        let assigned = self.graph.calc(result.id, None, outputs);
-        let input = self.enforce_not_null(assigned, &definition)?;
-
-        let write = Write { overwrite: insert.overwrite, static_partition, ..self.write(input, ordinal) };
         let hinted = self.context.annotations.hints.options_after(&insert.table);
-        self.sink(input, definition, &body.options, hinted, write).map_err(at(&insert.table[..]))
+        let opened = self.open(&definition, &body.options, hinted).map_err(at(&insert.table[..]))?;
+        let (declared, metadata): (Vec<_>, Vec<_>) =
+            written_metadata(insert, &body, &*opened.connector)?.into_iter().unzip();
+        let columns = [&definition.columns[..], &declared].concat();
+        let static_partition = static_partition(insert, &definition)?;
+        let mut values = self
+            .values_for(insert, &body, &columns, &static_partition, &result)
+            .map_err(at(&insert.table[..]))?;
+        for (value, column) in values.iter_mut().zip(&definition.columns) {
+            *value = self.enforce_length(value.clone(), column, &definition.name)?;
+        }
+        for (value, column) in values[definition.columns.len()..].iter_mut().zip(&metadata) {
+            *value = self
+                .builder
+                .cast(value.clone(), &column.ty.kind)
+                .map_err(|error| error.within(column.key))?;
+        }
+        let assigned = self.graph.project(result.id, values);
+        let mut input = self.enforce_not_null(assigned, &definition)?;
+        if opened.connector.takes_upserts() && !definition.primary_key.is_empty() {
+            input = self.upserts(input, &definition.primary_key)?;
+        }
+        let metadata = metadata.iter().map(|column| column.key).collect();
+        let write =
+            Write { overwrite: insert.overwrite, static_partition, metadata, ..self.write(input, ordinal) };
+        self.sink(input, definition, &opened, write).map_err(at(&insert.table[..]))
     }
 
     /// Sends a bare query's result to the terminal.
@@ -51,10 +60,10 @@ impl Binder<'_> {
             partition_by: Vec::new(),
             settings: self.context.settings.clone(),
         };
-        let visible = (0..result.names.len()).map(|index| rel.pass(index)).collect();
-        let input = self.graph.calc(result.id, None, visible);
+        let input = self.graph.select(result.id, 0..result.names.len());
         let terminal = Property { key: "connector".to_owned(), value: "terminal".to_owned(), span: 0..0 };
-        self.sink(input, definition, &[terminal], &[], self.write(input, ordinal))
+        let opened = self.open(&definition, &[terminal], &[])?;
+        self.sink(input, definition, &opened, self.write(input, ordinal))
     }
 
     fn write(&self, input: RelId, ordinal: Ordinal) -> Write {
@@ -65,24 +74,18 @@ impl Binder<'_> {
             bounded: facts.is_bounded,
             overwrite: false,
             static_partition: Vec::new(),
+            metadata: Vec::new(),
         }
     }
 
-    fn sink(
-        &mut self,
-        input: RelId,
-        table: TableDefinition,
-        given: &[Property],
-        hinted: &[Property],
-        write: Write,
-    ) -> Result<()> {
-        let (connector, table_digest) = self.open(&table, given, hinted)?;
-        let mut digest = Digest::of(format_args!("{:?} {}", write.ordinal, write.overwrite));
-        digest.number(table_digest);
-        let sink = connector.sink(write).map_err(in_table(&table.name))?;
-        let table =
-            SinkTable { name: table.name, digest: digest.finish(), sink, primary_key: table.primary_key };
-        self.graph.add(Op::Sink(table.into()), vec![input]);
+    fn sink(&mut self, input: RelId, table: TableDefinition, opened: &Opened, write: Write) -> Result<()> {
+        let mut digest =
+            Digest::of(format_args!("{:?} {} {:?}", write.ordinal, write.overwrite, write.metadata));
+        digest.number(opened.digest);
+        let sink = opened.connector.sink(write).map_err(in_table(&table.name))?;
+        let (name, primary_key, takes_upserts) =
+            (table.name, table.primary_key, opened.connector.takes_upserts());
+        self.graph.add(Sink { name, digest: digest.finish(), sink, primary_key, takes_upserts }, vec![input]);
         Ok(())
     }
 
@@ -90,6 +93,7 @@ impl Binder<'_> {
     fn values_for(
         &self,
         insert: &Insert,
+        body: &TableBody,
         columns: &[Field],
         fixed: &[(usize, String)],
         result: &Relation,
@@ -100,7 +104,16 @@ impl Binder<'_> {
                 Some(self.builder.cast(Expr::string(text), &columns[*position].ty.kind).map_err(at(name))?);
         }
         let targets = match &insert.columns[..] {
-            [] => (0..columns.len()).filter(|&position| values[position].is_none()).collect(),
+            [] => {
+                let position = |declared: &ColumnDefinition| {
+                    columns.iter().position(|column| column.name == declared.name.value)
+                };
+                body.columns
+                    .iter()
+                    .filter_map(position)
+                    .filter(|&position| values[position].is_none())
+                    .collect()
+            }
             listed => positions(listed, columns)?,
         };
         if targets.len() != result.names.len() {
@@ -130,6 +143,27 @@ impl Binder<'_> {
         values.into_iter().zip(columns).map(or_null).collect()
     }
 
+    fn enforce_length(&self, value: Expr, Field { name, ty }: &Field, table: &str) -> Result<Expr> {
+        use TypeKind::{Binary, Char, VarBinary, VarChar};
+        let has_length = matches!(ty.kind, Char(length) | VarChar(length) | Binary(length) | VarBinary(length) if length < MAX_LENGTH);
+        let fitted = || self.builder.cast(value.clone(), &ty.kind);
+        match self.context.settings.get(&LENGTH_ENFORCER) {
+            LengthEnforcer::TrimPad if has_length => fitted(),
+            LengthEnforcer::Error if has_length => {
+                let fits = self.builder.call("IS NOT DISTINCT FROM", vec![fitted()?, value.clone()])?;
+                let message = format!(
+                    "table {table}: a value does not have the length of the column '{name}', {}",
+                    ty.kind
+                );
+                let checked = self
+                    .builder
+                    .require_not_null(self.builder.call("CASE", vec![fits, Expr::boolean(true)])?, message)?;
+                self.builder.call("CASE", vec![checked, value])
+            }
+            _ => Ok(value),
+        }
+    }
+
     /// Checks even a value whose type says NOT NULL, since a source's data need not keep that promise.
     fn enforce_not_null(&mut self, input: RelId, table: &TableDefinition) -> Result<RelId> {
         let mut outputs = self.graph[input].pass_all();
@@ -153,6 +187,28 @@ impl Binder<'_> {
         let filter = joined_by(&self.builder, "AND", conditions)?;
         Ok(self.graph.calc(input, filter, outputs))
     }
+}
+
+/// The metadata columns that the statement fills, each as it is declared and as the connector takes it.
+fn written_metadata(
+    insert: &Insert,
+    body: &TableBody,
+    connector: &dyn Table,
+) -> Result<Vec<(Field, MetadataColumn)>> {
+    let (writable, mut written) = (connector.writable_metadata(), Vec::new());
+    for ColumnDefinition { name, kind } in &body.columns {
+        let ColumnKind::Metadata { ty, key, is_virtual: false } = kind else { continue };
+        if insert.columns.is_empty() || insert.columns.iter().any(|listed| listed.value == name.value) {
+            let key = key.as_ref().unwrap_or(&name.value);
+            let column = writable.iter().find(|column| column.key == key).ok_or_else(|| {
+                Error::user(format!("the metadata '{key}' cannot be written"))
+                    .with_hint("declare the column METADATA VIRTUAL")
+                    .at(name.bytes())
+            })?;
+            written.push((Field::new(&name.value, ty.clone()), column.clone()));
+        }
+    }
+    Ok(written)
 }
 
 fn static_partition(insert: &Insert, table: &TableDefinition) -> Result<Vec<(usize, String)>> {

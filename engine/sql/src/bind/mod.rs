@@ -3,23 +3,36 @@
 //! Each file adds one kind of syntax to the [`Binder`]. A query becomes a [`Relation`], and an expression is
 //! bound in a [`Scope`].
 
+mod aggregate;
+mod as_of;
 mod call;
+mod correlation;
+mod deferred;
+mod emission;
 mod expr;
 mod from;
 mod group;
+mod grouping_sets;
 mod insert;
+mod join;
+mod order;
+mod over;
+mod pattern;
 mod query;
 mod scan;
 mod schema;
 mod scope;
 mod select;
+mod sets;
+mod subquery;
+mod upserts;
 mod window;
 
 use std::collections::{BTreeMap, HashSet};
 
 use freshet_core::connector::Connectors;
 use freshet_core::{Error, Result, Settings};
-use freshet_functions::Builder;
+use freshet_functions::{Builder, Expr};
 use sqlparser::ast::Ident;
 
 pub use insert::table_for_query;
@@ -51,6 +64,8 @@ pub struct Binder<'a> {
     named_queries: Vec<(String, Relation)>,
     /// Each view is bound once, however often it is used.
     views: BTreeMap<Path, Relation>,
+    /// The scopes of the queries round this one, outermost first.
+    outer: Vec<Scope>,
     query_depth: usize,
     expr_depth: usize,
 }
@@ -60,17 +75,20 @@ pub struct Binder<'a> {
 pub struct Relation {
     pub id: RelId,
     pub names: Vec<String>,
+    /// Conditions on its columns and those of outer queries, which its rows have yet to meet.
+    correlation: Vec<Expr>,
 }
 
 impl<'a> Binder<'a> {
     pub fn new(context: Context<'a>) -> Self {
         Self {
-            graph: Graph::default(),
+            graph: Graph::new(Builder::new(context.settings)),
             context,
             builder: Builder::new(context.settings),
             database: context.catalog.current_database.clone(),
             named_queries: Vec::new(),
             views: BTreeMap::new(),
+            outer: Vec::new(),
             query_depth: 0,
             expr_depth: 0,
         }
@@ -93,6 +111,10 @@ impl<'a> Binder<'a> {
 }
 
 impl Relation {
+    fn new(id: RelId, names: Vec<String>) -> Self {
+        Self { id, names, correlation: Vec::new() }
+    }
+
     /// Takes the names of a list such as `AS t (a, b)`, unless it is empty.
     fn renamed(self, names: &[Ident]) -> Result<Self> {
         if names.is_empty() {

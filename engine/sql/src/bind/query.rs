@@ -1,21 +1,36 @@
-//! Whole queries: `WITH`, `UNION ALL` and `VALUES`.
+//! Whole queries: `WITH`, `VALUES`, and the clauses that follow any body.
 
 use freshet_core::{Error, Field, Result, Type};
 use freshet_functions::{Expr, common_type};
-use sqlparser::ast::{OrderByKind, Query, SetExpr, SetOperator, SetQuantifier, TableAlias, Values, With};
+use sqlparser::ast::{self, Query, SetExpr, TableAlias, With};
 
+use super::order::order_keys;
 use super::{Binder, Relation, Scope, at};
 use crate::errors::{refuse_repeats, too_deep, unsupported};
 use crate::limits;
-use crate::logical::Op;
+use crate::ops::Values;
 use crate::syntax::Located;
+
+/// What a query's rows are for, which decides whether an aggregate of no rows must give one.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Use {
+    Table,
+    /// `EXISTS`, `IN` and their like.
+    Test,
+    /// A scalar subquery, for which no row is as good as NULL.
+    Value,
+}
 
 impl Binder<'_> {
     pub fn query(&mut self, query: &Query) -> Result<Relation> {
+        self.query_for(query, Use::Table)
+    }
+
+    pub(super) fn query_for(&mut self, query: &Query, purpose: Use) -> Result<Relation> {
         let outer_queries = self.named_queries.len();
         self.query_depth += 1;
         let bound = match self.query_depth {
-            ..=limits::NESTING => self.query_clauses(query),
+            ..=limits::NESTING => self.query_clauses(query, purpose),
             _ => Err(too_deep("the query, with its views,", limits::NESTING)),
         };
         self.query_depth -= 1;
@@ -23,22 +38,26 @@ impl Binder<'_> {
         bound.and_then(|relation| self.check_size(relation)).map_err(at(query))
     }
 
-    fn query_clauses(&mut self, query: &Query) -> Result<Relation> {
-        if let Some(order) = &query.order_by {
-            let error = unsupported("ORDER BY");
-            return Err(match &order.kind {
-                OrderByKind::Expressions(keys) if let Some(key) = keys.first() => at(&key.expr)(error),
-                _ => error,
-            });
-        }
-        if query.limit_clause.is_some() || query.fetch.is_some() {
-            return Err(unsupported("LIMIT"));
-        }
+    fn query_clauses(&mut self, query: &Query, purpose: Use) -> Result<Relation> {
         if !query.locks.is_empty() || query.for_clause.is_some() {
             return Err(unsupported("FOR after a query"));
         }
         query.with.iter().try_for_each(|with| self.with(with))?;
-        self.body(&query.body)
+        let keys = order_keys(query)?;
+        let (rows, columns) = if let SetExpr::Select(select) = &*query.body {
+            self.select(select, keys, purpose)?
+        } else {
+            let mut rows = self.body(&query.body)?;
+            let mut scope = self.scope_of(&rows, Vec::new());
+            let items = scope.star();
+            let exprs = keys
+                .iter()
+                .map(|key| self.order_expr(&key.expr, &items, &mut scope))
+                .collect::<Result<Vec<_>>>()?;
+            let columns = self.graph.extend(&mut rows.id, &exprs);
+            (rows, columns)
+        };
+        self.order(rows, &columns, query)
     }
 
     fn with(&mut self, with: &With) -> Result<()> {
@@ -48,50 +67,28 @@ impl Binder<'_> {
         refuse_repeats("query", with.cte_tables.iter().map(|named| &named.alias.name))?;
         for named in &with.cte_tables {
             let relation = aliased(self.query(&named.query)?, &named.alias)?;
+            self.graph.shared.insert(relation.id);
             self.named_queries.push((named.alias.name.value.clone(), relation));
         }
         Ok(())
     }
 
-    fn body(&mut self, body: &SetExpr) -> Result<Relation> {
+    pub(super) fn body(&mut self, body: &SetExpr) -> Result<Relation> {
         let bound = match body {
-            SetExpr::Select(select) => self.select(select),
+            SetExpr::Select(select) => self.select(select, &[], Use::Table).map(|(rows, _)| rows),
             SetExpr::Query(query) => self.query(query),
             SetExpr::Values(values) => self.values(values),
-            SetExpr::SetOperation { .. } => self.union(body),
+            SetExpr::SetOperation { .. } => self.set_operation(body),
+            SetExpr::Table(table) => {
+                let name: Vec<_> = table.schema_name.iter().chain(&table.table_name).cloned().collect();
+                self.named(&name).map(|(rows, _)| rows)
+            }
             _ => Err(unsupported("this kind of query")),
         };
         bound.and_then(|relation| self.check_size(relation)).map_err(at(body))
     }
 
-    fn union(&mut self, body: &SetExpr) -> Result<Relation> {
-        let bodies = union_branches(body)?;
-        let branches = bodies.iter().map(|body| self.body(body)).collect::<Result<Vec<_>>>()?;
-        let names = branches[0].names.clone();
-        if let Some((body, odd)) =
-            bodies.iter().zip(&branches).find(|(_, branch)| branch.names.len() != names.len())
-        {
-            let message =
-                format!("this query has {} columns, but the first has {}", odd.names.len(), names.len());
-            return Err(at(*body)(Error::user(message)));
-        }
-        let type_at = |(index, name): (usize, &String)| {
-            column_type(name, branches.iter().map(|branch| &self.graph[branch.id].columns[index].ty))
-        };
-        let types = names.iter().enumerate().map(type_at).collect::<Result<Vec<_>>>()?;
-        let mut inputs = Vec::new();
-        for branch in branches {
-            let rel = &self.graph[branch.id];
-            let widen = |(index, ty): (usize, &Type)| {
-                Ok(rel.output(self.builder.assign(rel.column(index), &ty.kind)?))
-            };
-            let outputs = types.iter().enumerate().map(widen).collect::<Result<_>>()?;
-            inputs.push(self.graph.calc(branch.id, None, outputs));
-        }
-        Ok(Relation { id: self.graph.add(Op::Union, inputs), names })
-    }
-
-    fn values(&mut self, values: &Values) -> Result<Relation> {
+    fn values(&mut self, values: &ast::Values) -> Result<Relation> {
         let width = values.rows[0].content.len();
         let mut rows = Vec::new();
         for row in &values.rows {
@@ -111,13 +108,16 @@ impl Binder<'_> {
             }
             fields.push(Field::new(name, ty));
         }
-        Ok(Relation { id: self.graph.add(Op::Values(rows.into(), fields), Vec::new()), names })
+        Ok(Relation::new(self.graph.add(Values { rows: rows.into(), fields }, Vec::new()), names))
     }
 
     /// What a `SELECT` without `FROM` selects from.
     pub(super) fn one_empty_row(&mut self) -> Relation {
         let rows: [Vec<Expr>; 1] = [Vec::new()];
-        Relation { id: self.graph.add(Op::Values(rows.into(), Vec::new()), Vec::new()), names: Vec::new() }
+        Relation::new(
+            self.graph.add(Values { rows: rows.into(), fields: Vec::new() }, Vec::new()),
+            Vec::new(),
+        )
     }
 }
 
@@ -132,24 +132,6 @@ pub fn aliased(relation: Relation, alias: &TableAlias) -> Result<Relation> {
     relation.renamed(&alias.columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>())
 }
 
-fn union_branches(mut body: &SetExpr) -> Result<Vec<&SetExpr>> {
-    let mut branches = Vec::new();
-    while let SetExpr::SetOperation { left, op, set_quantifier, right } = body {
-        match (op, set_quantifier) {
-            (SetOperator::Union, SetQuantifier::All) => branches.push(&**right),
-            (SetOperator::Union, _) => {
-                let hint = "write UNION ALL, within a SELECT DISTINCT if rows may repeat";
-                return Err(at(&**right)(unsupported("UNION without ALL").with_hint(hint)));
-            }
-            _ => return Err(at(&**right)(unsupported(op))),
-        }
-        body = left;
-    }
-    branches.push(body);
-    branches.reverse();
-    Ok(branches)
-}
-
-fn column_type<'t>(name: &str, types: impl Iterator<Item = &'t Type>) -> Result<Type> {
+pub fn column_type<'t>(name: &str, types: impl Iterator<Item = &'t Type>) -> Result<Type> {
     common_type(types).map_err(|error| error.within(format_args!("column '{name}'")))
 }

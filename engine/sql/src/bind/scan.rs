@@ -1,68 +1,60 @@
 //! Reading a table: a scan of what it stores, then a projection to the columns declared.
 
+use freshet_core::Result;
 use freshet_core::connector::{self, ScanColumn};
-use freshet_core::{Field, Result};
+use freshet_core::settings::CDC_DUPLICATES;
 use freshet_functions::Expr;
 use sqlparser::ast::Ident;
 
-use super::schema::in_table;
+use super::schema::{Opened, in_table};
 use super::{Binder, Relation, at};
 use crate::catalog::Path;
-use crate::errors::unknown;
-use crate::logical::{Op, Scan, SourceTable, TimeRole};
+use crate::logical::Role;
+use crate::ops::{Scan, SourceTable};
 use crate::syntax::{ColumnKind, Property, TableBody};
 
 impl Binder<'_> {
     pub(super) fn scan(&mut self, path: &Path, body: &TableBody, hinted: &[Property]) -> Result<Relation> {
         let schema = self.schema(path.to_string(), body)?;
         let definition = schema.definition;
-        let (connector, digest) = self.open(&definition, &body.options, hinted)?;
+        let Opened { connector, digest, idle_timeout } = self.open(&definition, &body.options, hinted)?;
+        let columns: Vec<_> = (0..).map(ScanColumn::Physical).zip(definition.columns).collect();
+        let physical = connector::Scan {
+            columns: columns.iter().map(|(read, _)| *read).collect(),
+            ..Default::default()
+        };
+        let source = connector.source(physical).map_err(in_table(&definition.name))?;
+        let mut table = SourceTable {
+            name: definition.name,
+            origin: source.origin(),
+            digest,
+            connector: connector.into(),
+            columns,
+            key: definition.primary_key,
+            partition_by: definition.partition_by,
+            is_bounded: source.is_bounded(),
+            idle_timeout,
+            stands_in: false,
+        };
 
-        let mut columns: Vec<_> = (0..).map(ScanColumn::Physical).zip(definition.columns).collect();
-        let mut stored: Vec<_> =
-            (0..).zip(&columns).map(|(index, (_, field))| Expr::column(index, field.ty.clone())).collect();
-        let offered = connector.metadata();
+        let read = |table: &SourceTable, index: usize| Expr::column(index, table.columns[index].1.ty.clone());
+        let mut stored: Vec<_> = (0..table.columns.len()).map(|index| read(&table, index)).collect();
         for column in &body.columns {
             let ColumnKind::Metadata { ty, key, .. } = &column.kind else { continue };
             let key = Ident::with_span(column.name.span, key.as_ref().unwrap_or(&column.name.value));
-            let found = offered.iter().find(|each| each.key == key.value);
-            let found =
-                found.ok_or_else(|| unknown("metadata", &key, offered.iter().map(|each| each.key)))?;
-            let position = columns
-                .iter()
-                .position(|(read, _)| *read == ScanColumn::Metadata(found.key))
-                .unwrap_or_else(|| {
-                    columns.push((ScanColumn::Metadata(found.key), Field::new(found.key, found.ty.clone())));
-                    columns.len() - 1
-                });
-            stored.push(
-                self.builder.cast(Expr::column(position, found.ty.clone()), &ty.kind).map_err(at(&key))?,
-            );
+            let position = table.metadata(&key)?;
+            stored.push(self.builder.cast(read(&table, position), &ty.kind).map_err(at(&key))?);
         }
-
-        let everything = connector::Scan {
-            columns: columns.iter().map(|(read, _)| *read).collect(),
-            partition_filter: None,
-        };
-        let table = SourceTable {
-            is_bounded: connector.source(everything).map_err(in_table(&definition.name))?.is_bounded(),
-            name: definition.name,
-            digest,
-            connector,
-            columns,
-            primary_key: definition.primary_key,
-            partition_by: definition.partition_by,
-        };
         let watermark = schema.watermark.as_ref().map(|(_, millis)| millis.substitute(&stored));
-        let scan = Scan { columns: (0..table.columns.len()).collect(), table: table.into(), watermark };
-        let id = self.graph.add(Op::Scan(scan), Vec::new());
+        let id =
+            Scan::of(table, watermark)?.add_to(&mut self.graph, self.context.settings.get(&CDC_DUPLICATES));
 
         let (names, exprs): (_, Vec<_>) = schema.columns.into_iter().unzip();
         let mut outputs: Vec<_> =
             exprs.iter().map(|expr| self.graph[id].output(expr.substitute(&stored))).collect();
         if let Some((position, _)) = schema.watermark {
-            outputs[position].time = Some(TimeRole::Event);
+            outputs[position].role = Some(Role::EventTime);
         }
-        Ok(Relation { id: self.graph.calc(id, None, outputs), names })
+        Ok(Relation::new(self.graph.calc(id, None, outputs), names))
     }
 }

@@ -1,8 +1,10 @@
 //! A table's declaration, checked and typed.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use freshet_core::connector::{Table, TableDefinition};
+use freshet_core::settings::SOURCE_IDLE_TIMEOUT;
 use freshet_core::{Error, Field, Options, Result, Secret, TypeKind};
 use freshet_functions::Expr;
 use sqlparser::ast::Ident;
@@ -20,6 +22,13 @@ pub struct Schema {
     pub watermark: Option<(usize, Expr)>,
 }
 
+pub struct Opened {
+    pub connector: Box<dyn Table>,
+    /// Covers all that says which rows the table has.
+    pub digest: u128,
+    pub idle_timeout: Option<Duration>,
+}
+
 impl Binder<'_> {
     pub fn schema(&mut self, name: String, body: &TableBody) -> Result<Schema> {
         refuse_repeats("column", body.columns.iter().map(|column| &column.name))?;
@@ -35,9 +44,8 @@ impl Binder<'_> {
         primary_key.iter().for_each(|&index| physical[index].ty.nullable = false);
         let partition_by = positions(&body.partition_by, &physical)?;
 
-        let mut stored = Scope::default();
         let fields = physical.iter().chain(&metadata).enumerate();
-        stored.add_table(
+        let mut stored = Scope::of(
             Vec::new(),
             fields.map(|(index, field)| (field.name.clone(), Expr::column(index, field.ty.clone()))),
         );
@@ -76,19 +84,18 @@ impl Binder<'_> {
         if matches!(time.as_call(), Some(("PROCTIME", _))) {
             return Err(Error::user("processing time can have no watermark").at(watermark.column.bytes()));
         }
-        let mut scope = Scope::default();
-        scope.add_table(Vec::new(), columns.iter().cloned());
+        let mut scope = Scope::of(Vec::new(), columns.iter().cloned());
         let bound = self.expr(&watermark.expr, &mut scope)?;
         Ok((position, self.builder.event_time_millis(bound).map_err(at(&*watermark.expr))?))
     }
 
-    /// Hands the table to its connector. The digest covers all that says which rows it has.
+    /// Hands the table to its connector.
     pub(super) fn open(
         &self,
         definition: &TableDefinition,
         given: &[Property],
         hinted: &[Property],
-    ) -> Result<(Box<dyn Table>, u128)> {
+    ) -> Result<Opened> {
         let latest: BTreeMap<_, _> = given.iter().chain(hinted).map(|option| (&option.key, option)).collect();
         let mut options = Options::default();
         let TableDefinition { name, columns, primary_key, partition_by, .. } = definition;
@@ -101,9 +108,28 @@ impl Binder<'_> {
                 digest.text(value);
             }
         }
-        let table = self.context.connectors.table(definition, &options).map_err(in_table(name))?;
-        Ok((table, digest.finish()))
+        let idle_timeout = watermark_options(&options).map_err(in_table(name))?;
+        let idle_timeout = idle_timeout.unwrap_or_else(|| self.context.settings.get(&SOURCE_IDLE_TIMEOUT));
+        let connector = self.context.connectors.table(definition, &options).map_err(in_table(name))?;
+        Ok(Opened {
+            connector,
+            digest: digest.finish(),
+            idle_timeout: Some(idle_timeout).filter(|time| !time.is_zero()),
+        })
     }
+}
+
+/// Reads the options that belong to no connector, and gives the idle timeout. The others ask for what is always
+/// done: a watermark follows every batch, and a split that runs far ahead is paused.
+fn watermark_options(options: &Options) -> Result<Option<Duration>> {
+    let given = |key: &str| options.keys().any(|each| each == key);
+    for key in ["emit.strategy", "alignment.group", "alignment.max-drift", "alignment.update-interval"] {
+        let key = format!("scan.watermark.{key}");
+        if given(&key) {
+            options.get::<String>(&key)?;
+        }
+    }
+    options.get("scan.watermark.idle-timeout")
 }
 
 pub fn in_table(name: &str) -> impl Fn(Error) -> Error {

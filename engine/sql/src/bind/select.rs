@@ -1,16 +1,21 @@
-//! `SELECT`: a filter, perhaps a grouping, and a projection.
+//! `SELECT`: a filter, perhaps a grouping, perhaps some `OVER` windows, and a projection.
 
 use freshet_core::{Error, Result, TypeKind};
 use freshet_functions::Expr;
+use freshet_operators::AggregateFunction;
+use freshet_operators::join::JoinKind;
 use sqlparser::ast::{
-    self, AccessExpr, Distinct, GroupByExpr, Select, SelectItem, SelectItemQualifiedWildcardKind,
+    self, AccessExpr, Distinct, GroupByExpr, OrderByExpr, Select, SelectItem, SelectItemQualifiedWildcardKind,
 };
 
-use super::query::unnamed_column;
-use super::scope::Aggregates;
-use super::{Binder, Relation, Scope, at};
+use super::deferred::Value;
+use super::group::Grouping;
+use super::join::Joined;
+use super::query::{Use, unnamed_column};
+use super::scope::Allows;
+use super::{Binder, Relation, Scope};
 use crate::errors::unsupported;
-use crate::logical::{RelId, TimeRole};
+use crate::logical::{Role, conjuncts};
 use crate::syntax::{CLOCKS, Located, function_name, idents};
 
 /// A column of the result, with the syntax that asked for it.
@@ -21,70 +26,123 @@ struct Item<'q> {
 }
 
 impl Binder<'_> {
-    pub(super) fn select(&mut self, select: &Select) -> Result<Relation> {
+    /// Also gives the columns that hold the keys of the query's `order`.
+    pub(super) fn select(
+        &mut self,
+        select: &Select,
+        order: &[OrderByExpr],
+        purpose: Use,
+    ) -> Result<(Relation, Vec<usize>)> {
         let keys = supported_keys(select)?;
-        let (mut input, mut scope) = self.from(&select.from)?;
+        let Joined { mut rows, mut scope, ttl } = self.from(select)?;
         if let Some(condition) = &select.selection {
-            let filter = self.condition("WHERE", condition, &mut scope)?;
-            input = self.graph.calc(input, Some(filter), self.graph[input].pass_all());
+            self.filter_clause("WHERE", &mut rows, condition, &mut scope)?;
         }
-        let grouping = self.grouping(input, keys, &mut scope)?;
+        let grouping = Grouping { ttl, ..self.grouping(select, keys, &mut scope)? };
 
-        scope.aggregates = Some(Aggregates {
-            first_column: self.graph[input].columns.len(),
-            calls: Vec::new(),
-            window_time: grouping.window.as_ref().map(|window| window.bounds.time.clone()),
-        });
+        scope.named_windows.clone_from(&select.named_window);
+        scope.allows = Allows::Over;
         let mut items = Vec::new();
         for item in &select.projection {
             self.item(item, &mut scope, &mut items)?;
         }
-        let mut having =
-            select.having.as_ref().map(|having| self.condition("HAVING", having, &mut scope)).transpose()?;
-        let calls = scope.aggregates.take().map(|found| found.calls).unwrap_or_default();
-
-        if !keys.is_empty() || !calls.is_empty() || having.is_some() {
-            let groups = self.aggregate(input, grouping, calls)?;
-            for item in &mut items {
-                item.expr = groups.translate(&item.expr, item.syntax, &scope)?;
-            }
-            having =
-                having.map(|having| groups.translate(&having, select.having.as_ref(), &scope)).transpose()?;
-            input = groups.id;
-        }
-        let (names, exprs): (Vec<_>, Vec<_>) = items.into_iter().map(|item| (item.name, item.expr)).unzip();
-        let mut id = self.project(input, having, exprs);
-        if select.distinct == Some(Distinct::Distinct) {
-            id = self.distinct(id, names.len())?;
-        }
-        Ok(Relation { id, names })
-    }
-
-    /// A window's time goes along with its bounds, unseen, so that a later `GROUP BY` can close the window.
-    fn project(&mut self, input: RelId, filter: Option<Expr>, exprs: Vec<Expr>) -> RelId {
-        let rel = &self.graph[input];
-        let mut outputs: Vec<_> = exprs.into_iter().map(|expr| rel.output(expr)).collect();
-        for (index, column) in rel.columns.iter().enumerate() {
-            let has = |time| outputs.iter().any(|output| output.time == Some(time));
-            if let Some(time @ TimeRole::WindowTime(window)) = column.time
-                && has(TimeRole::WindowEnd(window))
-                && !has(time)
-            {
-                outputs.push(rel.pass(index));
-            }
-        }
-        self.graph.calc(input, filter, outputs)
-    }
-
-    /// Groups by the first `width` columns.
-    fn distinct(&mut self, input: RelId, width: usize) -> Result<RelId> {
-        let columns: Vec<_> = (0..width).map(|index| self.graph[input].column(index)).collect();
-        let groups = self.aggregate(input, self.grouping_by(input, columns.clone()), Vec::new())?;
-        let exprs = columns
+        let named: Vec<_> = items.iter().map(|item| (item.name.clone(), item.expr.clone())).collect();
+        scope.aliases.clone_from(&named);
+        let sort_keys = order
             .iter()
-            .map(|column| groups.translate(column, None, &Scope::default()))
-            .collect::<Result<_>>()?;
-        Ok(self.project(groups.id, None, exprs))
+            .map(|key| self.order_expr(&key.expr, &named, &mut scope))
+            .collect::<Result<Vec<_>>>()?;
+        let qualify = self.conditions("QUALIFY", select.qualify.as_ref(), &mut scope)?;
+        scope.allows = Allows::Aggregates;
+        let having = self.conditions("HAVING", select.having.as_ref(), &mut scope)?;
+
+        let has_calls = scope
+            .deferred
+            .values
+            .iter()
+            .any(|(value, _)| matches!(value, Value::Aggregate(_) | Value::Grouping(_)));
+        if !keys.is_empty() || has_calls || select.having.is_some() {
+            self.aggregate(&mut rows, grouping, &mut scope)?;
+            items.iter().try_for_each(|item| scope.grouped(&item.expr, item.syntax).map(drop))?;
+            having
+                .iter()
+                .try_for_each(|condition| scope.grouped(condition, select.having.as_ref()).map(drop))?;
+            let is_as_good =
+                purpose == Use::Value && having.is_empty() && is_null_without_rows(&items[0].expr, &scope);
+            if keys.is_empty() && !is_as_good && (purpose != Use::Table || !rows.correlation.is_empty()) {
+                self.add_empty_groups(&mut rows, &mut scope)?;
+            }
+        }
+        self.filter(&mut rows, having, &mut scope)?;
+        self.over_windows(&mut rows, &mut scope)?;
+        self.filter(&mut rows, qualify, &mut scope)?;
+
+        let (names, mut exprs): (Vec<_>, Vec<_>) = named.into_iter().unzip();
+        let mut position = |key: Expr| {
+            exprs.iter().position(|item| *item == key).unwrap_or_else(|| {
+                exprs.push(key);
+                exprs.len() - 1
+            })
+        };
+        let columns = sort_keys.into_iter().map(&mut position).collect();
+        let is_distinct = select.distinct == Some(Distinct::Distinct);
+        if is_distinct && exprs.len() > names.len() {
+            return Err(Error::user("with DISTINCT, ORDER BY can use only the result's columns"));
+        }
+        let exprs = self.settle_all(&mut rows, &exprs, &mut scope)?;
+        let rows = self.project(Relation { names, ..rows }, exprs);
+        Ok((if is_distinct { self.distinct(rows)? } else { rows }, columns))
+    }
+
+    fn conditions(
+        &mut self,
+        clause: &str,
+        syntax: Option<&ast::Expr>,
+        scope: &mut Scope,
+    ) -> Result<Vec<Expr>> {
+        syntax.map_or(Ok(Vec::new()), |syntax| Ok(conjuncts(&self.condition(clause, syntax, scope)?)))
+    }
+
+    /// Gives a subquery's aggregate the row that it has when there is nothing to aggregate.
+    fn add_empty_groups(&mut self, rows: &mut Relation, scope: &mut Scope) -> Result<()> {
+        let local = self.localize(rows, JoinKind::Right, Vec::new())?;
+        let deferred = &mut scope.deferred;
+        deferred.settled.extend(local);
+        for (value, column) in &deferred.values {
+            let (Value::Aggregate(call), Some(result)) =
+                (value, deferred.grouped.as_mut().and_then(|all| all.get_mut(column)))
+            else {
+                continue;
+            };
+            *result = result.substitute(&self.graph[rows.id].exprs());
+            if call.function == AggregateFunction::Count {
+                *result = self.builder.call("COALESCE", vec![result.clone(), Expr::bigint(0)])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Unseen columns follow the expressions: a window's time along with its bounds, so that a later operator can
+    /// close the window, and what the correlation reads.
+    pub(super) fn project(&mut self, mut rows: Relation, mut exprs: Vec<Expr>) -> Relation {
+        let rel = &self.graph[rows.id];
+        let correlated = rows.correlated_columns();
+        let given = exprs.iter().filter_map(Expr::as_column).chain(correlated.iter().copied());
+        let roles: Vec<_> = given.filter_map(|index| rel.columns[index].role).collect();
+        for (index, column) in rel.columns.iter().enumerate() {
+            if let Some(time @ Role::WindowTime(window)) = column.role
+                && roles.contains(&Role::WindowEnd(window))
+                && !roles.contains(&time)
+            {
+                exprs.push(rel.column(index));
+            }
+        }
+        let moved = |index| {
+            correlated.iter().position(|&each| each == index).map_or(index, |position| exprs.len() + position)
+        };
+        rows.correlation.iter_mut().for_each(|condition| *condition = condition.remap(moved));
+        exprs.extend(correlated.iter().map(|&index| rel.column(index)));
+        Relation { id: self.graph.project(rows.id, exprs), ..rows }
     }
 
     fn item<'q>(&mut self, item: &'q SelectItem, scope: &mut Scope, items: &mut Vec<Item<'q>>) -> Result<()> {
@@ -106,17 +164,17 @@ impl Binder<'_> {
     /// `*`, `table.*` or `row.*`.
     fn expand(&self, wildcard: &SelectItem, scope: &Scope) -> Result<Vec<(String, Expr)>> {
         let path = match wildcard {
-            SelectItem::Wildcard(star) if scope.columns.is_empty() => {
+            SelectItem::Wildcard(star) if scope.star().is_empty() => {
                 return Err(Error::user("SELECT * needs a FROM clause").at(star.wildcard_token.0.bytes()));
             }
-            SelectItem::Wildcard(_) => return Ok(scope.columns.clone()),
+            SelectItem::Wildcard(_) => return Ok(scope.star()),
             SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), _) => {
                 idents(name)
             }
             _ => return Err(unsupported("this item of SELECT")),
         };
         if let Some(columns) = scope.table(&path) {
-            return Ok(scope.columns[columns].to_vec());
+            return Ok(columns.to_vec());
         }
         let row = self.path(&path, scope)?;
         let TypeKind::Row(fields) = &row.ty().kind else {
@@ -131,17 +189,22 @@ impl Binder<'_> {
     }
 }
 
+fn is_null_without_rows(item: &Expr, scope: &Scope) -> bool {
+    match item.as_call() {
+        Some(("+" | "-" | "*" | "/" | "CAST", operands)) => {
+            operands.iter().any(|operand| is_null_without_rows(operand, scope))
+        }
+        _ => matches!(scope.deferred.value_of(item), Some(Value::Aggregate(_))) && item.ty().nullable,
+    }
+}
+
 /// The keys of `GROUP BY`, once every clause that cannot be run has been refused.
 fn supported_keys(select: &Select) -> Result<&[ast::Expr]> {
-    if let Some(condition) = &select.qualify {
-        return Err(at(condition)(unsupported("QUALIFY")));
-    }
     let clauses = [
         (matches!(select.distinct, Some(Distinct::On(_))), "DISTINCT ON"),
         (select.top.is_some(), "TOP"),
         (select.into.is_some(), "SELECT INTO"),
         (!select.lateral_views.is_empty(), "LATERAL VIEW"),
-        (!select.named_window.is_empty(), "WINDOW"),
         (!select.connect_by.is_empty(), "CONNECT BY"),
         (!select.cluster_by.is_empty(), "CLUSTER BY"),
         (!select.distribute_by.is_empty(), "DISTRIBUTE BY"),

@@ -1,107 +1,148 @@
-//! Tumbling windows, as a table function and in the older `GROUP BY TUMBLE(...)` form.
-//!
-//! Assigning rows to windows is a projection. Grouping by a window is an aggregate keyed by the window's time
-//! alone, after which its start and end are worked out again.
+//! Windows, as table functions and in the older `GROUP BY TUMBLE(...)` form.
 
 use freshet_core::{Error, Result, TypeKind};
-use freshet_functions::{Expr, Literal, WindowBounds};
-use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Ident};
+use freshet_functions::{Expr, Literal};
+use freshet_operators::window::{Shape, Unit, Window};
+use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
 
-use super::group::Grouping;
+use super::deferred::Value;
+use super::scope::Allows;
 use super::{Binder, Relation, Scope, at};
 use crate::errors::{unknown, unsupported};
-use crate::logical::{Output, RelId, TimeRole, Window};
+use crate::logical::{RelId, Role, Windowing};
+use crate::ops::{Assign, Windows};
 use crate::syntax::{function_name, plain_arguments};
 
-const USAGE: &str = "write TUMBLE(TABLE orders, DESCRIPTOR(order_time), INTERVAL '5' MINUTES)";
+/// The parameters that give each function's lengths.
+const FUNCTIONS: [(&str, &[&str]); 4] = [
+    ("TUMBLE", &["SIZE"]),
+    ("HOP", &["SLIDE", "SIZE"]),
+    ("CUMULATE", &["STEP", "SIZE"]),
+    ("SESSION", &["GAP"]),
+];
 
+#[derive(Clone, PartialEq)]
 pub struct GroupWindow {
-    pub window: Window,
-    /// Over the aggregate's input.
-    pub bounds: WindowBounds,
+    windowing: Windowing,
+    time: Expr,
 }
 
 impl Binder<'_> {
-    pub(super) fn table_function(&mut self, name: &[Ident], args: &[FunctionArg]) -> Result<Relation> {
-        let name = name.iter().map(|part| part.value.to_uppercase()).collect::<Vec<_>>().join(".");
-        if name != "TUMBLE" {
-            return Err(unsupported(format_args!("the table function {name}")));
+    pub(super) fn window_function(&mut self, name: &str, args: &[FunctionArg]) -> Result<Relation> {
+        let Some((_, lengths)) = FUNCTIONS.iter().find(|(known, _)| *known == name) else {
+            let hint = "there are TUMBLE, HOP, CUMULATE, SESSION and UNNEST; Freshet has no JVM for user-defined ones";
+            return Err(unsupported(format_args!("the table function {name}")).with_hint(hint));
+        };
+        let usage = format!(
+            "write {name}(TABLE orders, DESCRIPTOR(order_time), {})",
+            lengths.join(", ").to_lowercase()
+        );
+        let parameters = [&["DATA", "TIMECOL"], *lengths, &["OFFSET"]].concat();
+        let mut args = by_parameter(args, &parameters)?;
+        let offset = args.pop().flatten();
+        let required: Option<Vec<_>> = args.into_iter().collect();
+        let Some([data, descriptor, lengths @ ..]) = required.as_deref() else {
+            return Err(Error::user(format!("{name} lacks an argument")).with_hint(usage));
+        };
+        let (input, partition) = match (data, operands_of("TABLE", data).as_deref()) {
+            (ast::Expr::Subquery(query), _) => (self.query(query)?, Vec::new()),
+            (_, Some([ast::Expr::CompoundIdentifier(table), partition @ ..])) => {
+                (self.named(table)?.0, partition.to_vec())
+            }
+            (_, Some([ast::Expr::Subquery(query), partition @ ..])) => {
+                (self.query(query)?, partition.to_vec())
+            }
+            _ => return Err(at(*data)(Error::user("expected TABLE and a table's name").with_hint(usage))),
+        };
+        let input = input.uncorrelated("a window's input")?;
+        let Some(&[column]) = operands_of("DESCRIPTOR", descriptor).as_deref() else {
+            return Err(at(*descriptor)(Error::user("expected DESCRIPTOR and one column").with_hint(usage)));
+        };
+        if let Some(key) = partition.first().filter(|_| name != "SESSION") {
+            return Err(at(*key)(
+                Error::user("only SESSION takes PARTITION BY").with_hint("add the columns to GROUP BY"),
+            ));
         }
-        let [Some(data), Some(descriptor), Some(size), offset] =
-            by_parameter(args, ["DATA", "TIMECOL", "SIZE", "OFFSET"])?
-        else {
-            return Err(Error::user("TUMBLE needs a table, a time column and a size").with_hint(USAGE));
+        let mut scope = self.scope_of(&input, Vec::new());
+        let window = GroupWindow {
+            time: self.expr(column, &mut scope)?,
+            windowing: self.windowing(name, lengths, offset)?,
         };
-        let input = match (data, operand_of("TABLE", data)) {
-            (ast::Expr::Subquery(query), _) => self.query(query)?,
-            (_, Some(ast::Expr::CompoundIdentifier(table))) => self.named(table)?.0,
-            _ => return Err(at(data)(Error::user("expected TABLE and a table's name").with_hint(USAGE))),
-        };
-        let Some(column) = operand_of("DESCRIPTOR", descriptor) else {
-            return Err(at(descriptor)(Error::user("expected DESCRIPTOR and one column").with_hint(USAGE)));
-        };
-        let time = self.expr(column, &mut self.scope_of(&input, Vec::new()))?;
-        self.check_event_time(input.id, &time).map_err(at(column))?;
-        let offset_millis = offset.map(|offset| self.millis(offset)).transpose()?.unwrap_or(0);
-        let window = Window { size_millis: self.millis(size)?, offset_millis };
-        let bounds = self.bounds(time, window).map_err(at(size))?;
-
-        let mut outputs: Vec<_> =
-            (0..input.names.len()).map(|index| self.graph[input.id].pass(index)).collect();
-        // Windows assigned earlier are only values now.
-        outputs.iter_mut().for_each(|output| {
-            output.time = output.time.filter(|time| matches!(time, TimeRole::Event | TimeRole::Processing))
-        });
-        outputs.extend(window_outputs(bounds, window));
+        let partition = self.exprs(partition, &mut scope)?;
+        let mut id = input.id;
+        let windows = self.windows(&mut id, &window).map_err(at(column))?;
+        let partition = self.graph.extend(&mut id, &partition);
+        let start = self.graph[id].width();
+        let assigned = self.graph.add(Assign { windows, partition }, vec![id]);
+        let id = self.graph.select(assigned, (0..input.names.len()).chain(start..start + 3));
         let names =
             input.names.into_iter().chain(["window_start", "window_end", "window_time"].map(String::from));
-        Ok(Relation { id: self.graph.calc(input.id, None, outputs), names: names.collect() })
+        Ok(Relation::new(id, names.collect()))
     }
 
-    /// Keys that have both bounds of a window group by that window.
-    pub(super) fn grouping_by(&self, input: RelId, mut keys: Vec<Expr>) -> Grouping {
-        let rel = &self.graph[input];
-        let key_that_is =
-            |time| keys.iter().find(|key| rel.output((*key).clone()).time == Some(time)).cloned();
-        let window = rel.columns.iter().enumerate().find_map(|(index, column)| {
-            let Some(TimeRole::WindowTime(window)) = column.time else { return None };
-            let (start, end) =
-                (key_that_is(TimeRole::WindowStart(window))?, key_that_is(TimeRole::WindowEnd(window))?);
-            Some(GroupWindow { window, bounds: WindowBounds { start, end, time: rel.column(index) } })
-        });
-        if let Some(GroupWindow { bounds, .. }) = &window {
-            keys.retain(|key| ![&bounds.start, &bounds.end, &bounds.time].contains(&key));
+    pub(super) fn windows(&mut self, id: &mut RelId, window: &GroupWindow) -> Result<Windows> {
+        let Some(kind) = self.graph[*id].role(&window.time).and_then(Role::time) else {
+            return Err(Error::user("a window needs a time attribute, and this is none").with_hint(
+                "declare a WATERMARK FOR the column, and pass it on unchanged and through no regular join",
+            ));
+        };
+        let time = self.graph.extend(id, std::slice::from_ref(&window.time))[0];
+        Ok(Windows { windowing: window.windowing, time, is_on_clock: kind == Role::ProcessingTime })
+    }
+
+    fn windowing(
+        &mut self,
+        name: &str,
+        lengths: &[&ast::Expr],
+        offset: Option<&ast::Expr>,
+    ) -> Result<Windowing> {
+        let (units, counts): (Vec<_>, Vec<_>) =
+            lengths.iter().map(|length| self.length(length)).collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        let shape = match (name, &counts[..]) {
+            ("TUMBLE", &[size]) => Shape::Tumble { size },
+            ("HOP", &[slide, size]) => Shape::Hop { slide, size },
+            ("CUMULATE", &[step, size]) => Shape::Cumulate { step, size },
+            ("SESSION", &[gap]) => Shape::Session { gap },
+            _ => return Err(Error::user(format!("{name} has too few or too many arguments"))),
+        };
+        if units.first() != units.last() {
+            return Err(at(lengths[0])(Error::user("one length counts months and the other does not")));
         }
-        Grouping { keys, window }
+        let offset_millis = offset.map(|offset| self.millis(offset)).transpose()?.unwrap_or(0);
+        Window { shape, unit: units[0], offset_millis, zone: None }.check().map_err(at(lengths[0]))?;
+        Ok(Windowing { shape, unit: units[0], offset_millis })
     }
 
-    /// Marks the aggregate's first key as the window's time, and appends the window's start and end.
-    pub(super) fn restore_window_columns(&mut self, aggregate: RelId, window: Window) -> Result<RelId> {
-        let rel = &self.graph[aggregate];
-        let [start, end, time] = window_outputs(self.bounds(rel.column(0), window)?, window);
-        let mut outputs = rel.pass_all();
-        outputs[0].time = time.time;
-        outputs.extend([start, end]);
-        Ok(self.graph.calc(aggregate, None, outputs))
+    fn length(&mut self, interval: &ast::Expr) -> Result<(Unit, i64)> {
+        let bound = self.expr(interval, &mut Scope::default())?;
+        let counted = |unit, count: fn(&Literal) -> Option<i64>| Some((unit, count(bound.as_literal()?)?));
+        let error =
+            || Error::user("expected a constant interval").with_hint("write it as INTERVAL '5' MINUTES");
+        counted(Unit::Millis, Literal::as_interval_millis)
+            .or_else(|| counted(Unit::Months, Literal::as_interval_months))
+            .ok_or_else(|| at(interval)(error()))
+    }
+
+    pub(super) fn millis(&mut self, interval: &ast::Expr) -> Result<i64> {
+        match self.length(interval)? {
+            (Unit::Millis, millis) => Ok(millis),
+            (Unit::Months, _) => Err(at(interval)(Error::user("this interval must be in days or less"))),
+        }
     }
 
     /// A key of the form `TUMBLE(time, size)`.
-    pub(super) fn group_window(
-        &mut self,
-        input: RelId,
-        key: &ast::Expr,
-        scope: &mut Scope,
-    ) -> Result<Option<GroupWindow>> {
+    pub(super) fn group_window(&mut self, key: &ast::Expr, scope: &mut Scope) -> Result<Option<GroupWindow>> {
         let ast::Expr::Function(call) = key else { return Ok(None) };
-        match function_name(call).as_str() {
-            "TUMBLE" => {
-                let (time, window) = self.group_window_operands(&plain_arguments(call)?, scope)?;
-                self.check_event_time(input, &time)?;
-                Ok(Some(GroupWindow { window, bounds: self.bounds(time, window)? }))
-            }
-            name @ ("HOP" | "SESSION") => Err(unsupported(format_args!("the window {name}"))),
-            _ => Ok(None),
-        }
+        let name = function_name(call);
+        let is_window = matches!(name.as_str(), "TUMBLE" | "HOP" | "SESSION");
+        is_window.then(|| self.group_window_of(&name, &plain_arguments(call)?, scope)).transpose()
+    }
+
+    fn group_window_of(&mut self, name: &str, args: &[&ast::Expr], scope: &mut Scope) -> Result<GroupWindow> {
+        let [time, lengths @ ..] = args else {
+            return Err(Error::user(format!("{name} needs a time column")));
+        };
+        Ok(GroupWindow { time: self.expr(time, scope)?, windowing: self.windowing(name, lengths, None)? })
     }
 
     /// `TUMBLE_START` and its like, which only match the `GROUP BY` if they are given the same arguments.
@@ -111,93 +152,48 @@ impl Binder<'_> {
         args: &[&ast::Expr],
         scope: &mut Scope,
     ) -> Result<Option<Expr>> {
-        let pick: fn(WindowBounds) -> Expr = match name {
-            "TUMBLE_START" => |bounds| bounds.start,
-            "TUMBLE_END" => |bounds| bounds.end,
-            "TUMBLE_ROWTIME" => |bounds| bounds.time,
-            "TUMBLE_PROCTIME" => return Err(unsupported("a window on processing time")),
-            _ => return Ok(None),
+        let Some((function @ ("TUMBLE" | "HOP" | "SESSION"), part)) = name.split_once('_') else {
+            return Ok(None);
         };
-        let (time, window) = self.group_window_operands(args, scope)?;
-        let bounds = self.bounds(time, window)?;
-        if scope.aggregates.as_ref().is_none_or(|found| found.window_time.as_ref() != Some(&bounds.time)) {
-            return Err(Error::user(format!("{name} needs a GROUP BY TUMBLE with the same arguments")));
-        }
-        Ok(Some(pick(bounds)))
-    }
-
-    fn group_window_operands(&mut self, args: &[&ast::Expr], scope: &mut Scope) -> Result<(Expr, Window)> {
-        let [time, size] = args else {
-            return Err(Error::user("expected a time column and a size")
-                .with_hint("write (order_time, INTERVAL '5' MINUTES)"));
+        let Some(bound) = ["START", "END", "ROWTIME", "PROCTIME"].iter().position(|each| *each == part)
+        else {
+            return Ok(None);
         };
-        Ok((self.expr(time, scope)?, Window { size_millis: self.millis(size)?, offset_millis: 0 }))
-    }
-
-    fn check_event_time(&self, input: RelId, time: &Expr) -> Result<()> {
-        match self.graph[input].output(time.clone()).time {
-            Some(TimeRole::Event | TimeRole::WindowTime(_)) => Ok(()),
-            Some(TimeRole::Processing) => Err(unsupported("a window on processing time")),
-            _ => Err(Error::user("a window needs a time attribute, and this is none")
-                .with_hint("declare a WATERMARK FOR the column, and pass it on unchanged")),
+        let window = self.group_window_of(function, args, scope)?;
+        if scope.allows < Allows::Aggregates || scope.group_window.as_ref() != Some(&window) {
+            return Err(Error::user(format!("{name} needs a GROUP BY {function} with the same arguments")));
         }
-    }
-
-    fn bounds(&self, mut time: Expr, window: Window) -> Result<WindowBounds> {
-        if time.ty().nullable {
-            time = self
-                .builder
-                .require_not_null(time, "a row's event time is NULL, so it belongs to no window")?;
-        }
-        self.builder.tumble(time, window.size_millis, window.offset_millis)
-    }
-
-    fn millis(&mut self, interval: &ast::Expr) -> Result<i64> {
-        let bound = self.expr(interval, &mut Scope::default())?;
-        let error = match (&bound.ty().kind, bound.as_literal().and_then(Literal::as_interval_millis)) {
-            (_, Some(millis)) => return Ok(millis),
-            (TypeKind::IntervalMonths, _) => unsupported("a window of months or years"),
-            _ => Error::user("expected a constant interval").with_hint("write it as INTERVAL '5' MINUTES"),
+        let kind = match (part, &window.time.ty().kind) {
+            ("PROCTIME", _) => return self.builder.call("PROCTIME", Vec::new()).map(Some),
+            ("ROWTIME", TypeKind::TimestampLtz(_)) => TypeKind::TimestampLtz(3),
+            _ => TypeKind::Timestamp(3),
         };
-        Err(at(interval)(error))
+        Ok(Some(scope.deferred.add(Value::WindowBound(bound), kind.not_null())))
     }
 }
 
-fn window_outputs(bounds: WindowBounds, window: Window) -> [Output; 3] {
-    [
-        (bounds.start, TimeRole::WindowStart(window)),
-        (bounds.end, TimeRole::WindowEnd(window)),
-        (bounds.time, TimeRole::WindowTime(window)),
-    ]
-    .map(|(expr, time)| Output { expr, time: Some(time) })
-}
-
-/// `x`, if the expression is `keyword(x)`.
-fn operand_of<'e>(keyword: &str, expr: &'e ast::Expr) -> Option<&'e ast::Expr> {
+/// The arguments, if the expression is a call of `keyword`.
+fn operands_of<'e>(keyword: &str, expr: &'e ast::Expr) -> Option<Vec<&'e ast::Expr>> {
     let ast::Expr::Function(call) = expr else { return None };
-    let [operand] = plain_arguments(call).ok()?[..] else { return None };
-    (function_name(call) == keyword).then_some(operand)
+    plain_arguments(call).ok().filter(|_| function_name(call) == keyword)
 }
 
 /// The arguments in the order of `parameters`, whether they were given by position or by name.
-fn by_parameter<'e, const N: usize>(
-    args: &'e [FunctionArg],
-    parameters: [&str; N],
-) -> Result<[Option<&'e ast::Expr>; N]> {
-    let mut ordered = [None; N];
+fn by_parameter<'e>(args: &'e [FunctionArg], parameters: &[&str]) -> Result<Vec<Option<&'e ast::Expr>>> {
+    let mut ordered = vec![None; parameters.len()];
     for (position, arg) in args.iter().enumerate() {
         let (position, value) = match arg {
             FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => (position, value),
             FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. } => {
                 let position =
                     parameters.iter().position(|parameter| parameter.eq_ignore_ascii_case(&name.value));
-                (position.ok_or_else(|| unknown("parameter", name, parameters))?, value)
+                (position.ok_or_else(|| unknown("parameter", name, parameters.iter().copied()))?, value)
             }
             _ => return Err(unsupported("'*' as an argument of this function")),
         };
         match ordered.get_mut(position) {
             Some(slot @ None) => *slot = Some(value),
-            _ => return Err(at(value)(Error::user("this argument is one too many").with_hint(USAGE))),
+            _ => return Err(at(value)(Error::user("this argument is one too many"))),
         }
     }
     Ok(ordered)

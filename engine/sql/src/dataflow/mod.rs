@@ -4,8 +4,7 @@ mod explain;
 mod graph;
 mod lower;
 mod names;
-mod values;
 
 pub(crate) use explain::{explain, zone_name};
 pub use graph::{Dataflow, Input, Node, NodeKind, Route, SourceNode};
-pub(crate) use lower::{checked_parallelism, lower};
+pub(crate) use lower::{Lowering, Step, Stream, checked_parallelism, lower};

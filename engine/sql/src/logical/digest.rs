@@ -1,6 +1,6 @@
 //! A hash that is the same on every machine.
 
-use std::fmt::Display;
+use std::fmt::{Debug, Display};
 
 use freshet_functions::Expr;
 use xxhash_rust::xxh3::xxh3_128;
@@ -36,6 +36,16 @@ impl Digest {
         } else {
             self.text(format_args!("literal {expr:?}"));
         }
+    }
+
+    pub fn exprs<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) {
+        let count = exprs.into_iter().inspect(|expr| self.expr(expr)).count();
+        self.text(count);
+    }
+
+    /// For plain data that holds no expression.
+    pub fn debug(&mut self, part: impl Debug) {
+        self.text(format_args!("{part:?}"));
     }
 
     pub fn finish(&self) -> u128 {

@@ -5,7 +5,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::{Located, Span};
-use crate::errors::{too_deep, unsupported};
+use crate::errors::too_deep;
 use crate::limits;
 
 pub type Parse<T> = Result<T, ParserError>;
@@ -129,7 +129,6 @@ pub fn explain(error: ParserError, tokens: &[TokenWithSpan], reached: usize) -> 
         (text, token(tokens.partition_point(|token| token.bytes().start + 1 < column)))
     });
     let error = match (text.strip_prefix("Expected"), text.split_once(HINT)) {
-        _ if is_word(&token.token, "WITHIN") => unsupported("MATCH_RECOGNIZE with WITHIN"),
         (Some(rest), _) => {
             let wanted = rest.split(", found").next().unwrap_or(rest).trim_start_matches([':', ' ']);
             let ending = if token.token == Token::EOF { ", but the script ends" } else { "" };

@@ -46,7 +46,9 @@ impl Dialect for Flink {
         supports_group_by_expr,
         supports_match_recognize,
         supports_table_versioning,
-        supports_unicode_string_literal
+        supports_unicode_string_literal,
+        supports_window_clause_named_window_reference,
+        supports_window_function_null_treatment_arg
     );
 
     fn is_identifier_start(&self, c: char) -> bool {

@@ -2,13 +2,13 @@
 //!
 //! Each special form becomes a plain call, spelt as `freshet_functions` takes it, so the binder knows few shapes.
 
-use sqlparser::ast::{CaseWhen, Expr, Ident, ObjectName};
+use sqlparser::ast::{BinaryOperator, CaseWhen, Expr, Ident, ObjectName};
 use sqlparser::dialect::Dialect;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
-use super::cursor::{Cursor, Parse};
-use super::dialect::Flink;
+use super::cursor::{Cursor, Parse, is_word};
+use super::dialect::{Flink, QUERY_WORDS};
 use super::parse::{identifier, name};
 use super::tokens::located;
 use super::tree::{call, text};
@@ -27,6 +27,9 @@ pub const CLOCKS: &[&str] =
 /// `None` leaves the operand to sqlparser.
 pub fn operand(dialect: &Flink, parser: &mut Parser) -> Option<Parse<Expr>> {
     let [first, second] = parser.peek_tokens();
+    if first == Token::LParen && starts_elapsed(parser) {
+        return Some(elapsed(parser));
+    }
     let Token::Word(word) = first else { return None };
     let keyword = if word.quote_style.is_none() { word.value.to_uppercase() } else { String::new() };
     (!LEFT_TO_SQLPARSER.contains(&keyword.as_str())).then(|| word_operand(dialect, parser, &keyword, &second))
@@ -59,6 +62,9 @@ fn word_operand(dialect: &Flink, parser: &mut Parser, keyword: &str, second: &To
         }
         ("TABLE", Token::Word(_) | Token::LParen) => (keyword, table_argument(parser)?),
         (_, Token::LParen) => match special_call(dialect, parser, keyword, start)? {
+            Some((name @ ("JSON_OBJECTAGG" | "JSON_ARRAYAGG"), args)) => {
+                return json::aggregate(parser, name, args, start);
+            }
             Some(special) => special,
             None => return ordinary_call(parser, first, start),
         },
@@ -169,17 +175,53 @@ fn interval(parser: &mut Parser) -> Parse<Vec<Expr>> {
     Ok(["INTERVAL", &value, first].into_iter().chain(last).map(text).collect())
 }
 
-/// What follows `TABLE` in a window function's arguments: the table, then any columns of `PARTITION BY`.
+/// Whether the parenthesis that comes next holds a subtraction and is followed by a unit, as in `(a - b) DAY`.
+fn starts_elapsed(parser: &Parser) -> bool {
+    let tokens = (parser.index()..).map(|index| &parser.token_at(index).token);
+    let mut tokens = tokens.filter(|token| !matches!(token, Token::Whitespace(_)));
+    let (mut depth, mut subtracts) = (0, false);
+    while let Some(token) = tokens.next().filter(|token| **token != Token::EOF) {
+        match token {
+            Token::LParen => depth += 1,
+            Token::RParen if depth == 1 => {
+                let units = ["YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"];
+                return subtracts
+                    && tokens.next().is_some_and(|next| units.iter().any(|unit| is_word(next, unit)));
+            }
+            Token::RParen => depth -= 1,
+            _ => subtracts |= depth == 1 && *token == Token::Minus,
+        }
+    }
+    false
+}
+
+fn elapsed(parser: &mut Parser) -> Parse<Expr> {
+    let start = parser.here();
+    parser.advance_token();
+    let Expr::BinaryOp { left, op: BinaryOperator::Minus, right } = parser.parse_expr()? else {
+        return parser.refuse("only a difference of two times takes a unit", "write (a - b) DAY");
+    };
+    parser.expect_token(&Token::RParen)?;
+    let (unit, _) = types::interval_units(parser)?;
+    Ok(call("ELAPSED", vec![*left, *right, text(unit)], parser.since(start)))
+}
+
+/// What follows `TABLE` in a window function's arguments: the table or query, then any columns of `PARTITION BY`.
 fn table_argument(parser: &mut Parser) -> Parse<Vec<Expr>> {
     let is_bracketed = parser.consume_token(&Token::LParen);
-    let mut args = vec![Expr::CompoundIdentifier(name(parser)?)];
+    let table = if is_bracketed && QUERY_WORDS.iter().any(|word| parser.sees(word)) {
+        Expr::Subquery(parser.parse_query()?)
+    } else {
+        Expr::CompoundIdentifier(name(parser)?)
+    };
     if is_bracketed {
         parser.expect_token(&Token::RParen)?;
     }
-    if parser.take("PARTITION BY") {
-        args.push(parser.parse_expr()?);
-    }
-    Ok(args)
+    let partition = match parser.take("PARTITION BY").then(|| parser.parse_expr()).transpose()? {
+        Some(Expr::Tuple(columns)) => columns,
+        column => column.into_iter().collect(),
+    };
+    Ok([vec![table], partition].concat())
 }
 
 /// In `CASE x WHEN a, b THEN`, each condition is the tuple of the values listed.

@@ -2,9 +2,10 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use freshet_core::{Error, Result};
-use sqlparser::ast::Ident;
+use freshet_core::{Error, FromOption, Result};
+use sqlparser::ast::{Ident, Select};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
@@ -15,49 +16,98 @@ use super::{Located, Property, Span, ddl};
 use crate::Script;
 use crate::errors::unsupported;
 
-/// The `OPTIONS` hints, by the end of the token that each follows.
-pub struct Hints(BTreeMap<usize, OptionsHint>);
+/// The hints that have an effect, by the end of the token that each follows.
+#[derive(Default)]
+pub struct Hints {
+    options: BTreeMap<usize, Hint>,
+    state_ttl: BTreeMap<usize, Hint>,
+}
 
-struct OptionsHint {
-    options: Vec<Property>,
+struct Hint {
+    properties: Vec<Property>,
     span: Span,
     is_used: Cell<bool>,
 }
 
+/// What one `SELECT`'s `STATE_TTL` hint gives each of its tables.
+#[derive(Default)]
+pub struct TtlHints(pub Vec<(Ident, Duration)>);
+
 impl Hints {
     pub(super) fn read(script: &Script, comments: &[HintComment], notices: &mut Vec<String>) -> Result<Self> {
-        let mut hints = BTreeMap::new();
+        let mut hints = Self::default();
         for comment in comments {
             let (tokens, _) = tokens::read(script, comment.text.clone())?;
-            for (name, options) in super::run(&Flink::default(), &tokens, hint_list)? {
-                match name.value.to_uppercase().as_str() {
-                    "OPTIONS" => {
-                        let empty =
-                            OptionsHint { options: Vec::new(), span: name.bytes(), is_used: false.into() };
-                        hints.entry(comment.follows).or_insert(empty).options.extend(options);
+            for (name, properties) in super::run(&Flink::default(), &tokens, hint_list)? {
+                let kind = match name.value.to_uppercase().as_str() {
+                    "OPTIONS" => &mut hints.options,
+                    "STATE_TTL" => &mut hints.state_ttl,
+                    "LOOKUP"
+                        if let Some(retry) = properties.iter().find(|each| each.key == "retry-predicate") =>
+                    {
+                        let hint = "a row that misses is not looked up again; to wait for its match, use a regular join";
+                        return Err(unsupported("retrying a lookup").with_hint(hint).at(retry.span.clone()));
                     }
-                    "STATE_TTL" => return Err(unsupported("the hint STATE_TTL").at(name.bytes())),
-                    other => notices.push(format!("the hint {other} has no effect")),
-                }
+                    other => {
+                        notices.push(format!("the hint {other} has no effect"));
+                        continue;
+                    }
+                };
+                let empty = Hint { properties: Vec::new(), span: name.bytes(), is_used: false.into() };
+                kind.entry(comment.follows).or_insert(empty).properties.extend(properties);
             }
         }
-        Ok(Self(hints))
+        Ok(hints)
     }
 
     /// The options given just after a table's name.
     pub fn options_after(&self, table: &[Ident]) -> &[Property] {
-        self.0.get(&table.bytes().end).map_or(&[], |hint| {
-            hint.is_used.set(true);
-            &hint.options
-        })
+        used(&self.options, table.bytes().end)
+    }
+
+    pub fn state_ttl(&self, select: &Select) -> Result<TtlHints> {
+        let ttl = |Property { key, value, span }: &Property| {
+            let ttl = Duration::from_option(value).map_err(|error| error.at(span.clone()))?;
+            Ok((Ident::with_span(tokens::located(span.clone()), key), ttl))
+        };
+        used(&self.state_ttl, select.select_token.0.bytes().end)
+            .iter()
+            .map(ttl)
+            .collect::<Result<_>>()
+            .map(TtlHints)
     }
 
     pub fn refuse_unused(&self) -> Result<()> {
-        self.0.values().find(|hint| !hint.is_used.get()).map_or(Ok(()), |hint| {
-            let remedy = "put it straight after the name of a table, before any alias; views take no options";
-            Err(Error::user("this OPTIONS hint applies to no table").with_hint(remedy).at(hint.span.clone()))
-        })
+        let kinds = [
+            (
+                &self.options,
+                "OPTIONS",
+                "put it straight after the name of a table, before any alias; views take no options",
+            ),
+            (&self.state_ttl, "STATE_TTL", "put it straight after SELECT"),
+        ];
+        for (hints, name, remedy) in kinds {
+            if let Some(hint) = hints.values().find(|hint| !hint.is_used.get()) {
+                return Err(Error::user(format!("this {name} hint applies to no table"))
+                    .with_hint(remedy)
+                    .at(hint.span.clone()));
+            }
+        }
+        Ok(())
     }
+}
+
+impl TtlHints {
+    pub fn of(&self, table: &[String]) -> Option<Duration> {
+        self.0.iter().rfind(|(name, _)| Some(&name.value) == table.last()).map(|(_, ttl)| *ttl)
+    }
+}
+
+fn used(hints: &BTreeMap<usize, Hint>, follows: usize) -> &[Property] {
+    hints.get(&follows).map_or(&[], |hint| {
+        hint.is_used.set(true);
+        &hint.properties
+    })
 }
 
 fn hint_list(parser: &mut Parser) -> Parse<Vec<(Ident, Vec<Property>)>> {
@@ -66,9 +116,9 @@ fn hint_list(parser: &mut Parser) -> Parse<Vec<(Ident, Vec<Property>)>> {
 }
 
 fn hint(parser: &mut Parser) -> Parse<(Ident, Vec<Property>)> {
-    let is_options = parser.sees("OPTIONS");
+    let has_properties = ["OPTIONS", "STATE_TTL", "LOOKUP"].iter().any(|name| parser.sees(name));
     let name = parser.parse_identifier()?;
-    if is_options {
+    if has_properties {
         return Ok((name, ddl::properties(parser)?));
     }
     if parser.sees_token(&Token::LParen) {

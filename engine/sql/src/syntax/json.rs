@@ -1,12 +1,12 @@
 //! The clauses of the JSON functions, as plain arguments with every default filled in.
 
 use freshet_core::{Type, TypeKind};
-use sqlparser::ast::{Expr, Value};
+use sqlparser::ast::{Expr, Function, Value, WindowType};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::cursor::{Cursor, Parse};
-use super::tree::text;
+use super::tree::{call, text};
 use super::types::data_type;
 
 /// `JSON_EXISTS`, `JSON_VALUE` or `JSON_QUERY`. The binder puts the `returning` type in the third place.
@@ -54,6 +54,26 @@ fn wrapper(parser: &mut Parser) -> Parse<&'static str> {
     };
     parser.require_any(&["ARRAY WRAPPER", "WRAPPER"])?;
     Ok(wrapper)
+}
+
+/// Such a call with the clauses that may follow an aggregate.
+pub fn aggregate(parser: &mut Parser, name: &str, args: Vec<Expr>, start: usize) -> Parse<Expr> {
+    let mut filter = None;
+    if parser.take("FILTER") {
+        parser.expect_token(&Token::LParen)?;
+        parser.require("WHERE")?;
+        filter = Some(parser.parse_expr()?.into());
+        parser.expect_token(&Token::RParen)?;
+    }
+    let over = match parser.take("OVER").then(|| parser.consume_token(&Token::LParen)) {
+        Some(true) => Some(WindowType::WindowSpec(parser.parse_window_spec()?)),
+        Some(false) => Some(WindowType::NamedWindow(parser.parse_identifier()?)),
+        None => None,
+    };
+    Ok(match call(name, args, parser.since(start)) {
+        Expr::Function(function) => Expr::Function(Function { filter, over, ..function }),
+        other => other,
+    })
 }
 
 /// `JSON_OBJECT` or `JSON_ARRAY`: what becomes of a NULL, then the items.

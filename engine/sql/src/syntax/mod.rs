@@ -10,6 +10,7 @@ mod forms;
 mod hints;
 mod json;
 mod parse;
+mod respell;
 mod statement;
 mod tokens;
 mod tree;
@@ -22,7 +23,8 @@ use freshet_core::{Error, Result, Type};
 use sqlparser::parser::Parser;
 
 pub use forms::CLOCKS;
-pub use hints::Hints;
+pub use hints::{Hints, TtlHints};
+pub use respell::{ROWS_OF, WITHIN};
 pub use statement::*;
 pub use tree::{Located, arguments, function_name, idents, plain_arguments, walk};
 pub use variables::{placeholder_at, variable_names};
@@ -51,7 +53,7 @@ pub fn parse(script: &Script) -> Result<Parsed> {
     let (tokens, comments) = tokens::read(script, 0..script.sql.len())?;
     let hints = Hints::read(script, &comments, &mut notices)?;
     let dialect = dialect::Flink::default();
-    let statements = run(&dialect, &tokens, parse::script)?;
+    let statements = run(&dialect, &respell::respell(script, &tokens)?, parse::script)?;
     Ok(Parsed { statements, annotations: Annotations { types: dialect.into_types(), hints }, notices })
 }
 

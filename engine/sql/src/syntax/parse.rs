@@ -98,7 +98,12 @@ fn insert(parser: &mut Parser) -> Parse<Insert> {
     let partition = if parser.take("PARTITION") { parser.list(partition_value)? } else { Vec::new() };
     let has_columns = parser.sees_token(&Token::LParen) && !sees_query(parser, 1);
     let columns = if has_columns { parser.list(identifier)? } else { Vec::new() };
-    Ok(Insert { table, overwrite, partition, columns, query: parser.parse_query()? })
+    let query = parser.parse_query()?;
+    if parser.take("ON CONFLICT DO") && !parser.take("DEDUPLICATE") {
+        let hint = "leave the clause out: of the rows that have a key, the one that came last stands";
+        return parser.refuse("ON CONFLICT is supported only with DO DEDUPLICATE", hint);
+    }
+    Ok(Insert { table, overwrite, partition, columns, query })
 }
 
 fn partition_value(parser: &mut Parser) -> Parse<(Ident, String)> {

@@ -1,0 +1,152 @@
+//! `FOR SYSTEM_TIME AS OF`: a lookup join on processing time, and a temporal join on event time.
+
+use freshet_core::{Error, Result};
+use freshet_functions::Expr;
+use freshet_operators::join::JoinKind;
+use sqlparser::ast::{self, Ident, JoinConstraint, TableAlias};
+
+use super::join::Joined;
+use super::query::aliased;
+use super::{Binder, Relation, Scope, at};
+use crate::catalog::Object;
+use crate::errors::unsupported;
+use crate::logical::{RelId, Role};
+use crate::ops::{Calc, Convert, Join, Lookup, LookupTable, Rank};
+use crate::syntax::{Located, TtlHints};
+
+impl Binder<'_> {
+    pub(super) fn join_as_of(
+        &mut self,
+        mut left: Joined,
+        name: &[Ident],
+        alias: Option<&TableAlias>,
+        time: &ast::Expr,
+        kind: JoinKind,
+        on: &JoinConstraint,
+    ) -> Result<Joined> {
+        let bound = self.expr(time, &mut left.scope)?;
+        match (self.graph[left.rows.id].role(&bound).and_then(Role::time), bound.as_column()) {
+            (Some(Role::EventTime), Some(column)) => {
+                let (rows, qualifier) = self.named(name)?;
+                let right = self.table_named(rows, qualifier, alias, &TtlHints::default())?;
+                self.temporal_join(left, right, column, kind, on)
+            }
+            (Some(_), _) => self.lookup_join(left, name, alias, kind, on),
+            (None, _) => Err(at(time)(
+                Error::user("FOR SYSTEM_TIME AS OF needs a time attribute of the left table")
+                    .with_hint("name a column that has a WATERMARK or is PROCTIME(), or write PROCTIME()"),
+            )),
+        }
+    }
+
+    fn lookup_join(
+        &mut self,
+        left: Joined,
+        name: &[Ident],
+        alias: Option<&TableAlias>,
+        kind: JoinKind,
+        on: &JoinConstraint,
+    ) -> Result<Joined> {
+        let (path, Object::Table(body)) = self.context.catalog.find(name, &self.database)? else {
+            return Err(unsupported("a view as of processing time")
+                .with_hint("name the table, and put its filter in ON"));
+        };
+        let schema = self.schema(path.to_string(), body)?;
+        let opened =
+            self.open(&schema.definition, &body.options, self.context.annotations.hints.options_after(name))?;
+        let (width, stored) = (self.graph[left.rows.id].width(), schema.definition.columns.len());
+        // A lookup gives no metadata.
+        let is_given = |(_, expr): &(String, Expr)| expr.columns().iter().all(|&column| column < stored);
+        let (mut names, exprs): (Vec<_>, Vec<_>) = schema.columns.into_iter().filter(is_given).unzip();
+        if let Some(alias) = alias {
+            names = aliased(Relation::new(left.rows.id, names), alias)?.names;
+        }
+        let qualifier = alias.map_or_else(|| path.parts(), |alias| vec![alias.name.value.clone()]);
+        let right = Scope::of(qualifier, names.into_iter().zip(exprs));
+        let table = LookupTable {
+            definition: schema.definition,
+            digest: opened.digest,
+            connector: opened.connector,
+            builder: self.builder.clone(),
+        };
+        let (table, columns, keeps_unmatched) = (table.into(), (0..stored).collect(), kind == JoinKind::Left);
+        let mut lookup =
+            Lookup { table, columns, conditions: Vec::new(), keeps_unmatched, width, place: name.bytes() };
+        let mut joined = self.join_with(left, &right, kind, on, |binder, rows, conditions| {
+            lookup.conditions = conditions;
+            rows.id = binder.graph.add(lookup.clone(), vec![rows.id]);
+            Ok(())
+        })?;
+        if keeps_unmatched {
+            let is_matched = self
+                .builder
+                .call("IS NOT NULL", vec![self.graph[joined.rows.id].column(lookup.witness()?)])?;
+            let is_computed = |expr: &&mut Expr| {
+                expr.as_column().is_none() && expr.columns().first().is_none_or(|&first| first >= width)
+            };
+            for computed in joined.scope.exprs_mut().filter(is_computed) {
+                *computed = self.builder.call("CASE", vec![is_matched.clone(), computed.clone()])?;
+            }
+        }
+        Ok(joined)
+    }
+
+    fn temporal_join(
+        &mut self,
+        left: Joined,
+        right: Joined,
+        left_time: usize,
+        kind: JoinKind,
+        on: &JoinConstraint,
+    ) -> Result<Joined> {
+        let (width, table) = (self.graph[left.rows.id].width(), &self.graph[right.rows.id]);
+        let right_time = (0..table.width()).find(|&column| table.time(column) == Some(Role::EventTime));
+        let (Some(key), Some(right_time)) = (table.facts.key.clone(), right_time) else {
+            let hint = "give it a PRIMARY KEY and a WATERMARK, or make a view of each key's latest row by event time";
+            return Err(Error::user("this table has no versions, since it lacks a key or an event time")
+                .with_hint(hint));
+        };
+        let kinds =
+            [&self.graph[left.rows.id].columns[left_time].ty.kind, &table.columns[right_time].ty.kind];
+        if std::mem::discriminant(kinds[0]) != std::mem::discriminant(kinds[1]) {
+            return Err(Error::user(format!(
+                "the event times must be of one kind, not {} and {}",
+                kinds[0], kinds[1]
+            )));
+        }
+        let key: Vec<_> = key.into_iter().map(|column| width + column).collect();
+        let versions = self.versions(right.rows.uncorrelated("a versioned table")?.id)?;
+        if matches!(on, JoinConstraint::None) {
+            return Err(Error::user("a temporal join needs its condition in ON"));
+        }
+        self.join_with(left, &right.scope, kind, on, |binder, rows, conditions| {
+            let times = [left_time, width + right_time];
+            rows.id =
+                Join::add_temporal(&mut binder.graph, kind, [rows.id, versions], times, &key, conditions)?;
+            Ok(())
+        })
+    }
+
+    /// Every version of a table, with the same columns. What keeps only each key's latest row is left out.
+    fn versions(&mut self, id: RelId) -> Result<RelId> {
+        let rel = &self.graph[id];
+        let Some(&input) = rel.inputs.first() else { return Ok(id) };
+        if let Some(calc) = rel.op::<Calc>() {
+            let key = self.graph[input].facts.key.iter().flatten().copied().collect();
+            if calc.filter.as_ref().is_some_and(|filter| !filter.columns().is_subset(&key))
+                && !rel.facts.is_insert_only()
+            {
+                return Err(
+                    unsupported("a filter on the versions of a table").with_hint("put it in the join's ON")
+                );
+            }
+            let below = self.versions(input)?;
+            return Ok(self.graph.with_inputs(id, vec![below]));
+        }
+        if rel.op::<Rank>().is_some_and(|rank| rank.keeps_latest_version(&self.graph[input])) {
+            let columns = [self.graph[input].exprs(), vec![Expr::bigint(1)]].concat();
+            return Ok(self.graph.project(input, columns));
+        }
+        Ok(if let Some(Convert::Normalize(_)) = rel.op() { input } else { id })
+    }
+}

@@ -1,0 +1,130 @@
+//! Queries that read columns of the query round them.
+//!
+//! Conditions on such columns are not applied where they stand. They travel up with the [`Relation`] and end as the
+//! condition of the join with the outer query. Below an aggregate or a rank that works for equalities alone, whose
+//! inner sides become keys. For anything else, the rows are joined with the distinct values of the outer columns.
+
+use std::collections::{BTreeMap, HashMap};
+
+use freshet_core::Result;
+use freshet_functions::Expr;
+use freshet_operators::join::JoinKind;
+
+use super::deferred::{Place, places, relocate};
+use super::{Binder, Relation};
+use crate::errors::unsupported;
+use crate::ops::Join;
+
+impl Relation {
+    /// `what` says where it is used, in case it reads an outer column.
+    pub fn uncorrelated(self, what: &str) -> Result<Self> {
+        if self.correlation.is_empty() {
+            return Ok(self);
+        }
+        Err(unsupported(format_args!("a column of an outer query within {what}")))
+    }
+
+    /// Its own columns that the correlation reads.
+    pub(super) fn correlated_columns(&self) -> Vec<usize> {
+        let columns = self.correlation.iter().flat_map(Expr::columns);
+        columns.filter(|&index| !Place::of(index).is_outer()).collect()
+    }
+}
+
+pub fn reads_outer(expr: &Expr) -> bool {
+    expr.columns().last().is_some_and(|&index| Place::of(index).is_outer())
+}
+
+fn reads_only_outer(expr: &Expr) -> bool {
+    expr.columns().first().is_none_or(|&index| Place::of(index).is_outer())
+}
+
+/// An equality's name, its inner side and its outer side.
+fn equality(condition: &Expr) -> Option<(&'static str, &Expr, &Expr)> {
+    let Some((name @ ("=" | "IS NOT DISTINCT FROM"), [first, second])) = condition.as_call() else {
+        return None;
+    };
+    let mut sides = [(first, second), (second, first)].into_iter();
+    let (inner, outer) = sides.find(|(inner, outer)| !reads_outer(inner) && reads_only_outer(outer))?;
+    Some((name, inner, outer))
+}
+
+impl Binder<'_> {
+    /// Makes the correlation one of equalities on columns, and gives those columns.
+    pub(super) fn correlation_keys(&mut self, rows: &mut Relation) -> Result<Vec<usize>> {
+        if !rows
+            .correlation
+            .iter()
+            .all(|condition| reads_only_outer(condition) || equality(condition).is_some())
+        {
+            self.localize(rows, JoinKind::Inner, Vec::new())?;
+        }
+        for condition in rows.correlation.iter_mut().filter(|condition| !reads_only_outer(condition)) {
+            if let Some((name, inner, outer)) = equality(condition) {
+                let column = self.graph.append(&mut rows.id, inner.clone());
+                *condition = self.builder.call(name, vec![column, outer.clone()])?;
+            }
+        }
+        Ok(rows.correlated_columns())
+    }
+
+    /// Joins the rows with every distinct value of the outer columns that they depend on, and of those `wanted`.
+    /// Says which new column holds each.
+    pub(super) fn localize(
+        &mut self,
+        rows: &mut Relation,
+        kind: JoinKind,
+        wanted: Vec<Expr>,
+    ) -> Result<HashMap<Expr, Expr>> {
+        let mut by_level = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for (place, column) in rows.correlation.iter().chain(&wanted).flat_map(places) {
+            if let Place::Outer { level, column: index } = place {
+                by_level.entry(level).or_default().insert(index, column);
+            }
+        }
+        let (mut domain, mut outer_columns) = (None, Vec::new());
+        for (level, columns) in by_level {
+            let outer = self.outer[level].rel.ok_or_else(|| unsupported("this use of an outer column"))?;
+            self.graph.shared.insert(outer);
+            let picked = self.graph.select(outer, columns.keys().copied());
+            let distinct = self.group_by_columns(picked, (0..columns.len()).collect(), Vec::new());
+            domain = Some(match domain {
+                Some(earlier) => {
+                    Join::add(&mut self.graph, JoinKind::Inner, [earlier, distinct], Vec::new(), [None; 2])?
+                }
+                None => distinct,
+            });
+            outer_columns.extend(columns.into_values());
+        }
+        let domain = domain.unwrap_or_else(|| self.one_empty_row().id);
+        let width = self.graph[rows.id].width();
+        let local =
+            |(index, outer): (usize, &Expr)| (outer.clone(), Expr::column(width + index, outer.ty().clone()));
+        let local: HashMap<_, _> = outer_columns.iter().enumerate().map(local).collect();
+        let conditions =
+            rows.correlation.iter().map(|each| each.rewrite(&mut |part| local.get(part).cloned()));
+        rows.id = Join::add(&mut self.graph, kind, [rows.id, domain], conditions.collect(), [None; 2])?;
+        let is_same = |outer: &Expr| {
+            self.builder.call("IS NOT DISTINCT FROM", vec![local[outer].clone(), outer.clone()])
+        };
+        rows.correlation = outer_columns.iter().map(is_same).collect::<Result<_>>()?;
+        Ok(local)
+    }
+
+    /// A condition of a subquery, as the query that has just bound it sees it.
+    pub(super) fn seen_from_outside(&self, condition: &Expr) -> Expr {
+        relocate(condition, |place| match place {
+            Place::Own(column) => Place::Inner(column),
+            Place::Outer { level, column } if level == self.outer.len() => Place::Own(column),
+            further => further,
+        })
+    }
+}
+
+/// Such a condition as that of a join, whose left input has `width` columns.
+pub fn as_join_condition(condition: &Expr, width: usize) -> Expr {
+    relocate(
+        condition,
+        |place| if let Place::Inner(column) = place { Place::Own(width + column) } else { place },
+    )
+}

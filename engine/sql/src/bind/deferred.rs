@@ -1,0 +1,172 @@
+//! Values that an expression names before the operator that gives them exists.
+//!
+//! A clause is bound over the input of its `SELECT`. An aggregate, an `OVER` call, a subquery or a column of an
+//! enclosing query stands in it as a column far beyond the real ones; [`Place`] tells which is which.
+//! [`Binder::settle`] later puts real columns in their place.
+
+use std::collections::HashMap;
+
+use freshet_core::{Error, Result, Type};
+use freshet_functions::Expr;
+use freshet_operators::join::JoinKind;
+use sqlparser::ast;
+
+use super::aggregate::BoundCall;
+use super::over::OverCall;
+use super::pattern::Navigation;
+use super::subquery::Subquery;
+use super::{Binder, Relation, Scope, at};
+use crate::syntax::walk;
+
+/// No relation has this many columns.
+const SPAN: usize = 1 << 32;
+
+/// What a column's index stands for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Own(usize),
+    /// A position in [`Deferred::values`].
+    Deferred(usize),
+    /// A column of a subquery, in the conditions that join it, or of a pattern's variable.
+    Inner(usize),
+    /// A column of an enclosing query. The outermost has level 0.
+    Outer {
+        level: usize,
+        column: usize,
+    },
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Value {
+    Aggregate(BoundCall),
+    /// `GROUPING` of these keys.
+    Grouping(Vec<Expr>),
+    /// The start, end or time of the window in `GROUP BY`.
+    WindowBound(usize),
+    Over(OverCall),
+    Subquery(Subquery),
+    Navigation(Navigation),
+}
+
+#[derive(Default)]
+pub struct Deferred {
+    /// Each with the column that stands for it.
+    pub values: Vec<(Value, Expr)>,
+    /// What stands for a value that the rows now have, and what gives it.
+    pub settled: HashMap<Expr, Expr>,
+    /// Once rows are grouped: the column that holds each expression of which a group has one value.
+    pub grouped: Option<HashMap<Expr, Expr>>,
+}
+
+impl Place {
+    pub fn of(index: usize) -> Self {
+        let column = index % SPAN;
+        match index / SPAN {
+            0 => Self::Own(column),
+            1 => Self::Deferred(column),
+            2 => Self::Inner(column),
+            span => Self::Outer { level: span - 3, column },
+        }
+    }
+
+    pub fn index(self) -> usize {
+        match self {
+            Self::Own(column) => column,
+            Self::Deferred(position) => SPAN + position,
+            Self::Inner(column) => 2 * SPAN + column,
+            Self::Outer { level, column } => (3 + level) * SPAN + column,
+        }
+    }
+
+    pub fn is_outer(self) -> bool {
+        matches!(self, Self::Outer { .. })
+    }
+}
+
+/// The expression with each column put in another place.
+pub fn relocate(expr: &Expr, change: impl Fn(Place) -> Place) -> Expr {
+    expr.remap(|index| change(Place::of(index)).index())
+}
+
+/// The columns that the expression reads, in the order in which it does.
+pub fn places(expr: &Expr) -> Vec<(Place, Expr)> {
+    let (mut found, mut pending) = (Vec::new(), vec![expr]);
+    while let Some(part) = pending.pop() {
+        found.extend(part.as_column().map(|index| (Place::of(index), part.clone())));
+        pending.extend(part.as_call().into_iter().flat_map(|(_, args)| args.iter().rev()));
+    }
+    found
+}
+
+impl Deferred {
+    /// The column that stands for the value.
+    pub fn add(&mut self, value: Value, ty: Type) -> Expr {
+        if let Some((_, column)) = self.values.iter().find(|(known, _)| *known == value) {
+            return column.clone();
+        }
+        let column = Expr::column(Place::Deferred(self.values.len()).index(), ty);
+        self.values.push((value, column.clone()));
+        column
+    }
+
+    /// The value that the expression stands for, if it is no more than that.
+    pub fn value_of(&self, expr: &Expr) -> Option<&Value> {
+        let Place::Deferred(position) = Place::of(expr.as_column()?) else { return None };
+        Some(&self.values[position].0)
+    }
+}
+
+impl Binder<'_> {
+    /// The expression over `rows`, which are joined with whatever it needs.
+    pub(super) fn settle(&mut self, rows: &mut Relation, expr: &Expr, scope: &mut Scope) -> Result<Expr> {
+        let expr = scope.grouped(expr, None)?;
+        let mut open = places(&expr);
+        open.retain(|(_, column)| !scope.deferred.settled.contains_key(column));
+        let outer: Vec<_> =
+            open.iter().filter(|(place, _)| place.is_outer()).map(|(_, column)| column.clone()).collect();
+        if !outer.is_empty() {
+            scope.deferred.settled.extend(self.localize(rows, JoinKind::Inner, outer)?);
+        }
+        for (_, column) in open {
+            if let Some(Value::Subquery(subquery)) = scope.deferred.value_of(&column).cloned()
+                && !scope.deferred.settled.contains_key(&column)
+            {
+                let value = self.join_subquery(rows, &subquery, scope)?;
+                scope.deferred.settled.insert(column, value);
+            }
+        }
+        Ok(expr.rewrite(&mut |part| scope.deferred.settled.get(part).cloned()))
+    }
+
+    pub(super) fn settle_all<'e>(
+        &mut self,
+        rows: &mut Relation,
+        exprs: impl IntoIterator<Item = &'e Expr>,
+        scope: &mut Scope,
+    ) -> Result<Vec<Expr>> {
+        exprs.into_iter().map(|expr| self.settle(rows, expr, scope)).collect()
+    }
+}
+
+impl Scope {
+    /// The expression over the groups, if rows are grouped. `syntax` is where it was written.
+    pub fn grouped(&self, expr: &Expr, syntax: Option<&ast::Expr>) -> Result<Expr> {
+        let Some(columns) = &self.deferred.grouped else { return Ok(expr.clone()) };
+        let mut stray = None;
+        let translated = expr.rewrite(&mut |part| {
+            let column = columns.get(part).cloned();
+            if column.is_none() && matches!(part.as_column().map(Place::of), Some(Place::Own(_))) {
+                stray.get_or_insert_with(|| part.clone());
+            }
+            column
+        });
+        let Some(stray) = stray else { return Ok(translated) };
+        let name = self.name_of(&stray);
+        let error = Error::user(format!("the column '{name}' is not grouped"))
+            .with_hint(format!("add it to GROUP BY, or put it in an aggregate such as MAX({name})"));
+        let is_stray =
+            |part: &&ast::Expr| matches!(part, ast::Expr::Identifier(found) if found.value == name);
+        let mention = syntax.map(|whole| walk(whole).find(is_stray).unwrap_or(whole));
+        Err(mention.into_iter().fold(error, |error, place| at(place)(error)))
+    }
+}

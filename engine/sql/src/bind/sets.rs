@@ -1,0 +1,119 @@
+//! `UNION`, `INTERSECT` and `EXCEPT`.
+
+use freshet_core::{Error, Result, Type};
+use freshet_functions::Expr;
+use freshet_operators::AggregateFunction;
+use freshet_operators::join::JoinKind;
+use sqlparser::ast::{SetExpr, SetOperator, SetQuantifier};
+
+use super::aggregate::BoundCall;
+use super::query::column_type;
+use super::{Binder, Relation, at};
+use crate::errors::unsupported;
+use crate::logical::{RelId, Role};
+use crate::ops::{Convert, Join, Union};
+
+impl Binder<'_> {
+    /// A list of operations is a tree that leans to the left, and is taken here from its far end.
+    pub(super) fn set_operation(&mut self, mut body: &SetExpr) -> Result<Relation> {
+        let mut steps = Vec::new();
+        while let SetExpr::SetOperation { left, op, set_quantifier, right } = body {
+            let is_all = match set_quantifier {
+                SetQuantifier::All => true,
+                SetQuantifier::Distinct | SetQuantifier::None => false,
+                _ => return Err(at(&**right)(unsupported("BY NAME"))),
+            };
+            steps.push((*op, is_all, &**right));
+            body = left;
+        }
+        steps.reverse();
+        let mut result = self.branch(body, None)?;
+        for run in steps.chunk_by(|a, b| a.0 == SetOperator::Union && (a.0, a.1) == (b.0, b.1)) {
+            let (operator, is_all, _) = run[0];
+            let mut branches = vec![result.clone()];
+            for (.., body) in run {
+                branches.push(self.branch(body, Some(result.names.len()))?);
+            }
+            let inputs = self.aligned(&branches)?;
+            let width = result.names.len();
+            result.id = match (operator, is_all) {
+                (SetOperator::Union, _) => self.graph.add(Union, inputs),
+                (_, true) => self.by_counts(operator, &inputs, width)?,
+                (_, false) => self.by_matches(operator, &inputs, width)?,
+            };
+            result = if is_all { result } else { self.distinct(result)? };
+            result = self.check_size(result)?;
+        }
+        Ok(result)
+    }
+
+    fn branch(&mut self, body: &SetExpr, width: Option<usize>) -> Result<Relation> {
+        let branch = self.body(body)?.uncorrelated("a set operation").map_err(at(body))?;
+        match width.filter(|&width| width != branch.names.len()) {
+            Some(width) => Err(at(body)(Error::user(format!(
+                "this query has {} columns, but the first has {width}",
+                branch.names.len()
+            )))),
+            None => Ok(branch),
+        }
+    }
+
+    /// The branches with the same types. A window's unseen time stays if they all have it.
+    fn aligned(&mut self, branches: &[Relation]) -> Result<Vec<RelId>> {
+        let names = &branches[0].names;
+        let type_at = |(index, name): (usize, &String)| {
+            column_type(name, branches.iter().map(|branch| &self.graph[branch.id].columns[index].ty))
+        };
+        let mut types = names.iter().enumerate().map(type_at).collect::<Result<Vec<_>>>()?;
+        let unseen = |branch: &Relation| {
+            self.graph[branch.id].columns.get(names.len()).map(|column| (column.role, &column.ty))
+        };
+        if let Some(first @ (Some(Role::WindowTime(_)), ty)) = unseen(&branches[0])
+            && branches.iter().all(|branch| unseen(branch) == Some(first))
+        {
+            types.push(ty.clone());
+        }
+        let mut inputs = Vec::new();
+        for branch in branches {
+            let widen = |(column, ty): (Expr, &Type)| self.builder.assign(column, &ty.kind);
+            let exprs: Vec<_> =
+                self.graph[branch.id].exprs().into_iter().zip(&types).map(widen).collect::<Result<_>>()?;
+            inputs.push(self.graph.project(branch.id, exprs));
+        }
+        Ok(inputs)
+    }
+
+    fn by_matches(&mut self, operator: SetOperator, inputs: &[RelId], width: usize) -> Result<RelId> {
+        let (left, right) = (&self.graph[inputs[0]], &self.graph[inputs[1]]);
+        let is_same = |index| {
+            let other = right.column(index).remap(|index| index + left.width());
+            self.builder.call("IS NOT DISTINCT FROM", vec![left.column(index), other])
+        };
+        let conditions = (0..width).map(is_same).collect::<Result<_>>()?;
+        let kind = if operator == SetOperator::Intersect { JoinKind::Semi } else { JoinKind::Anti };
+        Join::add(&mut self.graph, kind, [inputs[0], inputs[1]], conditions, [None; 2])
+    }
+
+    /// Counts each row on both sides, and repeats it as often as the operator leaves.
+    fn by_counts(&mut self, operator: SetOperator, inputs: &[RelId], width: usize) -> Result<RelId> {
+        let tagged = inputs.iter().zip([true, false]).map(|(&input, is_left)| {
+            let columns = self.graph[input].exprs().into_iter().take(width);
+            self.graph.project(input, columns.chain([is_left, !is_left].map(Expr::boolean)))
+        });
+        let tagged = tagged.collect();
+        let mut union = self.graph.add(Union, tagged);
+        let counts = [width, width + 1].map(|tag| {
+            BoundCall::new(AggregateFunction::Count, Vec::new(), Some(self.graph[union].column(tag)))
+        });
+        let calls = self.calls_over(&mut union, &counts)?;
+        let counted = self.group_by_columns(union, (0..width).collect(), calls);
+        let mut columns = self.graph[counted].exprs();
+        let counts = columns.split_off(width);
+        columns.push(match operator {
+            SetOperator::Intersect => self.builder.call("LEAST", counts)?,
+            _ => self.builder.call("GREATEST", vec![self.builder.call("-", counts)?, Expr::bigint(0)])?,
+        });
+        let repeated = self.graph.project(counted, columns);
+        Ok(self.graph.add(Convert::Repeat, vec![repeated]))
+    }
+}

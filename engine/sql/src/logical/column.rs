@@ -1,0 +1,118 @@
+//! What is known of one column.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use freshet_core::{Field, Type};
+use freshet_functions::Expr;
+use freshet_operators::window::{Shape, Unit};
+
+use super::Digest;
+
+/// Longer text is cut and given its hash, so that meanings built on meanings stay short and distinct.
+const MAX_CHARS: usize = 200;
+
+#[derive(Clone)]
+pub struct Column {
+    /// What it holds, in terms of the tables' columns and not of aliases: `SUM(price * 2)`. It names state, and
+    /// is what `explain` shows.
+    pub meaning: String,
+    pub ty: Type,
+    pub role: Option<Role>,
+}
+
+/// What a column says beyond its value. Only a column that is passed on untouched keeps it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Watermarks speak of it.
+    EventTime,
+    ProcessingTime,
+    WindowStart(Windowing),
+    WindowEnd(Windowing),
+    /// The last instant of a window on event time, which is event time too.
+    WindowTime(Windowing),
+    /// A condition on it makes a Top-N.
+    Rank,
+}
+
+/// The lengths of a window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Windowing {
+    pub shape: Shape,
+    pub unit: Unit,
+    pub offset_millis: i64,
+}
+
+impl Column {
+    pub fn new(meaning: impl Into<String>, ty: Type) -> Self {
+        Self { meaning: meaning.into(), ty, role: None }
+    }
+}
+
+impl From<&Field> for Column {
+    fn from(field: &Field) -> Self {
+        Self::new(&field.name, field.ty.clone())
+    }
+}
+
+impl AsRef<str> for Column {
+    fn as_ref(&self) -> &str {
+        &self.meaning
+    }
+}
+
+impl Role {
+    /// The kind of time attribute that it is, if any.
+    pub fn time(self) -> Option<Self> {
+        match self {
+            Self::EventTime | Self::WindowTime(_) => Some(Self::EventTime),
+            Self::ProcessingTime => Some(self),
+            Self::WindowStart(_) | Self::WindowEnd(_) | Self::Rank => None,
+        }
+    }
+}
+
+impl fmt::Display for Windowing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, lengths) = match self.shape {
+            Shape::Tumble { size } => ("TUMBLE", vec![size]),
+            Shape::Hop { slide, size } => ("HOP", vec![slide, size]),
+            Shape::Cumulate { step, size } => ("CUMULATE", vec![step, size]),
+            Shape::Session { gap } => ("SESSION", vec![gap]),
+        };
+        let interval = |length| match self.unit {
+            Unit::Millis => Expr::interval_millis(length),
+            Unit::Months => Expr::interval_months(length as i32),
+        };
+        let offset = (self.offset_millis != 0).then(|| Expr::interval_millis(self.offset_millis));
+        let lengths: Vec<_> =
+            lengths.into_iter().map(interval).chain(offset).map(|length| format!("{length:?}")).collect();
+        write!(f, "{name}({})", lengths.join(", "))
+    }
+}
+
+/// The expression as SQL, with each column's meaning in its place.
+pub fn meaning(expr: &Expr, columns: &[Column]) -> String {
+    if let Some(index) = expr.as_column() {
+        return columns[index].meaning.clone();
+    }
+    let text = expr.display(columns);
+    if text.chars().nth(MAX_CHARS).is_none() {
+        return text;
+    }
+    let head: String = text.chars().take(MAX_CHARS / 2).collect();
+    format!("{head}...{:016x}", Digest::of(&text).finish() as u64)
+}
+
+/// The columns as stored state names them: by their meanings, made distinct.
+pub fn fields(columns: &[Column]) -> Vec<Field> {
+    let mut taken = HashSet::new();
+    let field = |column: &Column| {
+        let mut name = column.meaning.clone();
+        while !taken.insert(name.clone()) {
+            name.push('\'');
+        }
+        Field::new(name, column.ty.clone())
+    };
+    columns.iter().map(field).collect()
+}

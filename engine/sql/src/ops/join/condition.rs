@@ -1,0 +1,144 @@
+//! Finds a join's keys and its timing in its conditions.
+
+use freshet_core::TypeKind;
+use freshet_functions::{Expr, Literal};
+use freshet_operators::join::Timing;
+
+use crate::logical::{Rel, Role};
+
+/// An equality between the inputs.
+#[derive(Clone)]
+pub struct Key {
+    pub sides: [Expr; 2],
+    pub is_null_safe: bool,
+}
+
+/// A time attribute of each input, and the least and the most by which the left may be after the right.
+struct Bound {
+    times: [usize; 2],
+    lower_millis: Option<i64>,
+    upper_millis: Option<i64>,
+}
+
+/// The one input whose columns the expression reads, where the left has `width` of them.
+pub fn side_of(expr: &Expr, width: usize) -> Option<usize> {
+    let columns = expr.columns();
+    let (first, last) = (*columns.first()? >= width, *columns.last()? >= width);
+    (first == last).then_some(first.into())
+}
+
+/// A comparison of something from the left with something from the right, put in that order.
+pub fn comparison(condition: &Expr, width: usize) -> Option<(&'static str, [&Expr; 2])> {
+    let Some((name, [first, second])) = condition.as_call() else { return None };
+    let mirrored = mirrored(name)?;
+    match (side_of(first, width)?, side_of(second, width)?) {
+        (0, 1) => Some((name, [first, second])),
+        (1, 0) => Some((mirrored, [second, first])),
+        _ => None,
+    }
+}
+
+/// The comparison that says the same with its operands swapped.
+pub fn mirrored(name: &'static str) -> Option<&'static str> {
+    match name {
+        "=" | "IS NOT DISTINCT FROM" => Some(name),
+        "<" => Some(">"),
+        "<=" => Some(">="),
+        ">" => Some("<"),
+        ">=" => Some("<="),
+        _ => None,
+    }
+}
+
+pub fn key(condition: &Expr, width: usize) -> Option<Key> {
+    let (name @ ("=" | "IS NOT DISTINCT FROM"), [left, right]) = comparison(condition, width)? else {
+        return None;
+    };
+    let key = Key { sides: [left.clone(), right.clone()], is_null_safe: name != "=" };
+    (left.ty().arrow() == right.ty().arrow()).then_some(key)
+}
+
+/// A window join, if the keys have both bounds of the same windows.
+pub fn window(keys: &[Key], inputs: &[&Rel]) -> Option<Timing> {
+    let width = inputs[0].width();
+    let pairs =
+        keys.iter().filter_map(|key| Some((key.sides[0].as_column()?, key.sides[1].as_column()? - width)));
+    let (left, right): (Vec<_>, Vec<_>) =
+        pairs.filter(|&(left, right)| inputs[0].columns[left].role == inputs[1].columns[right].role).unzip();
+    let (left_time, right_time) = (inputs[0].window_of(&left)?.0, inputs[1].window_of(&right)?.0);
+    let [left, right] = [&inputs[0].columns[left_time], &inputs[1].columns[right_time]];
+    (left.role == right.role && left.ty.kind == right.ty.kind)
+        .then_some(Timing::Window { left_time, right_time: width + right_time })
+}
+
+/// An interval join, if the conditions bound the distance between two times both ways. Takes those that do.
+pub fn interval(conditions: &mut Vec<Expr>, inputs: &[&Rel]) -> Option<(Timing, Vec<Expr>)> {
+    let bounds: Vec<_> = conditions.iter().filter_map(|condition| bound(condition, inputs)).collect();
+    let (times, lower_millis, upper_millis) = bounds.iter().find_map(|Bound { times, .. }| {
+        let alike = || bounds.iter().filter(|bound| bound.times == *times);
+        let lower = alike().filter_map(|bound| bound.lower_millis).max()?;
+        let upper = alike().filter_map(|bound| bound.upper_millis).min()?;
+        (lower <= upper).then_some((*times, lower, upper))
+    })?;
+    let is_used = |condition: &mut Expr| bound(condition, inputs).is_some_and(|bound| bound.times == times);
+    let timing = Timing::Interval { left_time: times[0], right_time: times[1], lower_millis, upper_millis };
+    Some((timing, conditions.extract_if(.., is_used).collect()))
+}
+
+fn bound(condition: &Expr, inputs: &[&Rel]) -> Option<Bound> {
+    let width = inputs[0].width();
+    let (name, [left, right]) = comparison(condition, width)?;
+    let ((left, left_shift), (right, right_shift)) = (shifted_time(left)?, shifted_time(right)?);
+    let kind: Role = inputs[0].time(left)?;
+    (Some(kind) == inputs[1].time(right - width)).then_some(())?;
+    let distance = right_shift.checked_sub(left_shift)?;
+    let (lower_millis, upper_millis) = match name {
+        "=" => (Some(distance), Some(distance)),
+        "<" => (None, distance.checked_sub(1)),
+        "<=" => (None, Some(distance)),
+        ">" => (distance.checked_add(1), None),
+        ">=" => (Some(distance), None),
+        _ => return None,
+    };
+    Some(Bound { times: [left, right], lower_millis, upper_millis })
+}
+
+/// A column with constant intervals added, and their sum in milliseconds.
+fn shifted_time(expr: &Expr) -> Option<(usize, i64)> {
+    match expr.as_call() {
+        Some((sign @ ("+" | "-"), [time, interval])) => {
+            let (column, earlier) = shifted_time(time)?;
+            let millis = interval.as_literal().and_then(Literal::as_interval_millis)?;
+            Some((
+                column,
+                if sign == "+" { earlier.checked_add(millis) } else { earlier.checked_sub(millis) }?,
+            ))
+        }
+        _ if matches!(expr.ty().kind, TypeKind::Timestamp(_) | TypeKind::TimestampLtz(_)) => {
+            Some((expr.as_column()?, 0))
+        }
+        _ => None,
+    }
+}
+
+/// Whether the condition cannot hold for a row that has NULL in all the columns of this side.
+pub fn rejects_nulls(condition: &Expr, side: usize, width: usize) -> bool {
+    fn is_null_then(expr: &Expr, is_null: &dyn Fn(usize) -> bool) -> bool {
+        match expr.as_call() {
+            Some((
+                "=" | "<>" | "<" | "<=" | ">" | ">=" | "+" | "-" | "*" | "/" | "CAST" | "NOT" | "LIKE",
+                args,
+            )) => args.iter().any(|arg| is_null_then(arg, is_null)),
+            Some(("IN", [value, ..])) => is_null_then(value, is_null),
+            _ => expr.as_column().is_some_and(is_null),
+        }
+    }
+    match condition.as_call() {
+        Some(("OR", operands)) => operands.iter().all(|operand| rejects_nulls(operand, side, width)),
+        Some(("AND", operands)) => operands.iter().any(|operand| rejects_nulls(operand, side, width)),
+        Some(("IS NOT NULL" | "IS TRUE" | "IS FALSE", [value])) => {
+            is_null_then(value, &|column| usize::from(column >= width) == side)
+        }
+        _ => is_null_then(condition, &|column| usize::from(column >= width) == side),
+    }
+}

@@ -1,0 +1,306 @@
+//! Joins of two streams. `condition` says what a condition means for one, and `build` places each where it belongs.
+
+mod build;
+mod condition;
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use freshet_core::{Changelog, Result, TypeKind};
+use freshet_functions::Expr;
+use freshet_operators::OperatorSpec;
+use freshet_operators::join::{JoinInput, JoinKind, JoinSpec, StreamJoinSpec, Timing};
+
+use self::condition::Key;
+pub use self::condition::mirrored;
+use crate::dataflow::{Lowering, Step, Stream};
+use crate::logical::{
+    Column, Columns, Digest, Facts, Graph, Need, Op, Pruning, Rel, RelId, Role, State, fields, joined_by,
+    meaning, pick, positions_among,
+};
+
+/// Expressions and positions count the left input's columns and then the right's.
+#[derive(Clone)]
+pub struct Join {
+    kind: JoinKind,
+    keys: Vec<Key>,
+    /// The conditions that neither the keys nor the timing stand for.
+    rest: Vec<Expr>,
+    /// Those that the timing does.
+    bounds: Vec<Expr>,
+    timing: Timing,
+    is_on_clock: bool,
+    /// In a mark join, the position after the left columns is the mark.
+    output: Vec<usize>,
+    /// From hints.
+    ttl: [Option<Duration>; 2],
+}
+
+impl Join {
+    /// For each side, whether the result has rows with NULL in its place.
+    fn pads(kind: JoinKind) -> [bool; 2] {
+        [matches!(kind, JoinKind::Right | JoinKind::Full), matches!(kind, JoinKind::Left | JoinKind::Full)]
+    }
+
+    pub fn is_regular(&self) -> bool {
+        self.timing == Timing::Regular
+    }
+
+    fn times(&self) -> Option<[usize; 2]> {
+        match self.timing {
+            Timing::Regular => None,
+            Timing::Interval { left_time, right_time, .. }
+            | Timing::Window { left_time, right_time }
+            | Timing::Temporal { left_time, right_time } => Some([left_time, right_time]),
+        }
+    }
+
+    fn timing_with(&self, moved: impl Fn(usize) -> usize) -> Timing {
+        let mut timing = self.timing;
+        if let Timing::Interval { left_time, right_time, .. }
+        | Timing::Window { left_time, right_time }
+        | Timing::Temporal { left_time, right_time } = &mut timing
+        {
+            (*left_time, *right_time) = (moved(*left_time), moved(*right_time));
+        }
+        timing
+    }
+
+    /// What is left of a column's role once its row has been through the join.
+    fn role(&self, side: usize, role: Role) -> Option<Role> {
+        match self.timing {
+            _ if role == Role::Rank || (role == Role::ProcessingTime && !Self::pads(self.kind)[side]) => {
+                Some(role)
+            }
+            Timing::Interval { .. } if !self.is_on_clock => role.time(),
+            Timing::Window { .. } if !Self::pads(self.kind)[side] => {
+                Some(role).filter(|role| *role != Role::EventTime)
+            }
+            Timing::Temporal { .. } if side == 0 => Some(role),
+            _ => None,
+        }
+    }
+
+    /// A side's own key is the result's too if each of its rows has at most one match.
+    fn key(&self, inputs: &[&Rel]) -> Option<Vec<usize>> {
+        let offsets = [0, inputs[0].width()];
+        let compared =
+            |side: usize| self.keys.iter().map(move |key| Some(key.sides[side].as_column()? - offsets[side]));
+        let is_unique =
+            |side: usize| inputs[side].facts.is_unique_on(&compared(side).flatten().collect::<Vec<_>>());
+        let own = |side: usize| {
+            let exchange: Vec<_> = self
+                .keys
+                .iter()
+                .flat_map(|key| key.sides[side].columns())
+                .map(|column| column - offsets[side])
+                .collect();
+            let key = inputs[side].facts.key_after_exchange(&exchange)?;
+            Some(key.into_iter().map(|column| column + offsets[side]).collect::<Vec<_>>())
+        };
+        let is_temporal = matches!(self.timing, Timing::Temporal { .. });
+        let key = match self.kind {
+            JoinKind::Semi | JoinKind::Anti | JoinKind::Mark => own(0),
+            JoinKind::Inner | JoinKind::Left if is_temporal || (is_unique(1) && own(0).is_some()) => own(0),
+            JoinKind::Inner | JoinKind::Right if is_unique(0) => own(1),
+            JoinKind::Inner => Some([own(0)?, own(1)?].concat()),
+            JoinKind::Left | JoinKind::Right | JoinKind::Full => None,
+        };
+        positions_among(&key?, self.output.iter().copied().map(Some))
+    }
+
+    /// Each input's columns as the operator keeps them: those that are given or tested, then any computed key.
+    fn kept(&self, inputs: &[&Rel]) -> [Vec<Expr>; 2] {
+        let mut used: Columns =
+            self.rest.iter().flat_map(Expr::columns).chain(self.times().into_iter().flatten()).collect();
+        used.extend(self.output.iter().filter(|&&column| !self.is_mark(column, inputs[0].width())));
+        used.extend(self.keys.iter().flat_map(|key| &key.sides).filter_map(Expr::as_column));
+        [(0, 0), (1, inputs[0].width())].map(|(side, offset)| {
+            let columns = used.range(offset..offset + inputs[side].width());
+            let mut kept: Vec<_> = columns.map(|column| inputs[side].column(column - offset)).collect();
+            let computed =
+                self.keys.iter().map(|key| &key.sides[side]).filter(|key| key.as_column().is_none());
+            kept.extend(computed.map(|key| key.remap(|column| column - offset)));
+            kept
+        })
+    }
+
+    fn is_mark(&self, column: usize, left_width: usize) -> bool {
+        self.kind == JoinKind::Mark && column == left_width
+    }
+
+    fn spec(&self, lowering: &Lowering, kept: &[Vec<Expr>; 2]) -> Result<StreamJoinSpec> {
+        let inputs = [lowering.input(0), lowering.input(1)];
+        let width = inputs[0].width();
+        let find = |side: usize, expr: &Expr| {
+            let own = expr.remap(|column| column - side * width);
+            kept[side].iter().position(|each| *each == own).expect("what a join uses is kept")
+        };
+        let within_side = |column: usize| {
+            let side = usize::from(column >= width);
+            find(side, &Expr::column(column, inputs[side].columns[column - side * width].ty.clone()))
+        };
+        let moved = |column| within_side(column) + if column >= width { kept[0].len() } else { 0 };
+        let [left, right] = [0, 1].map(|side| {
+            let described =
+                |expr: &Expr| Column::new(meaning(expr, &inputs[side].columns), expr.ty().clone());
+            JoinInput {
+                columns: fields(&kept[side].iter().map(described).collect::<Vec<_>>()),
+                changelog: inputs[side].facts.changelog,
+                keys: self.keys.iter().map(|key| find(side, &key.sides[side])).collect(),
+                ttl: lowering.ttl(self.ttl[side]).filter(|_| self.timing == Timing::Regular),
+            }
+        });
+        let output =
+            |&column: &usize| if self.is_mark(column, width) { kept[0].len() } else { moved(column) };
+        Ok(StreamJoinSpec {
+            kind: self.kind,
+            left,
+            right,
+            null_safe: self.keys.iter().map(|key| key.is_null_safe).collect(),
+            condition: joined_by(&lowering.graph.builder, "AND", self.rest.clone())?
+                .map(|rest| rest.remap(moved)),
+            output: self.output.iter().map(output).collect(),
+            timing: self.timing_with(within_side),
+        })
+    }
+
+    fn timing_name(&self) -> &'static str {
+        match self.timing {
+            Timing::Regular => "",
+            Timing::Interval { .. } => " interval",
+            Timing::Window { .. } => " window",
+            Timing::Temporal { .. } => " temporal",
+        }
+    }
+
+    fn key_meanings(&self, inputs: &[&Rel]) -> Vec<String> {
+        let columns = [&inputs[0].columns[..], &inputs[1].columns].concat();
+        let words = |key: &Key| key.sides.each_ref().map(|side| meaning(side, &columns)).join(" = ");
+        self.keys.iter().map(words).collect()
+    }
+}
+
+impl Op for Join {
+    fn kind(&self) -> &'static str {
+        "join"
+    }
+
+    fn digest(&self, digest: &mut Digest) {
+        digest.debug((self.kind, self.timing, self.is_on_clock, &self.output, self.ttl));
+        for key in &self.keys {
+            digest.exprs(&key.sides);
+            digest.debug(key.is_null_safe);
+        }
+        digest.exprs(&self.rest);
+    }
+
+    fn columns(&self, inputs: &[&Rel]) -> Vec<Column> {
+        let side = |side: usize| {
+            inputs[side].columns.iter().map(move |column| Column {
+                meaning: column.meaning.clone(),
+                ty: column.ty.with_nullable(column.ty.nullable || Self::pads(self.kind)[side]),
+                role: column.role.and_then(|role| self.role(side, role)),
+            })
+        };
+        let mark = (self.kind == JoinKind::Mark).then(|| Column::new("EXISTS", TypeKind::Boolean.not_null()));
+        pick(&side(0).chain(mark).chain(side(1)).collect::<Vec<_>>(), &self.output)
+    }
+
+    fn facts(&self, inputs: &[&Rel]) -> Facts {
+        let inherited = Facts::inherited(inputs);
+        let (changelog, state) = match self.timing {
+            Timing::Regular => {
+                let only_adds = matches!(self.kind, JoinKind::Inner | JoinKind::Semi);
+                let changelog = if only_adds { inherited.changelog } else { Changelog::Retract };
+                (changelog, State::Unbounded("every row of both inputs"))
+            }
+            Timing::Interval { .. } => (Changelog::InsertOnly, State::Bounded("the rows that may yet match")),
+            Timing::Window { .. } => (Changelog::InsertOnly, State::Bounded("the rows of open windows")),
+            Timing::Temporal { .. } => {
+                (inputs[0].facts.changelog, State::Unbounded("the current versions of every key"))
+            }
+        };
+        Facts { changelog, key: self.key(inputs), state, ..inherited }
+    }
+
+    fn identity(&self, inputs: &[&Rel]) -> Vec<String> {
+        [vec![format!("{:?}{}", self.kind, self.timing_name())], self.key_meanings(inputs)].concat()
+    }
+
+    fn absorb(&self, graph: &mut Graph, id: RelId, conditions: &mut Vec<Expr>) -> Result<RelId> {
+        self.absorbing(graph, id, conditions)
+    }
+
+    fn needs(&self, inputs: &[&Rel], need: &mut Need) -> Vec<Columns> {
+        let width = inputs[0].width();
+        need.watermarks |= self.timing != Timing::Regular && !self.is_on_clock;
+        let given = need
+            .columns
+            .iter()
+            .map(|&index| self.output[index])
+            .filter(|&column| !self.is_mark(column, width));
+        let tested = self.keys.iter().flat_map(|key| &key.sides).chain(&self.rest).flat_map(Expr::columns);
+        let mut left: Columns = given.chain(tested).chain(self.times().into_iter().flatten()).collect();
+        let right = left.split_off(&width).into_iter().map(|column| column - width).collect();
+        vec![left, right]
+    }
+
+    fn pruned(&self, pruning: &Pruning) -> Rc<dyn Op> {
+        let output = |column| {
+            if self.is_mark(column, pruning.width) { pruning.read[0].len() } else { pruning.moved(column) }
+        };
+        let key = |key: &Key| Key { sides: key.sides.each_ref().map(|side| pruning.expr(side)), ..*key };
+        Rc::new(Self {
+            keys: self.keys.iter().map(key).collect(),
+            rest: self.rest.iter().map(|condition| pruning.expr(condition)).collect(),
+            bounds: Vec::new(),
+            timing: self.timing_with(|column| pruning.moved(column)),
+            output: pick(&self.output, &pruning.kept).into_iter().map(output).collect(),
+            ..*self
+        })
+    }
+
+    fn lower(&self, lowering: &mut Lowering) -> Result<Vec<Stream>> {
+        let inputs = [lowering.input(0), lowering.input(1)];
+        let kept = self.kept(&inputs);
+        let spec = self.spec(lowering, &kept)?;
+        let streams = [0, 1].map(|port| lowering.project(lowering.streams(port), inputs[port], &kept[port]));
+        let (keys, ttl) =
+            ([spec.left.keys.clone(), spec.right.keys.clone()], [spec.left.ttl, spec.right.ttl]);
+        let placed_by = [(0, 0), (1, kept[0].len())].into_iter().find_map(|(side, offset)| {
+            let is_given = !Self::pads(self.kind)[side] && (side == 0 || self.kind != JoinKind::Mark);
+            let given = spec.output.iter().map(|column| column.checked_sub(offset));
+            positions_among(&keys[side], given).filter(|_| is_given)
+        });
+        let names: Vec<_> =
+            spec.left.columns.iter().chain(&spec.right.columns).map(|field| &field.name).collect();
+        let condition = spec.condition.as_ref().map(|condition| condition.display(&names));
+        let (within, times) = match spec.timing {
+            Timing::Interval { left_time, right_time, lower_millis, upper_millis } => (
+                Some(format!(
+                    "{} - {} from {lower_millis} to {upper_millis} ms",
+                    names[left_time],
+                    names[kept[0].len() + right_time]
+                )),
+                self.is_on_clock.then(|| vec![left_time, right_time]),
+            ),
+            _ => (None, None),
+        };
+        let label = format!(
+            "{:?}{} join on ({})",
+            self.kind,
+            self.timing_name(),
+            self.key_meanings(&inputs).join(", ")
+        );
+        let step = Step::timed(label, OperatorSpec::Join(JoinSpec::Streams(spec.into())), times)
+            .with("within", within)
+            .with("where", condition)
+            .with("left ttl", ttl[0].map(|ttl| format!("{ttl:?}")))
+            .with("right ttl", ttl[1].map(|ttl| format!("{ttl:?}")));
+        let ports = [(&streams[0][..], &keys[0][..]), (&streams[1][..], &keys[1][..])];
+        Ok(lowering
+            .add(step, lowering.keyed_parallelism(&keys[0]), &ports)
+            .placed_by(placed_by.unwrap_or_default()))
+    }
+}

@@ -1,0 +1,213 @@
+//! Reading a table.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow_array::cast::AsArray;
+use freshet_core::connector::{self, PartitionFilter, ScanColumn, Table};
+use freshet_core::{Changelog, Error, Field, Result};
+use freshet_functions::{Builder, Expr};
+use sqlparser::ast::Ident;
+
+use super::{Calc, Convert};
+use crate::dataflow::{Lowering, NodeKind, SourceNode, Step, Stream};
+use crate::errors::unknown;
+use crate::logical::{
+    Column, Columns, Digest, Facts, Graph, Need, Op, Pruning, Rel, RelId, State, can_move, joined_by,
+    meaning, pick, positions_among,
+};
+
+#[derive(Clone)]
+pub struct Scan {
+    pub table: Rc<SourceTable>,
+    /// Positions in [`SourceTable::columns`].
+    pub columns: Vec<usize>,
+    /// In milliseconds, over the columns read.
+    pub watermark: Option<Expr>,
+}
+
+#[derive(Clone)]
+pub struct SourceTable {
+    pub name: String,
+    /// What its positions refer to.
+    pub origin: String,
+    /// Of its name, physical columns and options, but for credentials and parallelism.
+    pub digest: u128,
+    pub connector: Rc<dyn Table>,
+    /// The physical columns, then the metadata.
+    pub columns: Vec<(ScanColumn, Field)>,
+    /// The primary key, or else the metadata that tells its upserts apart.
+    pub key: Vec<usize>,
+    pub partition_by: Vec<usize>,
+    pub is_bounded: bool,
+    pub idle_timeout: Option<Duration>,
+    /// Whether it gives as upserts the changes that the table as declared gives as inserts.
+    pub stands_in: bool,
+}
+
+impl SourceTable {
+    /// The position of the metadata in `columns`, to which it is added if need be.
+    pub fn metadata(&mut self, key: &Ident) -> Result<usize> {
+        let offered = self.connector.metadata();
+        let found = offered.iter().find(|each| each.key == key.value);
+        let found = found.ok_or_else(|| unknown("metadata", key, offered.iter().map(|each| each.key)))?;
+        let column = (ScanColumn::Metadata(found.key), Field::new(found.key, found.ty.clone()));
+        let position = self.columns.iter().position(|known| *known == column).unwrap_or(self.columns.len());
+        self.columns.extend((position == self.columns.len()).then_some(column));
+        Ok(position)
+    }
+}
+
+impl Scan {
+    /// Reads every column, and what tells upserts apart.
+    pub fn of(mut table: SourceTable, watermark: Option<Expr>) -> Result<Self> {
+        if table.connector.changelog() == Changelog::Upsert {
+            match table.connector.upsert_key() {
+                Some(ScanColumn::Physical(column)) => table.key = vec![column],
+                Some(ScanColumn::Metadata(key)) => table.key = vec![table.metadata(&Ident::new(key))?],
+                None if table.key.is_empty() => {
+                    return Err(Error::user(format!(
+                        "table {} gives upserts, so it needs a PRIMARY KEY",
+                        table.name
+                    )));
+                }
+                None => {}
+            }
+        }
+        Ok(Self { columns: (0..table.columns.len()).collect(), table: table.into(), watermark })
+    }
+
+    /// Adds the scan, and makes retractions of its upserts or of changes that `may_repeat`.
+    pub fn add_to(self, graph: &mut Graph, may_repeat: bool) -> RelId {
+        let (key, changelog) = (self.table.key.clone(), self.table.connector.changelog());
+        let id = graph.add(self, Vec::new());
+        let repeats = changelog == Changelog::Retract && may_repeat && !key.is_empty();
+        if repeats || changelog == Changelog::Upsert {
+            graph.add(Convert::Normalize(key), vec![id])
+        } else {
+            id
+        }
+    }
+
+    /// The scan that stands in for this one, if a query that reads these columns has a use for it.
+    pub fn as_upserts(&self, read: &Columns) -> Option<Result<Self>> {
+        let read: Vec<_> = read.iter().map(|&index| self.table.columns[index].0).collect();
+        let connector = self.table.connector.as_upserts(&read)?.into();
+        Some(Self::of(
+            SourceTable { connector, stands_in: true, ..SourceTable::clone(&self.table) },
+            self.watermark.clone(),
+        ))
+    }
+
+    pub fn stands_in_for(&self, other: &Self) -> bool {
+        (self.table.stands_in, other.table.stands_in) == (true, false)
+            && self.table.digest == other.table.digest
+            && self.table.columns.starts_with(&other.table.columns)
+            && self.watermark == other.watermark
+    }
+
+    /// Adds this scan of upserts, with each change turned into an insert of its first `width` columns.
+    pub fn add_as_inserts(&self, graph: &mut Graph, width: usize) -> RelId {
+        let upserts = graph.add(self.clone(), Vec::new());
+        let inserts = graph.add(Convert::KindsToColumn(Changelog::InsertOnly), vec![upserts]);
+        graph.select(inserts, 0..width)
+    }
+
+    /// A condition on the partition columns, in their declared order, that every row wanted by any consumer meets.
+    fn partition_filter(&self, consumers: &[&Rel], builder: &Builder) -> Result<Option<Expr>> {
+        let partition =
+            |index: usize| self.table.partition_by.iter().position(|&column| column == self.columns[index]);
+        let mut wanted = Vec::new();
+        for consumer in consumers {
+            let Some(calc) = consumer.op::<Calc>() else { return Ok(None) };
+            let conditions = calc.filter.iter().flat_map(Expr::conjuncts).flat_map(unguarded);
+            let usable = conditions.filter(|each| can_move(each, |index| partition(index).is_some()));
+            let Some(condition) = joined_by(builder, "AND", usable.cloned().collect())? else {
+                return Ok(None);
+            };
+            wanted.push(condition.remap(|index| partition(index).expect("only partition columns are used")));
+        }
+        joined_by(builder, "OR", wanted)
+    }
+
+    fn described(&self, columns: &[usize]) -> Vec<Column> {
+        columns.iter().map(|&index| Column::from(&self.table.columns[index].1)).collect()
+    }
+}
+
+impl Op for Scan {
+    fn kind(&self) -> &'static str {
+        "source"
+    }
+
+    fn digest(&self, digest: &mut Digest) {
+        digest.number(self.table.digest);
+        digest.debug(self.table.connector.changelog());
+        self.columns.iter().for_each(|&index| digest.debug(self.table.columns[index].0));
+        digest.exprs(&self.watermark);
+    }
+
+    fn columns(&self, _: &[&Rel]) -> Vec<Column> {
+        self.described(&self.columns)
+    }
+
+    fn facts(&self, _: &[&Rel]) -> Facts {
+        let table = &self.table;
+        // Changes that are given as inserts repeat their keys.
+        let has_key = !table.key.is_empty() && table.connector.as_upserts(&[]).is_none();
+        Facts {
+            changelog: table.connector.changelog(),
+            key: positions_among(&table.key, self.columns.iter().copied().map(Some)).filter(|_| has_key),
+            is_bounded: table.is_bounded,
+            state: State::Bounded("a position for each split"),
+        }
+    }
+
+    fn identity(&self, _: &[&Rel]) -> Vec<String> {
+        vec![self.table.name.clone(), self.table.origin.clone()]
+    }
+
+    fn needs(&self, _: &[&Rel], need: &mut Need) -> Vec<Columns> {
+        need.columns.extend(self.watermark.iter().filter(|_| need.watermarks).flat_map(Expr::columns));
+        Vec::new()
+    }
+
+    fn pruned(&self, Pruning { kept, watermarks, .. }: &Pruning) -> Rc<dyn Op> {
+        let watermark = self.watermark.as_ref().filter(|_| *watermarks);
+        Rc::new(Self {
+            table: self.table.clone(),
+            columns: pick(&self.columns, kept),
+            watermark: watermark.map(|millis| millis.remap(|old| Pruning::position(kept, old))),
+        })
+    }
+
+    fn lower(&self, lowering: &mut Lowering) -> Result<Vec<Stream>> {
+        let wanted = self.partition_filter(&lowering.consumers(), &lowering.graph.builder)?;
+        let source = self.table.connector.source(connector::Scan {
+            columns: self.columns.iter().map(|&index| self.table.columns[index].0).collect(),
+            partition_filter: wanted.clone().map(|condition| -> PartitionFilter {
+                Arc::new(move |partitions| Ok(condition.evaluate(partitions)?.as_boolean().clone()))
+            }),
+            is_query: lowering.is_query,
+        })?;
+        let parallelism = if source.is_ordered() { 1 } else { lowering.parallelism };
+        let ending = if self.table.is_bounded { "bounded" } else { "unbounded" };
+        let reads = format!("{} ({ending})", source.describe());
+        let node =
+            SourceNode { source, watermark: self.watermark.clone(), idle_timeout: self.table.idle_timeout };
+        let step = Step::new(format!("Source {}", self.table.name), NodeKind::Source(node))
+            .with("reads", Some(reads))
+            .with("watermark", self.watermark.as_ref().map(|millis| meaning(millis, &lowering.rel().columns)))
+            .with("partitions", wanted.map(|each| meaning(&each, &self.described(&self.table.partition_by))));
+        Ok(vec![lowering.add(step, parallelism, &[])])
+    }
+}
+
+/// The conditions inside the `IS TRUE` that merging puts round an earlier filter.
+fn unguarded(condition: &Expr) -> Vec<&Expr> {
+    match condition.as_call() {
+        Some(("IS TRUE", [inner])) => inner.conjuncts().iter().flat_map(unguarded).collect(),
+        _ => vec![condition],
+    }
+}
