@@ -81,7 +81,7 @@ impl Table for OtsTable {
 
     fn as_upserts(&self, read: &[ScanColumn]) -> Option<Box<dyn Table>> {
         let declared = self.declared.clone();
-        let stays = self.gives_upserts || declared.ignores_deletes || source::wants_records(&declared, read);
+        let stays = self.gives_upserts || source::wants_records(&declared, read);
         (!stays).then(|| Box::new(Self { declared, gives_upserts: true }) as _)
     }
 

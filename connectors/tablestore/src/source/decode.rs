@@ -65,7 +65,15 @@ impl Decoder {
         let columns: Vec<_> =
             scan.columns.iter().map(|&read| column(&declared, read)).collect::<Result<_>>()?;
         let form = match (wants_records(&declared, &scan.columns), gives_upserts) {
-            (true, _) => Form::Records,
+            (true, true) => {
+                return Err(Error::user(
+                    "one query reads the change records as they are, and another needs whole rows",
+                )
+                .with_hint(
+                    "declare a second table on another tunnel, or set 'outputSpecificRowType' = 'true'",
+                ));
+            }
+            (true, false) => Form::Records,
             (false, false) => Form::Rows,
             (false, true) => Form::Upserts,
         };
