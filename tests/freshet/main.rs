@@ -5,6 +5,7 @@ mod conformance;
 mod docs;
 mod failover;
 mod harness;
+mod kafka;
 mod lifecycle;
 mod object_stores;
 mod run;

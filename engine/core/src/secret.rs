@@ -18,8 +18,18 @@ impl Secret {
 
     /// Whether the value of a setting, option or variable of this name should be kept out of sight.
     pub fn is_named_by(key: &str) -> bool {
-        const MARKS: [&str; 8] =
-            ["secret", "password", "token", "accesskey", "accessid", "apikey", "jaas", "credential"];
+        const MARKS: [&str; 10] = [
+            "secret",
+            "password",
+            "token",
+            "accesskey",
+            "accessid",
+            "apikey",
+            "jaas",
+            "credential",
+            "userinfo",
+            "keystorekey",
+        ];
         let letters: String = key.chars().filter(char::is_ascii_alphabetic).collect();
         let letters = letters.to_ascii_lowercase();
         MARKS.iter().any(|mark| letters.contains(mark))

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use crate::Boundaries;
 
 /// Each is some bytes, or null. Decoded strings point into the block, so they are copied no more.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Messages {
     /// A line feed follows each message that is not null, so that a run of them can be parsed as lines.
     bytes: Vec<u8>,

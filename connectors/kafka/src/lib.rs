@@ -1,0 +1,24 @@
+//! The `kafka` and `upsert-kafka` connectors, on librdkafka.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `table`, `topics`, `layout` | A table's options: which topics, and which columns go in the key and the value |
+//! | `client`, `security` | Java's client properties, turned into librdkafka's clients |
+//! | `source` | A split for each partition |
+//! | `sink` | Producers, and transactions that any process can finish |
+//! | `wire` | The three requests for that which librdkafka cannot make |
+//! | `registry` | The schemas of `avro-confluent` |
+
+mod client;
+mod layout;
+mod registry;
+mod security;
+mod sink;
+mod source;
+mod table;
+#[cfg(test)]
+mod tests;
+mod topics;
+mod wire;
+
+pub use table::{Kafka, UpsertKafka};

@@ -1,0 +1,123 @@
+//! TLS and SASL, from Java's properties. One reading of them serves librdkafka and the connector's own connections.
+
+mod jaas;
+mod jks;
+mod stores;
+
+use freshet_core::{Error, FromOption, Options, Result, Secret, choose};
+use rdkafka::ClientConfig;
+pub(crate) use stores::{Pem, Stores};
+
+pub(crate) struct Security {
+    pub tls: Option<Tls>,
+    pub sasl: Option<Sasl>,
+}
+
+pub(crate) struct Tls {
+    pub stores: Stores,
+    pub verifies_host: bool,
+}
+
+pub(crate) struct Sasl {
+    pub mechanism: Mechanism,
+    pub user: String,
+    pub password: Secret,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Mechanism {
+    Plain,
+    ScramSha256,
+    ScramSha512,
+}
+
+impl Mechanism {
+    pub fn name(self) -> &'static str {
+        ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"][self as usize]
+    }
+}
+
+impl FromOption for Mechanism {
+    fn from_option(text: &str) -> Result<Self> {
+        choose(text, &[Self::Plain, Self::ScramSha256, Self::ScramSha512].map(|each| (each.name(), each)))
+    }
+}
+
+/// Each with whether it has TLS, and SASL.
+const PROTOCOLS: [(&str, (bool, bool)); 4] = [
+    ("PLAINTEXT", (false, false)),
+    ("SSL", (true, false)),
+    ("SASL_PLAINTEXT", (false, true)),
+    ("SASL_SSL", (true, true)),
+];
+
+impl Security {
+    pub fn new(options: &Options) -> Result<Self> {
+        let (has_tls, has_sasl) = choice(options, "properties.security.protocol", &PROTOCOLS)?;
+        for (is_used, family, remedy) in
+            [(has_tls, "properties.ssl.", "SSL"), (has_sasl, "properties.sasl.", "SASL_PLAINTEXT")]
+        {
+            if let Some(key) = options.keys().find(|key| !is_used && key.starts_with(family)) {
+                let hint = format!("set 'properties.security.protocol' to 'SASL_SSL' or '{remedy}'");
+                return Err(options
+                    .blame(key, Error::user("the security protocol has no use for it").with_hint(hint)));
+            }
+        }
+        Ok(Self {
+            tls: has_tls.then(|| Tls::new(options)).transpose()?,
+            sasl: has_sasl.then(|| Sasl::new(options)).transpose()?,
+        })
+    }
+
+    pub fn configure(&self, config: &mut ClientConfig) -> Result<()> {
+        let layers = (self.tls.is_some(), self.sasl.is_some());
+        config.extend(
+            PROTOCOLS
+                .iter()
+                .filter(|(_, each)| *each == layers)
+                .map(|(name, _)| ("security.protocol".to_owned(), (*name).to_owned())),
+        );
+        if let Some(Tls { stores, verifies_host }) = &self.tls {
+            let pem = stores.load()?;
+            config.set("ssl.ca.pem", pem.trusted);
+            config
+                .set("ssl.endpoint.identification.algorithm", if *verifies_host { "https" } else { "none" });
+            if let Some((chain, key)) = pem.identity {
+                config.set("ssl.certificate.pem", chain).set("ssl.key.pem", key.expose());
+            }
+        }
+        if let Some(Sasl { mechanism, user, password }) = &self.sasl {
+            config.set("sasl.mechanism", mechanism.name());
+            config.set("sasl.username", user).set("sasl.password", password.expose());
+        }
+        Ok(())
+    }
+}
+
+impl Tls {
+    fn new(options: &Options) -> Result<Self> {
+        // Each of these lets Java agree on TLS 1.2, and nothing older is offered here.
+        choice(options, "properties.ssl.protocol", &[("TLSv1.3", ()), ("TLSv1.2", ()), ("TLS", ())])?;
+        let checks = [("https", true), ("", false), ("none", false)];
+        Ok(Self {
+            stores: Stores::new(options, "properties.")?,
+            verifies_host: choice(options, "properties.ssl.endpoint.identification.algorithm", &checks)?,
+        })
+    }
+}
+
+impl Sasl {
+    fn new(options: &Options) -> Result<Self> {
+        let mechanism = options.require("properties.sasl.mechanism")?;
+        let (user, password) = match options.get("properties.sasl.username")? {
+            Some(user) => (user, options.require("properties.sasl.password")?),
+            None => options.require::<jaas::Login>("properties.sasl.jaas.config")?.0,
+        };
+        Ok(Self { mechanism, user, password })
+    }
+}
+
+/// One of an enumeration's values; the first is the default.
+pub(crate) fn choice<T: Clone>(options: &Options, key: &str, choices: &[(&str, T)]) -> Result<T> {
+    choose(&options.get_or(key, choices[0].0.to_owned())?, choices).map_err(|error| options.blame(key, error))
+}

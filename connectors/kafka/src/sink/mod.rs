@@ -1,0 +1,126 @@
+//! Writing topics: at least once by flushing at each barrier, or exactly once in a transaction for each checkpoint.
+
+mod encode;
+mod options;
+mod pool;
+mod producer;
+mod recovery;
+mod writer;
+
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Weak};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use freshet_core::connector::{Guarantee, Occasion, Sink, SinkWriter, Write};
+use freshet_core::{Attempt, Changelog, Error, Result, Subtask};
+pub(crate) use options::SinkOptions;
+use parking_lot::Mutex;
+
+use self::encode::Encoder;
+use self::pool::Pool;
+use self::producer::Producer;
+use self::recovery::{Prepared, Recovery};
+use self::writer::{Outlet, Writer};
+use crate::client::blocking;
+use crate::source::{HEADER_LIST, HEADERS, TIMESTAMP, TOPIC};
+use crate::table::Declared;
+
+pub(crate) const WRITABLE_METADATA: [&str; 4] = [TOPIC, TIMESTAMP, HEADERS, HEADER_LIST];
+
+pub(crate) struct KafkaSink {
+    table: Arc<Declared>,
+    encoder: Arc<Encoder>,
+    is_updating: bool,
+    /// Present if the sink is exactly-once.
+    recovery: Option<Arc<Recovery>>,
+    /// Those of this process's writers, by attempt and subtask.
+    pools: Mutex<HashMap<(Attempt, usize), Weak<Pool>>>,
+}
+
+impl KafkaSink {
+    pub fn new(table: Arc<Declared>, write: &Write) -> Result<Self> {
+        if write.overwrite {
+            return Err(Error::user("a Kafka topic cannot be overwritten").with_hint("use INSERT INTO"));
+        }
+        let is_updating = write.changelog != Changelog::InsertOnly;
+        if is_updating && table.layout.changelog() == Changelog::InsertOnly {
+            let format = table.layout.value.format.name();
+            return Err(Error::user(format!(
+                "the query updates its rows, but the {format} format holds only inserts"
+            ))
+            .with_hint(
+                "use 'connector' = 'upsert-kafka' with a PRIMARY KEY, or the format 'debezium-json'",
+            ));
+        }
+        if is_updating && table.sink.parallelism.is_some() && table.layout.primary_key.is_empty() {
+            return Err(Error::user("'sink.parallelism' would put the changes to a row out of order")
+                .with_hint("declare a PRIMARY KEY, or remove the option"));
+        }
+        let is_transactional = table.sink.guarantee == Guarantee::ExactlyOnce;
+        Ok(Self {
+            encoder: Arc::new(Encoder::new(table.clone(), &write.metadata)?),
+            is_updating,
+            recovery: is_transactional
+                .then(|| Recovery::new(table.clone(), write).map(Arc::new))
+                .transpose()?,
+            pools: Mutex::default(),
+            table,
+        })
+    }
+}
+
+#[async_trait]
+impl Sink for KafkaSink {
+    fn describe(&self) -> String {
+        self.table.describe()
+    }
+
+    fn guarantee(&self) -> Guarantee {
+        self.table.sink.guarantee
+    }
+
+    fn parallelism(&self) -> Option<usize> {
+        self.table.sink.parallelism.map(NonZeroUsize::get)
+    }
+
+    fn shuffle_by(&self) -> Vec<usize> {
+        let is_reshuffled = self.is_updating && self.parallelism().is_some();
+        if is_reshuffled { self.table.layout.primary_key.clone() } else { Vec::new() }
+    }
+
+    async fn writer(&self, attempt: Attempt, subtask: Subtask) -> Result<Box<dyn SinkWriter>> {
+        let outlet = match &self.recovery {
+            Some(recovery) => {
+                let pool = Arc::new(Pool::open(recovery.clone(), attempt, subtask).await?);
+                self.pools.lock().insert((attempt, subtask.index), Arc::downgrade(&pool));
+                Outlet::Transactions(pool)
+            }
+            None => Outlet::Plain(Producer::open(self.table.clone(), None).await?),
+        };
+        Ok(Box::new(Writer::new(self.table.clone(), self.encoder.clone(), outlet, subtask)))
+    }
+
+    async fn commit(&self, prepared: &Bytes, _occasion: Occasion) -> Result<()> {
+        let Some(recovery) = self.recovery.clone().filter(|_| !prepared.is_empty()) else { return Ok(()) };
+        let prepared = Prepared::decode(prepared)?;
+        let pool = self.pools.lock().get(&(prepared.attempt, prepared.subtask)).and_then(Weak::upgrade);
+        let by_producer = match pool {
+            Some(pool) => Some(pool.commit(&prepared).await),
+            None => None,
+        };
+        if !matches!(by_producer, Some(Ok(()))) {
+            // Only the coordinator's own answer tells a lost transaction from a broken producer.
+            blocking(move || recovery.commit(&prepared)).await?;
+        }
+        by_producer.unwrap_or(Ok(()))
+    }
+
+    async fn sweep(&self, next: Attempt, keep: &[Bytes]) -> Result<()> {
+        let Some(recovery) = self.recovery.clone() else { return Ok(()) };
+        let keep = keep.iter().filter(|bytes| !bytes.is_empty()).map(|bytes| Prepared::decode(bytes));
+        let keep = keep.collect::<Result<Vec<_>>>()?;
+        blocking(move || recovery.sweep(next, &keep)).await
+    }
+}

@@ -1,0 +1,94 @@
+//! The `sink.*` options.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use freshet_core::connector::Guarantee;
+use freshet_core::settings::{CHECKPOINT_INTERVAL, KAFKA_ABANDONED_ATTEMPT};
+use freshet_core::{Error, Options, Result, Settings};
+
+use crate::layout::Layout;
+use crate::security::choice;
+
+/// The most that a stock broker allows.
+const TRANSACTION_TIMEOUT_MS: u32 = 15 * 60 * 1000;
+
+pub(crate) struct SinkOptions {
+    pub(super) guarantee: Guarantee,
+    pub(super) parallelism: Option<NonZeroUsize>,
+    pub(super) partitioner: Partitioner,
+    pub(super) buffer: Option<Buffering>,
+    pub(super) id_prefix: Option<String>,
+    pub(super) transaction_timeout: Duration,
+    pub(super) checkpoint_interval: Duration,
+    /// The attempt whose lost transactions the user has agreed to go on without.
+    pub(super) abandoned_attempt: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Partitioner {
+    /// Java's: by the key's murmur2 hash.
+    Default,
+    /// One partition for each subtask.
+    Fixed,
+    RoundRobin,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Buffering {
+    pub rows: usize,
+    pub interval: Duration,
+}
+
+impl SinkOptions {
+    pub fn new(options: &Options, layout: &Layout, settings: &Settings) -> Result<Self> {
+        // With `none`, Flink only saves itself the wait at a barrier.
+        let guarantees = [
+            ("at-least-once", Guarantee::AtLeastOnce),
+            ("exactly-once", Guarantee::ExactlyOnce),
+            ("none", Guarantee::AtLeastOnce),
+        ];
+        let has_old_name = options.keys().any(|key| key == "sink.semantic");
+        let guarantee_key = if has_old_name { "sink.semantic" } else { "sink.delivery-guarantee" };
+        // Chooses how Flink names transactions; the ids here are always drawn from a pool.
+        choice(options, "sink.transaction-naming-strategy", &[("INCREMENTING", ()), ("POOLING", ())])?;
+        let timeout_ms = options.get_or("properties.transaction.timeout.ms", TRANSACTION_TIMEOUT_MS)?;
+        Ok(Self {
+            guarantee: choice(options, guarantee_key, &guarantees)?,
+            parallelism: options.get("sink.parallelism")?,
+            partitioner: if layout.is_upsert { Partitioner::Default } else { partitioner(options, layout)? },
+            buffer: if layout.is_upsert { buffering(options)? } else { None },
+            id_prefix: options.get("sink.transactional-id-prefix")?,
+            transaction_timeout: Duration::from_millis(timeout_ms.into()),
+            checkpoint_interval: settings.get(&CHECKPOINT_INTERVAL),
+            abandoned_attempt: settings.get(&KAFKA_ABANDONED_ATTEMPT),
+        })
+    }
+}
+
+fn partitioner(options: &Options, layout: &Layout) -> Result<Partitioner> {
+    let choices = [
+        ("default", Partitioner::Default),
+        ("fixed", Partitioner::Fixed),
+        ("round-robin", Partitioner::RoundRobin),
+    ];
+    let partitioner = choice(options, "sink.partitioner", &choices)?;
+    if partitioner == Partitioner::RoundRobin && layout.key.is_some() {
+        let error = Error::user("'round-robin' would scatter the records of a key")
+            .with_hint("remove it or 'key.fields'");
+        return Err(options.blame("sink.partitioner", error));
+    }
+    Ok(partitioner)
+}
+
+fn buffering(options: &Options) -> Result<Option<Buffering>> {
+    let rows = options.get_or("sink.buffer-flush.max-rows", 0)?;
+    let interval = options.get_or("sink.buffer-flush.interval", Duration::ZERO)?;
+    if (rows == 0) != interval.is_zero() {
+        return Err(Error::user(
+            "'sink.buffer-flush.max-rows' and 'sink.buffer-flush.interval' work only together",
+        )
+        .with_hint("set both above 0, or neither"));
+    }
+    Ok((rows > 0).then_some(Buffering { rows, interval }))
+}

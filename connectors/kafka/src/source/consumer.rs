@@ -1,0 +1,95 @@
+//! librdkafka's consumer, and the questions that are put to it. All calls block.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use freshet_core::{Blame, Error, Result};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::error::KafkaResult;
+use rdkafka::{Offset, TopicPartitionList};
+
+use super::Position;
+use crate::client::{Cluster, Complaints, Detached, create};
+
+const DEFAULTS: [(&str, &str); 8] = [
+    ("auto.commit.enable", "false"),
+    ("auto.offset.reset", "error"),
+    ("enable.auto.commit", "false"),
+    ("enable.auto.offset.store", "false"),
+    ("enable.partition.eof", "true"),
+    // Each partition has a queue of this size. One that was full is fetched again only after the back-off, and
+    // after the request that is waiting for the broker's quiet partitions.
+    ("queued.max.messages.kbytes", "8192"),
+    ("fetch.queue.backoff.ms", "5"),
+    ("fetch.wait.max.ms", "100"),
+];
+
+pub(super) struct Client {
+    pub consumer: Detached<BaseConsumer<Complaints>>,
+    patience: Duration,
+}
+
+impl Client {
+    /// Belongs to no group, and so needs no rights to one.
+    pub fn fetcher(cluster: &Cluster) -> Result<Arc<Self>> {
+        Self::new(cluster.config(&DEFAULTS)?.remove("group.id"), cluster)
+    }
+
+    /// Reads and writes the group's offsets, without joining it.
+    pub fn member(cluster: &Cluster) -> Result<Arc<Self>> {
+        Self::new(&cluster.config(&DEFAULTS)?, cluster)
+    }
+
+    fn new(config: &rdkafka::ClientConfig, cluster: &Cluster) -> Result<Arc<Self>> {
+        let consumer = Detached::new(create(config, Complaints::default())?);
+        Ok(Arc::new(Self { consumer, patience: cluster.patience }))
+    }
+
+    /// Hears what the client has to say, without waiting. Fails if a broker has refused it.
+    pub fn check(&self) -> Result<()> {
+        // A poll takes one event, and does not tell a log line from none.
+        (0..64).for_each(|_| _ = self.consumer.poll(Duration::ZERO));
+        self.consumer.context().check()
+    }
+
+    /// Repeats a call with ever longer timeouts, so that a refused login is noticed long before patience runs out.
+    pub fn ask<T>(
+        &self,
+        doing: &str,
+        call: impl Fn(&BaseConsumer<Complaints>, Duration) -> KafkaResult<T>,
+    ) -> Result<T> {
+        let (deadline, mut timeout) =
+            (Instant::now() + self.patience, Duration::from_millis(500).min(self.patience));
+        loop {
+            let began = Instant::now();
+            let error = match call(&self.consumer, timeout) {
+                Ok(answer) => return Ok(answer),
+                Err(error) => self.explain(doing, &error),
+            };
+            if error.blame() != Blame::Transient || began + timeout >= deadline {
+                return Err(error);
+            }
+            std::thread::sleep(timeout.saturating_sub(began.elapsed()));
+            timeout = deadline.saturating_duration_since(Instant::now()).min(timeout * 2);
+        }
+    }
+
+    pub fn report(&self, positions: &[Position]) -> Result<()> {
+        let mut offsets = TopicPartitionList::new();
+        for Position { topic, partition, next, .. } in positions {
+            if let Some(next) = *next {
+                let added = offsets.add_partition_offset(topic, *partition, Offset::Offset(next));
+                added.map_err(|error| self.explain("list offsets", &error))?;
+            }
+        }
+        if offsets.count() > 0 {
+            let committed = self.consumer.commit(&offsets, CommitMode::Sync);
+            committed.map_err(|error| self.explain("report offsets", &error))?;
+        }
+        self.check()
+    }
+
+    fn explain(&self, doing: &str, error: &rdkafka::error::KafkaError) -> Error {
+        self.check().err().unwrap_or_else(|| self.consumer.context().explain(doing, error))
+    }
+}

@@ -1,0 +1,163 @@
+//! Reading topics. Each partition is a split, whose position is the offset to read next.
+//!
+//! No consumer group shares the partitions out: the engine does. A group is only told how far the job has come.
+
+mod assemble;
+mod consumer;
+mod listing;
+mod metadata;
+mod options;
+mod queue;
+mod reader;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use freshet_core::connector::{ChunkStream, Gauge, Gauges, ScanColumn, Source, Split};
+use freshet_core::{Result, stored};
+pub(crate) use metadata::{HEADER_LIST, HEADERS, TIMESTAMP, TOPIC, metadata};
+pub(crate) use options::SourceOptions;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
+
+use self::assemble::Assembler;
+use self::consumer::Client;
+use self::options::Mark;
+use self::reader::Progress;
+use crate::client::blocking;
+use crate::table::Declared;
+
+/// How long the commits of a checkpoint wait for the group to take note.
+const REPORT_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Position {
+    topic: String,
+    partition: i32,
+    /// `None` stands for the earliest that the partition has when it is read.
+    next: Option<i64>,
+    /// The first offset that is not read.
+    end: Option<i64>,
+}
+
+impl Position {
+    const VERSION: u8 = 1;
+
+    fn of(split: &Split) -> Result<Self> {
+        stored::decode(Self::VERSION, &split.position)
+    }
+
+    fn encode(&self) -> Result<bytes::Bytes> {
+        stored::encode(Self::VERSION, self)
+    }
+
+    fn split(&self) -> Result<Split> {
+        Ok(Split { id: format!("{}-{}", self.topic, self.partition), position: self.encode()?, size: None })
+    }
+}
+
+pub(crate) struct KafkaSource(Arc<Shared>);
+
+/// What a worker's readers of one source have in common.
+struct Shared {
+    table: Arc<Declared>,
+    columns: Vec<ScanColumn>,
+    /// Fetches every partition, over one connection to each broker.
+    fetcher: OnceCell<Arc<Client>>,
+    member: OnceCell<Arc<Client>>,
+    /// Set once a reader watches for new partitions. Each node plans the job for itself, so the coordinator, which
+    /// lists the first partitions, has a source on which this is never set.
+    is_watched: AtomicBool,
+    progress: Mutex<Vec<std::sync::Weak<Progress>>>,
+    skipped: AtomicUsize,
+}
+
+impl KafkaSource {
+    pub fn new(table: Arc<Declared>, columns: Vec<ScanColumn>) -> Result<Self> {
+        table.source.check(&table)?;
+        Assembler::new(table.clone(), &columns)?;
+        let (fetcher, member, is_watched, progress, skipped) = Default::default();
+        Ok(Self(Arc::new(Shared { table, columns, fetcher, member, is_watched, progress, skipped })))
+    }
+}
+
+impl Shared {
+    async fn fetcher(&self) -> Result<Arc<Client>> {
+        let table = self.table.clone();
+        self.fetcher.get_or_try_init(|| blocking(move || Client::fetcher(&table.cluster))).await.cloned()
+    }
+
+    async fn report(&self, positions: Vec<Position>) -> Result<()> {
+        let table = self.table.clone();
+        let member =
+            self.member.get_or_try_init(|| blocking(move || Client::member(&table.cluster))).await?.clone();
+        blocking(move || member.report(&positions)).await
+    }
+}
+
+#[async_trait]
+impl Source for KafkaSource {
+    fn describe(&self) -> String {
+        let SourceOptions { start, end, .. } = &self.0.table.source;
+        let end = end.as_ref().map(|end| format!(" to {end}")).unwrap_or_default();
+        format!("{} from {start}{end}", self.0.table.describe())
+    }
+
+    fn origin(&self) -> String {
+        self.0.table.topics.to_string()
+    }
+
+    fn is_bounded(&self) -> bool {
+        self.0.table.source.end.is_some()
+    }
+
+    fn watch_interval(&self) -> Option<Duration> {
+        let interval = self.0.table.source.discovery.filter(|_| !self.is_bounded());
+        interval.inspect(|_| self.0.is_watched.store(true, Ordering::Relaxed))
+    }
+
+    async fn splits(&self, _readers: usize) -> Result<Vec<Split>> {
+        let (table, fetcher) = (self.0.table.clone(), self.0.fetcher().await?);
+        let positions = if self.0.is_watched.load(Ordering::Relaxed) {
+            // Every record of a partition that appears later is news, wherever the job began.
+            let found = blocking(move || listing::positions(&table, &fetcher, &Mark::Earliest)).await;
+            found
+                .inspect_err(|error| tracing::warn!("new partitions may go unread for now: {error}"))
+                .unwrap_or_default()
+        } else {
+            blocking(move || listing::positions(&table, &fetcher, &table.source.start)).await?
+        };
+        positions.iter().map(Position::split).collect()
+    }
+
+    fn read(&self, split: &Split) -> ChunkStream {
+        reader::read(self.0.clone(), split.clone())
+    }
+
+    async fn commit(&self, reading: &[Split], finished: &[Split]) -> Result<()> {
+        let Some(group) = self.0.table.cluster.property("group.id") else { return Ok(()) };
+        let positions = reading.iter().chain(finished).map(Position::of).collect::<Result<_>>()?;
+        // Checkpoints hold the offsets, so the job loses nothing if the group is behind.
+        match tokio::time::timeout(REPORT_PATIENCE, self.0.report(positions)).await {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => tracing::warn!("group {group} is behind the job: {error}"),
+            Err(_) => tracing::warn!("group {group} is behind the job: its coordinator is slow to answer"),
+        }
+        Ok(())
+    }
+
+    fn gauges(&self) -> Gauges {
+        let mut gauges = Gauges::new();
+        if let Some(fetcher) = self.0.fetcher.get() {
+            let open: Vec<_> = self.0.progress.lock().iter().filter_map(std::sync::Weak::upgrade).collect();
+            let pending: i64 = open.iter().filter_map(|progress| progress.pending(fetcher)).sum();
+            gauges.push(("pendingRecords", Gauge::Sum(pending as f64)));
+        }
+        let skipped = self.0.skipped.load(Ordering::Relaxed);
+        gauges.extend((skipped > 0).then_some(("skippedRecords", Gauge::Sum(skipped as f64))));
+        gauges
+    }
+}

@@ -1,0 +1,106 @@
+//! Reading one partition as a stream of chunks.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
+
+use freshet_core::connector::{Chunk, ChunkStream, Split};
+use freshet_core::{Batch, Result};
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::assemble::Assembler;
+use super::consumer::Client;
+use super::queue::{Queue, known_end};
+use super::{Position, Shared};
+use crate::client::Detached;
+
+/// How often a reader that gets no records asks whether the client has been refused.
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+
+pub(super) fn read(shared: Arc<Shared>, split: Split) -> ChunkStream {
+    let chunks = |reader| {
+        stream::try_unfold(reader, |mut reader: Reader| async move {
+            Ok(reader.next().await?.map(|chunk| (chunk, reader)))
+        })
+    };
+    stream::once(async move { Reader::open(shared, Position::of(&split)?).await })
+        .map_ok(chunks)
+        .try_flatten()
+        .boxed()
+}
+
+/// How far a partition has been read, for `status`.
+pub(super) struct Progress {
+    topic: String,
+    partition: i32,
+    /// Negative if unknown.
+    next: AtomicI64,
+    bound: i64,
+}
+
+impl Progress {
+    pub fn pending(&self, fetcher: &Client) -> Option<i64> {
+        let next = Some(self.next.load(Ordering::Relaxed)).filter(|next| *next >= 0)?;
+        Some((known_end(fetcher, &self.topic, self.partition)?.min(self.bound) - next).max(0))
+    }
+}
+
+struct Reader {
+    shared: Arc<Shared>,
+    fetcher: Arc<Client>,
+    queue: Detached<Queue>,
+    assembler: Assembler,
+    position: Position,
+    progress: Arc<Progress>,
+    /// The last chunk of rows reached the partition's end, which is yet to be told.
+    has_caught_up: bool,
+}
+
+impl Reader {
+    async fn open(shared: Arc<Shared>, position: Position) -> Result<Self> {
+        let fetcher = shared.fetcher().await?;
+        let Position { topic, partition, next, end } = position.clone();
+        let queue = Detached::new(Queue::start(fetcher.clone(), &topic, partition, next)?);
+        let (next, bound) = (AtomicI64::new(next.unwrap_or(-1)), end.unwrap_or(i64::MAX));
+        let progress = Arc::new(Progress { topic, partition, next, bound });
+        shared.progress.lock().push(Arc::downgrade(&progress));
+        let assembler = Assembler::new(shared.table.clone(), &shared.columns)?;
+        Ok(Self { shared, fetcher, queue, assembler, position, progress, has_caught_up: false })
+    }
+
+    async fn next(&mut self) -> Result<Option<Chunk>> {
+        let bound = self.progress.bound;
+        while self.position.next.unwrap_or(0) < bound {
+            let taken =
+                self.queue.take(self.shared.table.source.batch_records, bound, self.assembler.wanted());
+            let place = || format!("topic {}, partition {}", self.position.topic, self.position.partition);
+            let Some(records) = taken.map_err(|error| error.within(place()))? else {
+                if std::mem::take(&mut self.has_caught_up) {
+                    return self.chunk(Batch::new(Vec::new(), 0)).map(Some);
+                }
+                if tokio::time::timeout(CHECK_INTERVAL, self.queue.filled()).await.is_err() {
+                    self.fetcher.check()?;
+                }
+                continue;
+            };
+            // The partition's end lies past its last record if a transaction's marker follows that.
+            let after_last = records.stamps.last().map(|last| last.offset + 1);
+            let next = if records.met_bound { Some(bound) } else { records.caught_up_at.or(after_last) };
+            self.has_caught_up = records.caught_up_at.is_some();
+            let (batch, skipped) = self.assembler.assemble(records, &self.position).await?;
+            self.shared.skipped.fetch_add(skipped, Ordering::Relaxed);
+            self.position.next = next.map(|next| next.min(bound));
+            self.progress.next.store(next.unwrap_or(-1), Ordering::Relaxed);
+            if !batch.is_empty() || self.position.next == Some(bound) {
+                return self.chunk(batch).map(Some);
+            }
+            // A chunk of no rows would say that the partition has caught up.
+            tokio::task::yield_now().await;
+        }
+        Ok(None)
+    }
+
+    fn chunk(&self, batch: Batch) -> Result<Chunk> {
+        Ok(Chunk { batch, position: self.position.encode()? })
+    }
+}

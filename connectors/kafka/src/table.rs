@@ -1,0 +1,95 @@
+//! The two connectors, and what a table of either declares.
+
+use std::sync::Arc;
+
+use freshet_core::connector::{Connector, MetadataColumn, Scan, Sink, Source, Table, TableDefinition, Write};
+use freshet_core::{Changelog, Options, Result};
+
+use crate::client::Cluster;
+use crate::layout::Layout;
+use crate::sink::{self, KafkaSink, SinkOptions};
+use crate::source::{self, KafkaSource, SourceOptions};
+use crate::topics::Topics;
+
+pub struct Kafka;
+
+/// A topic as a table with a primary key: a record replaces the row with its key, and a tombstone deletes it.
+pub struct UpsertKafka;
+
+impl Connector for Kafka {
+    fn name(&self) -> &'static str {
+        "kafka"
+    }
+
+    fn table(&self, definition: &TableDefinition, options: &Options) -> Result<Box<dyn Table>> {
+        KafkaTable::open(Layout::of_records(definition, options)?, definition, options)
+    }
+}
+
+impl Connector for UpsertKafka {
+    fn name(&self) -> &'static str {
+        "upsert-kafka"
+    }
+
+    fn table(&self, definition: &TableDefinition, options: &Options) -> Result<Box<dyn Table>> {
+        KafkaTable::open(Layout::of_upserts(definition, options)?, definition, options)
+    }
+}
+
+pub(crate) struct Declared {
+    pub cluster: Cluster,
+    pub topics: Topics,
+    pub layout: Layout,
+    pub source: SourceOptions,
+    pub sink: SinkOptions,
+}
+
+impl Declared {
+    /// The connector, the topics and the formats.
+    pub fn describe(&self) -> String {
+        let connector = if self.layout.is_upsert { UpsertKafka.name() } else { Kafka.name() };
+        format!("{connector} {} as {}", self.topics, self.layout.value.format.name())
+    }
+}
+
+struct KafkaTable(Arc<Declared>);
+
+impl KafkaTable {
+    fn open(layout: Layout, definition: &TableDefinition, options: &Options) -> Result<Box<dyn Table>> {
+        Ok(Box::new(Self(Arc::new(Declared {
+            cluster: Cluster::new(options)?,
+            topics: Topics::new(options)?,
+            source: SourceOptions::new(options, layout.is_upsert)?,
+            sink: SinkOptions::new(options, &layout, &definition.settings)?,
+            layout,
+        }))))
+    }
+}
+
+impl Table for KafkaTable {
+    fn metadata(&self) -> Vec<MetadataColumn> {
+        source::metadata(&self.0.layout)
+    }
+
+    fn changelog(&self) -> Changelog {
+        self.0.layout.changelog()
+    }
+
+    fn source(&self, scan: Scan) -> Result<Arc<dyn Source>> {
+        Ok(Arc::new(KafkaSource::new(self.0.clone(), scan.columns)?))
+    }
+
+    fn takes_upserts(&self) -> bool {
+        self.0.layout.is_upsert
+    }
+
+    fn writable_metadata(&self) -> Vec<MetadataColumn> {
+        let mut columns = self.metadata();
+        columns.retain(|column| sink::WRITABLE_METADATA.contains(&column.key));
+        columns
+    }
+
+    fn sink(&self, write: Write) -> Result<Arc<dyn Sink>> {
+        Ok(Arc::new(KafkaSink::new(self.0.clone(), &write)?))
+    }
+}

@@ -1,0 +1,94 @@
+//! Tables that are refused while planning, each with its reason.
+
+use freshet_core::connector::{Connectors, Scan, TableDefinition, Write};
+use freshet_core::{Changelog, Field, Options, Result, Settings, TypeKind};
+
+use crate::{Kafka, UpsertKafka};
+
+/// Plans a read and a write of a table with these options over the usual ones. `key=-` removes one.
+fn plan(options: &str, primary_key: &[usize], changelog: Changelog) -> Result<()> {
+    let usual = "connector=kafka&topic=t&properties.bootstrap.servers=b:1&format=json&scan.startup.mode=latest-offset";
+    let given = usual.split('&').chain(options.split('&')).filter_map(|option| option.split_once('='));
+    let latest: std::collections::BTreeMap<_, _> = given.collect();
+    let options: Options = latest.into_iter().filter(|(_, value)| *value != "-").collect();
+    let definition = TableDefinition {
+        name: "t".to_owned(),
+        columns: ["id", "name"].map(|name| Field::new(name, TypeKind::STRING.nullable())).into(),
+        primary_key: primary_key.into(),
+        partition_by: Vec::new(),
+        settings: Settings::default(),
+    };
+    let table = Connectors::default().with(Kafka).with(UpsertKafka).table(&definition, &options)?;
+    table.source(Scan::default())?;
+    let (static_partition, metadata) = Default::default();
+    let write =
+        Write { ordinal: (0, 0), changelog, bounded: false, overwrite: false, static_partition, metadata };
+    table.sink(write).map(drop)
+}
+
+fn refusal(options: &str, primary_key: &[usize], changelog: Changelog) -> String {
+    plan(options, primary_key, changelog).err().map(|error| error.to_string()).unwrap_or_default()
+}
+
+#[test]
+fn options() {
+    let sasl = "properties.security.protocol=SASL_PLAINTEXT&properties.sasl.mechanism";
+    let transactions = "sink.delivery-guarantee=exactly-once";
+    let cases = [
+        ("topic=a b", "is not a topic's name"),
+        ("topic=a;b", "rows do not say which"),
+        ("topic-pattern=a.*", "cannot be combined with 'topic'"),
+        ("topic=-&topic-pattern=a)(b", "option 'topic-pattern'"),
+        ("properties.bootstrap.servers=b", "not a host and a port"),
+        ("properties.no.such=1", "No such configuration property"),
+        ("properties.linger.ms=soon", "option 'properties.linger.ms'"),
+        ("properties.transactional.id=x", "sets it itself"),
+        ("properties.ssl.truststore.location=x", "has no use for it"),
+        ("properties.security.protocol=SSL&properties.ssl.ca.location=x", "unknown option"),
+        (&format!("{sasl}=GSSAPI"), "is not one of 'PLAIN'"),
+        (&format!("{sasl}=PLAIN"), "'properties.sasl.jaas.config' is missing"),
+        ("format=parquet", "there is no format 'parquet'"),
+        ("value.format=json", "cannot be combined"),
+        ("key.format=json", "'key.fields' is missing"),
+        ("key.format=json&key.fields=nam", "did you mean"),
+        ("key.format=canal-json&key.fields=id", "plain rows are needed"),
+        ("key.format=json&key.fields=id&key.fields-prefix=i", "EXCEPT_KEY"),
+        ("key.format=json&key.fields=id&sink.partitioner=round-robin", "would scatter"),
+        ("format=avro-confluent&avro-confluent.url=https://me:pw@host", "without a login"),
+        ("scan.startup.mode=-", "needs the option 'properties.group.id'"),
+        ("scan.startup.mode=timestamp", "'scan.startup.timestamp-millis' is missing"),
+        ("scan.startup.mode=specific-offsets&scan.startup.specific-offsets=0:1", "not a list of offsets"),
+        (transactions, "needs the option 'sink.transactional-id-prefix'"),
+        (
+            &format!("{transactions}&sink.transactional-id-prefix=p&properties.transaction.timeout.ms=5000"),
+            "would time out",
+        ),
+    ];
+    for (options, expected) in cases {
+        let refusal = refusal(options, &[], Changelog::InsertOnly);
+        assert!(refusal.contains(expected), "{options}: {refusal}");
+    }
+}
+
+#[test]
+fn javas_properties_are_taken() {
+    let properties = "acks=1 batch.size=65536 buffer.memory=1000000 compression.type=zstd enable.auto.commit=true \
+                      auto.offset.reset=none fetch.max.wait.ms=10 max.poll.records=5 request.timeout.ms=1000";
+    for property in properties.split_whitespace() {
+        plan(&format!("properties.{property}"), &[], Changelog::InsertOnly).unwrap();
+    }
+}
+
+#[test]
+fn keys_and_changes() {
+    let upsert = "connector=upsert-kafka&scan.startup.mode=-&format=-&key.format=json&value.format=json";
+    assert!(refusal("", &[0], Changelog::InsertOnly).contains("cannot keep a PRIMARY KEY"));
+    assert!(refusal("", &[], Changelog::Retract).contains("'upsert-kafka'"));
+    assert!(refusal(upsert, &[], Changelog::Upsert).contains("needs a primary key"));
+    assert!(
+        refusal(&format!("{upsert}&sink.buffer-flush.max-rows=1"), &[0], Changelog::Upsert)
+            .contains("together")
+    );
+    plan(upsert, &[0], Changelog::Upsert).unwrap();
+    plan("format=debezium-json", &[0], Changelog::Retract).unwrap();
+}

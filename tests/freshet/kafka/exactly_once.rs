@@ -1,0 +1,114 @@
+//! Jobs that are killed, between a checkpoint and its commit too, and whose readers see each row once.
+
+use std::fs;
+use std::thread::sleep;
+use std::time::Duration;
+
+use freshet_emulators::oss::{Config, Emulator};
+use serde_json::json;
+
+use super::site::{BOUNDED, EXACTLY_ONCE, JSON, Site};
+use crate::harness::{Process, defines, eventually, wait_until};
+
+fn copying(site: &Site, source_options: &str) -> String {
+    site.table("t", "n BIGINT", source_options)
+        + &site.table("copy", "n BIGINT", &format!("{JSON}, {EXACTLY_ONCE}"))
+        + "INSERT INTO copy SELECT * FROM t;"
+}
+
+fn start(site: &Site, sql: &str, parallelism: usize, more: &[(&str, String)]) -> Process {
+    let own = [
+        ("execution.checkpointing.interval", "50ms".into()),
+        ("parallelism.default", parallelism.to_string()),
+    ];
+    site.workspace.start_job(sql, &defines(&[&own, more].concat()))
+}
+
+/// Feeds the job until a checkpoint completes, lets no commit reach the broker, and kills the job. Gives the id of a
+/// transaction that was to be committed.
+fn kill_before_commit(site: &Site, mut job: Process, feed: impl FnOnce()) -> String {
+    site.workspace.write("held", "");
+    site.workspace.write("hold", "");
+    feed();
+    let id = eventually("a commit is held", || {
+        assert!(!job.has_ended(), "{}", job.stderr());
+        Some(fs::read_to_string(site.workspace.path("held")).unwrap().split_once('\n')?.0.to_owned())
+    });
+    job.kill();
+    fs::remove_file(site.workspace.path("hold")).unwrap();
+    id
+}
+
+#[test]
+fn a_copy_ends_exact_through_kills_and_rescaling() {
+    let Some(mut site) = Site::start(&[("t", 10), ("copy", 2)]) else { return };
+    site.add_gateway("PLAINTEXT");
+    let (sql, mut random) = (copying(&site, JSON), fastrand::Rng::with_seed(7));
+    let pace = [("execution.source.rows-per-second", "1000".to_owned())];
+    for (round, parallelism) in (0..).zip([10, 2, 3, 1, 4, 2, 1, 3]) {
+        let job = start(&site, &sql, parallelism, &pace);
+        let feed = || site.produce_numbers("t", round * 1000..(round + 1) * 1000, 10);
+        if round % 2 == 0 {
+            kill_before_commit(&site, job, feed);
+        } else {
+            feed();
+            sleep(Duration::from_millis(random.u64(..1500)));
+        }
+    }
+    let _job = start(&site, &sql, 1, &[]);
+    // A transaction that was left open would hide all that follows it.
+    wait_until("every row is visible", || site.records("copy").len() >= 8000);
+    site.produce_numbers("t", 8000..8001, 10);
+    assert_eq!(site.numbers_through("copy", 8000), (0..=8000).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_lost_transaction_stops_the_job_until_it_is_abandoned() {
+    let Some(mut site) = Site::start(&[("t", 1), ("copy", 1)]) else { return };
+    site.add_gateway("PLAINTEXT");
+    let sql = copying(&site, JSON);
+    let id = kill_before_commit(&site, start(&site, &sql, 1, &[]), || site.produce_numbers("t", 0..1, 1));
+    site.client("fence", &id, json!(null));
+
+    let stopped = start(&site, &sql, 1, &[]).wait();
+    stopped.fails_with(&["wrote to copy for checkpoint", "may be lost", &id]);
+    let attempt =
+        stopped.stderr.split("-D kafka.abandon-transactions=").nth(1).unwrap().split_whitespace().next();
+    let _job = start(&site, &sql, 1, &[("kafka.abandon-transactions", attempt.unwrap().to_owned())]);
+    site.produce_numbers("t", 1..2, 1);
+    assert_eq!(site.numbers_through("copy", 1), [1]);
+}
+
+#[test]
+fn a_bounded_copy_commits_its_last_rows_and_can_be_read_to_its_end() {
+    let Some(site) = Site::start(&[("t", 2), ("copy", 2)]) else { return };
+    site.produce_numbers("t", 0..100, 2);
+    site.workspace.run(&copying(&site, &format!("{JSON}, {BOUNDED}"))).succeeds();
+    let copy = site.table("copy", "n BIGINT", &format!("{JSON}, {BOUNDED}"));
+    assert_eq!(site.query(&copy, "SELECT n FROM copy").split(' ').count(), 100);
+}
+
+#[test]
+fn log_lines_reach_oss_once_through_kills() {
+    let Some(site) = Site::start(&[("app-logs", 3)]) else { return };
+    let oss = Emulator::start(Config::new(&["curated"])).unwrap();
+    let sql = include_str!("../../../examples/kafka/log_lines.sql");
+    let variables = [format!("--var=brokers={}", site.address), "--var=bucket=curated".to_owned()];
+    let arguments = [&defines(&oss.settings())[..], &variables].concat();
+    let sql = sql.replace("= '5s'", "= '50ms'");
+    let mut random = fastrand::Rng::with_seed(5);
+    for round in 0..5 {
+        let _job = site.workspace.start_job(&sql, &arguments);
+        site.produce_numbers("app-logs", round * 500..(round + 1) * 500, 3);
+        sleep(Duration::from_millis(random.u64(..800)));
+    }
+    let _job = site.workspace.start_job(&sql, &arguments);
+    let mut lines = eventually("every line is archived", || {
+        let files = oss.keys("curated").into_iter().filter(|key| key.contains("/app/part-"));
+        let text =
+            String::from_utf8(files.filter_map(|key| oss.get("curated", &key)).flatten().collect()).unwrap();
+        Some(text.lines().map(str::to_owned).collect::<Vec<_>>()).filter(|lines| lines.len() >= 2500)
+    });
+    lines.sort_by_key(|line| (line.len(), line.clone()));
+    assert_eq!(lines, (0..2500).map(|n| json!({"n": n}).to_string()).collect::<Vec<_>>());
+}

@@ -1,0 +1,9 @@
+//! Whole jobs on Kafka, fed and checked by an outside client.
+
+mod exactly_once;
+mod faults;
+mod reading;
+mod security;
+mod site;
+mod time;
+mod writing;

@@ -1,0 +1,163 @@
+//! Where reading begins and ends, what a record gives, and what becomes of a bad one.
+
+use serde_json::json;
+
+use super::site::{BOUNDED, JSON, LATER, Site};
+use crate::harness::{Cluster, defines, wait_until};
+
+#[test]
+fn reading_begins_and_ends_where_it_is_told_to() {
+    let Some(site) = Site::start(&[("t", 2)]) else { return };
+    for n in 0..6 {
+        site.produce("t", json!([{"value": n.to_string(), "partition": n % 2, "timestamp": LATER + n}]));
+    }
+    let earliest = "'scan.startup.mode' = 'earliest-offset'";
+    let group = "'properties.group.id' = 'g'";
+    let cases = [
+        (format!("{earliest}, {BOUNDED}"), "0 1 2 3 4 5"),
+        (format!("'scan.startup.mode' = 'latest-offset', {BOUNDED}"), ""),
+        (
+            format!(
+                "'scan.startup.mode' = 'timestamp', 'scan.startup.timestamp-millis' = '{}', {BOUNDED}",
+                LATER + 5
+            ),
+            "5",
+        ),
+        (
+            format!(
+                "'scan.startup.mode' = 'specific-offsets', 'scan.startup.specific-offsets' = 'partition:0,offset:2', {BOUNDED}"
+            ),
+            "1 3 4 5",
+        ),
+        (
+            format!(
+                "{earliest}, 'scan.bounded.mode' = 'specific-offsets', 'scan.bounded.specific-offsets' = 'partition:1,offset:2'"
+            ),
+            "1 3",
+        ),
+        (
+            format!(
+                "{group}, 'properties.auto.offset.reset' = 'earliest', 'scan.bounded.mode' = 'timestamp', 'scan.bounded.timestamp-millis' = '{}'",
+                LATER + 3
+            ),
+            "0 1 2",
+        ),
+        (format!("{group}, {earliest}, 'scan.bounded.mode' = 'group-offsets'"), "0 1 2"),
+        (format!("{group}, {BOUNDED}"), "3 4 5"),
+    ];
+    let table = |options: &str| site.table("t", "n INT", &format!("'format' = 'csv', {options}"));
+    for (options, expected) in cases {
+        assert_eq!(site.query(&table(&options), "SELECT n FROM t"), expected, "{options}");
+    }
+    assert_eq!(site.client("offsets", "t", json!("g")), json!([3, 3]));
+
+    let look = |options: &str| site.workspace.run(&format!("{} SELECT * FROM t;", table(options)));
+    look(&format!("'properties.group.id' = 'new', {earliest}, {BOUNDED}")).succeeds();
+    look("'properties.group.id' = 'new'")
+        .fails_with(&["group new has no offset for topic t, partition 0", "auto.offset.reset"]);
+}
+
+#[test]
+fn a_record_gives_its_key_and_metadata() {
+    let Some(site) = Site::start(&[("t", 2)]) else { return };
+    let headers = json!([["h", "old"], ["none", null], ["h", "new"]]);
+    site.produce("t", json!([
+        {"key": r#"{"id":1}"#, "value": r#"[{"v":"a"},{"v":"b"}]"#, "partition": 1, "timestamp": LATER + 1500, "headers": headers},
+        {"key": r#"{"id":2}"#, "partition": 1},
+        {"value": r#"{"v":"c"}"#, "partition": 1, "timestamp": LATER + 2500},
+    ]));
+    let table = site.table(
+        "t",
+        "k_id INT, v STRING, topic STRING METADATA, `partition` INT METADATA, `offset` BIGINT METADATA,
+         ts TIMESTAMP_LTZ(3) METADATA FROM 'timestamp', kind STRING METADATA FROM 'timestamp-type',
+         headers MAP<STRING, BYTES> METADATA, list ARRAY<ROW<k STRING, v BYTES>> METADATA FROM 'header-list'",
+        &format!(
+            "{JSON}, {BOUNDED}, 'key.format' = 'json', 'key.fields' = 'k_id', 'key.fields-prefix' = 'k_',
+                  'value.fields-include' = 'EXCEPT_KEY'"
+        ),
+    );
+    let query = "SELECT v, k_id, topic, `partition`, `offset`, ts, kind, DECODE(headers['h'], 'UTF-8') AS h,
+                        CARDINALITY(headers) AS names, CARDINALITY(list) AS every FROM t";
+    let expected = "a|1|t|1|0|2100-01-01 00:00:01.5Z|CreateTime|new|2|3 b|1|t|1|0|2100-01-01 00:00:01.5Z|CreateTime|new|2|3 \
+                    c|~|t|1|2|2100-01-01 00:00:02.5Z|CreateTime|~|0|0";
+    assert_eq!(site.query(&table, query), expected);
+}
+
+#[test]
+fn partitions_and_topics_that_appear_later_are_read_from_their_start() {
+    let Some(site) = Site::start(&[("in_a", 1), ("copy", 1)]) else { return };
+    site.produce_numbers("in_a", 100..101, 1);
+    let options = "'format' = 'json', 'scan.startup.mode' = 'latest-offset', 'properties.group.id' = 'g',
+                   'scan.topic-partition-discovery.interval' = '2 s'";
+    let source = site.table("t", "n BIGINT", options).replace("'topic' = 't'", "'topic-pattern' = 'in_.'");
+    let sql = source + &site.table("copy", "n BIGINT", JSON) + "INSERT INTO copy SELECT * FROM t;";
+    let _job = site.workspace.start_job(&sql, &defines(&[("execution.checkpointing.interval", "100ms")]));
+    wait_until("the job has begun", || site.client("offsets", "in_a", json!("g")) == json!([1]));
+    site.client("grow", "in_a", json!(2));
+    site.produce_numbers("in_a", 0..4, 2);
+    site.client("create", "in_b", json!(1));
+    site.produce_numbers("in_b", 4..6, 1);
+    [2, 3].into_iter().for_each(|last| _ = site.numbers_through("copy", last));
+    assert_eq!(site.numbers_through("copy", 5), [0, 1, 2, 3, 4, 5]);
+}
+
+#[test]
+fn a_bad_record_fails_the_job_or_is_skipped_or_becomes_a_dead_letter() {
+    let Some(site) = Site::start(&[("t", 1)]) else { return };
+    let values = [r#"{"n":1}"#, r#"{"n":"x"}"#, "{", r#"{"n":4}"#];
+    site.produce("t", values.map(|value| json!({"value": value})).into());
+    let table = |columns: &str, options: &str| site.table("t", columns, &format!("{JSON}, {options}"));
+
+    let failed = site.workspace.run(&(table("n INT", BOUNDED) + "SELECT * FROM t;"));
+    failed.fails_with(&["topic t, partition 0, offset 1: column `n`", "'scan.bad-records' = 'skip'"]);
+    let ignoring = table("n INT", &format!("{BOUNDED}, 'json.ignore-parse-errors' = 'true'"));
+    assert_eq!(site.query(&ignoring, "SELECT n FROM t"), "1 4 ~");
+
+    let columns = "n INT, reason STRING METADATA FROM 'bad-record.reason', place STRING METADATA FROM 'bad-record.place',
+                   bytes_ BYTES METADATA FROM 'bad-record.raw'";
+    let query =
+        "SELECT n, reason LIKE 'column `n`%' AS names_n, place, DECODE(bytes_, 'UTF-8') AS text FROM t";
+    let expected = r#"1|~|~|~ 4|~|~|~ ~|false|topic t, partition 0, offset 2|{ ~|true|topic t, partition 0, offset 1|{"n":"x"}"#;
+    assert_eq!(site.query(&table(columns, BOUNDED), query), expected);
+
+    let cluster = Cluster::start(&site.workspace, 1, 1);
+    let sink =
+        "CREATE TABLE nowhere (n INT) WITH ('connector' = 'blackhole'); INSERT INTO nowhere SELECT * FROM t;";
+    cluster.submit("skips", &(table("n INT", "'scan.bad-records' = 'skip'") + sink), &[]).succeeds();
+    cluster.status_when("skips", "two records are skipped", |status| {
+        let status = status.to_string();
+        status.contains(r#""skippedRecords":"2""#) && status.contains(r#""pendingRecords":"0""#)
+    });
+}
+
+#[test]
+fn avro_is_read_and_written_through_a_registry() {
+    let Some(mut site) = Site::start(&[("t", 1), ("copy", 1)]) else { return };
+    let schema = |fields| json!({"type": "record", "name": "r", "fields": fields}).to_string();
+    let first = schema(json!([{"name": "n", "type": "int"}]));
+    let second = schema(json!([{"name": "s", "type": "string"}, {"name": "n", "type": "long"}]));
+    let registry = site.start_helper("registry.py", &[&first, &second]);
+    let values = ["\0\0\0\0\x01\x02", "\0\0\0\0\x02\x02x\x04", "\0\0\0\0\x09"];
+    site.produce("t", values.map(|value| json!({"value": value})).into());
+    let table = |topic, columns, login: &str, more: &str| {
+        let options = format!(
+            "'format' = 'avro-confluent', 'avro-confluent.url' = 'http://{registry}', {BOUNDED},
+             'avro-confluent.basic-auth.user-info' = '{login}', 'scan.startup.mode' = 'earliest-offset' {more}"
+        );
+        site.table(topic, columns, &options)
+    };
+    let (columns, skip) = ("n BIGINT, s STRING", ", 'scan.bad-records' = 'skip'");
+    let look = |table: String| site.workspace.run(&(table + "SELECT * FROM t;"));
+    look(table("t", columns, "me:secret", ""))
+        .fails_with(&["offset 2: schema 9: the registry does not have it"]);
+    let refused = look(table("t", columns, "me:hunter2", skip));
+    refused.fails_with(&["401", "basic-auth.user-info"]);
+    assert!(!refused.stderr.contains("hunter2"));
+
+    let (source, copy) = (table("t", columns, "me:secret", skip), table("copy", columns, "me:secret", ""));
+    site.workspace.run(&format!("{source} {copy} INSERT INTO copy SELECT * FROM t;")).succeeds();
+    assert_eq!(site.records("copy")[1]["value"], "\0\0\0\0\x03\x02\x04\x02\x02x");
+    assert_eq!(site.query(&copy, "SELECT * FROM copy"), "1|~ 2|x");
+    let changed = table("copy", "b BOOLEAN", "me:secret", "") + "INSERT INTO copy VALUES (TRUE);";
+    site.workspace.run(&changed).fails_with(&["subject copy-value", "incompatible"]);
+}

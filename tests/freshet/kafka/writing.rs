@@ -1,0 +1,97 @@
+//! What records a sink makes, and where they go.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::site::{BOUNDED, EXACTLY_ONCE, JSON, LATER, Site};
+use crate::harness::{defines, json_rows, wait_until};
+
+#[test]
+fn records_go_to_the_partitions_that_flink_picks() {
+    let Some(site) = Site::start(&[("keyed", 7), ("fixed", 3), ("turns", 3)]) else { return };
+    // Java's murmur2 gives these keys -973932308, -790332482, -985981536 and 479470107.
+    let rows = "VALUES ('21'), ('foobar'), ('a-little-bit-long-string'), ('abc')";
+    let by_hash =
+        [-973_932_308_i32, -790_332_482, -985_981_536, 479_470_107].map(|hash| (hash & i32::MAX) % 7);
+    let cases = [
+        ("keyed", "'key.format' = 'raw', 'key.fields' = 's'", by_hash),
+        ("fixed", "'sink.partitioner' = 'fixed'", [0, 0, 0, 0]),
+        ("turns", "'sink.partitioner' = 'round-robin'", [1, 2, 0, 1]),
+    ];
+    for (topic, options, expected) in cases {
+        let table = site.table(topic, "s STRING", &format!("'format' = 'raw', {options}"));
+        site.workspace.run(&format!("{table} INSERT INTO {topic} {rows};")).succeeds();
+        let mut records = site.records(topic);
+        records.sort_by_key(|record| rows.find(record["value"].as_str().unwrap()));
+        assert_eq!(
+            records.iter().map(|record| record["partition"].clone()).collect::<Vec<_>>(),
+            expected,
+            "{topic}"
+        );
+    }
+}
+
+#[test]
+fn a_row_may_set_its_topic_timestamp_and_headers() {
+    let Some(site) = Site::start(&[("a", 1), ("b", 1)]) else { return };
+    let columns = "s STRING, topic STRING METADATA, ts TIMESTAMP_LTZ(3) METADATA FROM 'timestamp',
+                   headers MAP<STRING, BYTES> METADATA";
+    let table = site.table("t", columns, "'format' = 'raw'").replace("'topic' = 't'", "'topic' = 'a;b'");
+    let insert = |topic: &str| {
+        let row = format!("'x', '{topic}', TO_TIMESTAMP_LTZ({LATER}, 3), MAP['h', ENCODE('v', 'UTF-8')]");
+        site.workspace.run(&format!("{table} INSERT INTO t SELECT {row};"))
+    };
+    insert("b").succeeds();
+    let expected =
+        json!({"key": null, "value": "x", "partition": 0, "timestamp": LATER, "headers": [["h", "v"]]});
+    assert_eq!((site.records("a"), site.records("b")), (vec![], vec![expected]));
+    insert("c").fails_with(&["the topic 'c', but the table has a;b"]);
+}
+
+#[test]
+fn a_record_that_is_too_large_fails_the_job_with_the_remedy() {
+    let Some(site) = Site::start(&[("t", 1)]) else { return };
+    let sql = site.table("t", "s STRING", "'format' = 'raw'") + "INSERT INTO t SELECT REPEAT('x', 2000000);";
+    site.workspace.run(&sql).fails_with(&["2000000 bytes to topic t", "max.request.size"]);
+}
+
+#[test]
+fn an_updating_aggregate_goes_through_upsert_kafka_and_reads_back_as_the_batch_answer() {
+    let buffering = "'sink.buffer-flush.max-rows' = '100', 'sink.buffer-flush.interval' = '1 h'";
+    for options in [EXACTLY_ONCE, buffering] {
+        let Some(site) = Site::start(&[("t", 2), ("sums", 3)]) else { return };
+        let columns = "k BIGINT, total BIGINT NOT NULL, PRIMARY KEY (k) NOT ENFORCED";
+        let options = format!("'key.format' = 'csv', 'value.format' = 'json', {BOUNDED}, {options}");
+        let sums = site.table("sums", columns, &options).replace("'kafka'", "'upsert-kafka'");
+        let insert = "INSERT INTO sums SELECT n % 30, SUM(n) FROM t GROUP BY n % 30 HAVING COUNT(*) < 34;";
+        let settings =
+            defines(&[("parallelism.default", "2"), ("execution.checkpointing.interval", "100ms")]);
+        let job = site.workspace.start_job(&(site.table("t", "n BIGINT", JSON) + &sums + insert), &settings);
+
+        // The last ten numbers bring ten keys to a count of 34, which deletes them.
+        for (numbers, deleted) in [(0..990, 0), (990..1000, 10)] {
+            site.produce_numbers("t", numbers, 2);
+            let value = |k| json!({"k": k, "total": total(k)}).to_string();
+            let expected = (0..30).map(|k| (k.to_string(), (k >= deleted).then(|| value(k))));
+            let expected: BTreeMap<_, _> = expected.collect();
+            wait_until("each key's last record is right", || {
+                let text = |part: &Value| part.as_str().map(str::to_owned);
+                let pair = |record: &Value| (text(&record["key"]).unwrap(), text(&record["value"]));
+                site.records("sums").iter().map(pair).collect::<BTreeMap<_, _>>() == expected
+            });
+        }
+        drop(job);
+
+        let back = "CREATE TABLE back (k BIGINT, total BIGINT)
+                    WITH ('connector' = 'filesystem', 'path' = 'back', 'format' = 'debezium-json');
+                    INSERT INTO back SELECT * FROM sums;";
+        site.workspace.start_job(&(sums + back), &["--fresh".to_owned()]).wait().succeeds();
+        let expected: Vec<_> = (10..30).map(|k| json!({"k": k, "total": total(k)})).collect();
+        assert_eq!(json_rows(&site.workspace.path("back")), expected);
+    }
+}
+
+fn total(key: u64) -> u64 {
+    (key..990).step_by(30).sum()
+}
