@@ -3,9 +3,11 @@
 //! A function is usually written as a closure over one [`Row`]. [`rows`] compiles it into a loop over typed
 //! slices, which skips NULLs and names the values on a failure. Nothing is allocated for a row.
 
+pub(crate) mod ascii;
 mod cell;
 mod output;
 mod rows;
+mod scan;
 
 use std::sync::Arc;
 
@@ -15,6 +17,7 @@ use freshet_core::Result;
 
 pub(crate) use cell::{Cell, Cells, Row};
 pub(crate) use output::{Texts, list_array};
+pub(crate) use scan::positions;
 
 pub(crate) type Kernel = Arc<dyn Fn(&Args) -> Result<ArrayRef> + Send + Sync>;
 

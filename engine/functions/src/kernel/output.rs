@@ -10,10 +10,11 @@ use arrow_schema::{DataType, Field};
 use arrow_select::interleave::interleave;
 use freshet_core::{Error, MAX_LENGTH, Result};
 
+use super::ascii::is_ascii;
 use super::{Cell, Cells};
 
 /// A view holds this many bytes itself.
-const INLINE_BYTES: usize = 12;
+pub(super) const INLINE_BYTES: usize = 12;
 
 /// Strings or binaries, written one after another into a shared buffer.
 pub(crate) struct Texts {
@@ -37,9 +38,6 @@ impl Texts {
         let value = &self.out[self.kept..];
         if value.len() > MAX_LENGTH as usize {
             return Err(Error::user("the result is longer than 2 GiB"));
-        }
-        if self.utf8 && !value.is_ascii() && str::from_utf8(value).is_err() {
-            return Err(Error::internal("a function wrote a string that is not UTF-8"));
         }
         self.views.resize(index, 0);
         self.views.push(make_view(value, self.full.len() as u32, self.kept as u32));
@@ -67,7 +65,7 @@ impl Texts {
     }
 
     #[allow(unsafe_code)]
-    pub fn finish(mut self, len: usize, nulls: Option<NullBuffer>) -> ArrayRef {
+    pub fn finish(mut self, len: usize, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
         assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == len));
         self.views.resize(len, 0);
         if !self.out.is_empty() {
@@ -76,8 +74,15 @@ impl Texts {
         // SAFETY: each view is empty, or was made by `commit` from bytes that stay at that place in that buffer,
         // since kernels only append to `out`.
         let bytes = unsafe { BinaryViewArray::new_unchecked(self.views.into(), self.full.into(), nulls) };
-        // SAFETY: when `utf8` is set, `commit` has checked each value.
-        if self.utf8 { Arc::new(unsafe { bytes.to_string_view_unchecked() }) } else { Arc::new(bytes) }
+        if !self.utf8 {
+            return Ok(Arc::new(bytes));
+        }
+        let is_text = |row| str::from_utf8(bytes.value(row)).is_ok();
+        if !(is_ascii(bytes.views(), bytes.data_buffers()) || (0..len).all(is_text)) {
+            return Err(Error::internal("a function wrote a string that is not UTF-8"));
+        }
+        // SAFETY: each value has just been checked.
+        Ok(Arc::new(unsafe { bytes.to_string_view_unchecked() }))
     }
 }
 

@@ -232,7 +232,7 @@ impl Call<'_> {
                 texts.discard();
                 Ok(write(row, &mut texts.out)?.map(|()| texts.commit(row.index)).transpose()?.is_some())
             })?;
-            Ok(texts.finish(pass.rows, nulls))
+            texts.finish(pass.rows, nulls)
         });
         self.looped(optional, fallible, run)
     }
@@ -350,7 +350,7 @@ impl Call<'_> {
                 }
                 Ok(true)
             })?;
-            Ok(texts.finish(pass.rows, nulls))
+            texts.finish(pass.rows, nulls)
         });
         self.looped(false, false, run)
     }

@@ -8,7 +8,7 @@ use super::strings::{char_count, skip, take};
 use crate::Expr;
 use crate::call::Call;
 use crate::catalog::{Function, define};
-use crate::kernel::{Cell, Row};
+use crate::kernel::{Cell, Row, ascii, positions};
 
 pub(super) static FUNCTIONS: &[Function] = &[
     define("||(STRING a, STRING b) -> STRING", "One after the other.", concat_operator).written("a || b"),
@@ -18,12 +18,8 @@ pub(super) static FUNCTIONS: &[Function] = &[
     define("CONCAT_WS(STRING separator, STRING s...) -> STRING", "Joins those that are not NULL.", |call| {
         call.strict_in(1).texts(|row, out| join(out, row.bytes(0), row.rest(1).filter_map(Cell::non_null)))
     }),
-    define("UPPER(STRING s) -> T", "In upper case.", |call| {
-        recase(call, <[u8]>::make_ascii_uppercase, str::to_uppercase)
-    }),
-    define("LOWER(STRING s) -> T", "In lower case.", |call| {
-        recase(call, <[u8]>::make_ascii_lowercase, str::to_lowercase)
-    }),
+    define("UPPER(STRING s) -> T", "In upper case.", |call| recase(call, true)),
+    define("LOWER(STRING s) -> T", "In lower case.", |call| recase(call, false)),
     define("INITCAP(STRING s) -> T", "Each run of ASCII letters and digits, with a capital first.", |call| {
         call.texts(|row, out| {
             let mut in_word = false;
@@ -88,7 +84,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     }),
     define(
         "PRINTF(STRING format[, ANY a...]) -> STRING",
-        "As Java's `String.format`, but for `%t`, `%g` and `%a`. NULL if they do not match.",
+        "As Java's `String.format`, but for `%t` and `%a`. NULL if they do not match.",
         printf::bind,
     ),
     define("UUID() -> STRING", "A random version 4 UUID.", |call| {
@@ -98,6 +94,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
         })
     }),
 ];
+
+/// Up to this length, going through every byte beats copying the stretches between matches.
+const SHORT_BYTES: usize = u8::MAX as usize;
 
 pub(super) fn push_char(out: &mut Vec<u8>, c: char) {
     out.extend(c.encode_utf8(&mut [0; 4]).as_bytes());
@@ -125,20 +124,24 @@ fn concat(call: Call) -> Result<Expr> {
     call.texts(|row, out| row.rest(0).for_each(|part| out.extend(part.bytes())))
 }
 
-fn recase(call: Call, ascii: fn(&mut [u8]), unicode: fn(&str) -> String) -> Result<Expr> {
-    call.texts(move |row, out| {
+fn recase(call: Call, to_upper: bool) -> Result<Expr> {
+    call.with_shortcut(move |args| ascii::recase(args, to_upper)).texts(move |row, out| {
         let (text, start) = (row.text(0), out.len());
-        if text.is_ascii() {
-            out.extend(text.as_bytes());
-            ascii(&mut out[start..]);
-        } else {
-            out.extend(unicode(text).as_bytes());
+        if !text.is_ascii() {
+            return out.extend(if to_upper { text.to_uppercase() } else { text.to_lowercase() }.as_bytes());
         }
+        out.extend(text.as_bytes());
+        if to_upper { out[start..].make_ascii_uppercase() } else { out[start..].make_ascii_lowercase() }
     })
 }
 
 fn replace(row: Row, out: &mut Vec<u8>) {
     let (text, old, new) = (row.text(0), row.bytes(1), row.bytes(2));
+    if let ([old], [] | [_]) = (old, new)
+        && text.len() <= SHORT_BYTES
+    {
+        return replace_byte(text.as_bytes(), *old, new.first().copied(), out);
+    }
     let mut done = 0;
     let mut replace_at = |at| {
         out.extend(&text.as_bytes()[done..at]);
@@ -147,10 +150,23 @@ fn replace(row: Row, out: &mut Vec<u8>) {
     };
     match *old {
         [] => text.match_indices("").for_each(|(at, _)| replace_at(at)),
-        [byte] => memchr::memchr_iter(byte, text.as_bytes()).for_each(replace_at),
+        [byte] => positions(byte, text.as_bytes()).for_each(replace_at),
         _ => memmem::find_iter(text.as_bytes(), old).for_each(replace_at),
     }
     out.extend(&text.as_bytes()[done..]);
+}
+
+/// Has no branch that depends on the text.
+fn replace_byte(text: &[u8], old: u8, new: Option<u8>, out: &mut Vec<u8>) {
+    if let Some(new) = new {
+        return out.extend(text.iter().map(|&byte| if byte == old { new } else { byte }));
+    }
+    let (mut kept, mut count) = ([0; SHORT_BYTES + 1], 0_u8);
+    for &byte in text {
+        kept[usize::from(count)] = byte;
+        count += u8::from(byte != old);
+    }
+    out.extend_from_slice(&kept[..count.into()]);
 }
 
 /// As in Flink, a start outside the string changes nothing, and a length below 1 replaces all the rest.

@@ -95,11 +95,15 @@ impl<'a> Specifier<'a> {
             'd' if kind.is_integer() => {
                 self.signed(out, cell.int() < 0, &cell.int().unsigned_abs().to_string())
             }
-            'e' | 'f' if kind.is_floating() && !cell.double().is_finite() => {
+            'e' | 'f' | 'g' if kind.is_floating() && !cell.double().is_finite() => {
                 text::write_double(out, cell.double())
             }
             conversion @ ('e' | 'f') if kind.is_numeric() && !kind.is_integer() => {
                 let (negative, size) = fraction(cell, kind, conversion == 'e', self.precision.unwrap_or(6))?;
+                self.signed(out, negative, &size);
+            }
+            'g' if kind.is_numeric() && !kind.is_integer() => {
+                let (negative, size) = general(cell, kind, self.precision.unwrap_or(6).max(1))?;
                 self.signed(out, negative, &size);
             }
             _ => return None,
@@ -118,7 +122,7 @@ impl<'a> Specifier<'a> {
             self.flags.bytes().find(|flag| b"+ ".contains(flag))
         };
         out.extend(sign);
-        let whole_digits = size.find('.').unwrap_or(size.len());
+        let whole_digits = size.find(['.', 'e']).unwrap_or(size.len());
         for (position, digit) in size.bytes().enumerate() {
             let starts_group =
                 (1..whole_digits).contains(&position) && (whole_digits - position).is_multiple_of(3);
@@ -137,6 +141,16 @@ impl<'a> Specifier<'a> {
         };
         out.splice(at..at, std::iter::repeat_n(filler, missing));
         Some(())
+    }
+}
+
+/// So many significant digits, with an exponent only if the rounded number is very small or has more whole digits.
+fn general(cell: Cell, kind: &TypeKind, significant: usize) -> Option<(bool, String)> {
+    let scientific = fraction(cell, kind, true, significant - 1)?;
+    let exponent: isize = scientific.1.split_once('e')?.1.parse().ok()?;
+    match (significant - 1).checked_add_signed(-exponent).filter(|_| exponent >= -4) {
+        Some(places) => fraction(cell, kind, false, places),
+        None => Some(scientific),
     }
 }
 

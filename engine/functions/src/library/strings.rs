@@ -6,11 +6,11 @@ use memchr::memmem;
 use crate::Expr;
 use crate::call::Call;
 use crate::catalog::{Function, define};
-use crate::kernel::Row;
+use crate::kernel::{Row, ascii, positions};
 
 pub(super) static FUNCTIONS: &[Function] = &[
     define("CHAR_LENGTH|CHARACTER_LENGTH(STRING s) -> INT", "The number of characters.", |call| {
-        call.integers(|row| char_count(row.text(0)))
+        call.with_shortcut(ascii::lengths).integers(|row| char_count(row.text(0)))
     }),
     define("OCTET_LENGTH(STRING s) -> INT", "The number of bytes in UTF-8.", octet_length),
     define("OCTET_LENGTH(BYTES b) -> INT", "The number of bytes.", octet_length),
@@ -194,7 +194,7 @@ fn part<'a>(text: &'a str, separator: &str, index: i64) -> Option<&'a str> {
     match *separator.as_bytes() {
         [] => text.split_whitespace().nth(index),
         [byte] => {
-            let mut separators = memchr::memchr_iter(byte, text.as_bytes());
+            let mut separators = positions(byte, text.as_bytes());
             let start = if index == 0 { 0 } else { separators.nth(index - 1)? + 1 };
             Some(&text[start..separators.next().unwrap_or(text.len())])
         }

@@ -5,6 +5,7 @@ use freshet_core::{Error, Result};
 
 use crate::call::Call;
 use crate::catalog::{Function, define};
+use crate::kernel::Row;
 use crate::time::{Clock, Unit, Wall, Zone};
 use crate::{Expr, Literal};
 
@@ -57,6 +58,12 @@ pub(super) static FUNCTIONS: &[Function] = &[
         "The whole units from one to the other.",
         difference,
     ),
+    define(
+        "ELAPSED(DATETIME a, DATETIME b, KEYWORD unit) -> INTERVAL",
+        "The time from `b` to `a`: whole months for `YEAR` and `MONTH`, and else milliseconds.",
+        elapsed,
+    )
+    .written("(a - b) unit [TO unit]"),
     define(
         "OVERLAPS(DATETIME a, ANY b, DATETIME c, ANY d) -> BOOLEAN",
         "Whether two periods meet. Each ends at a time or after an interval.",
@@ -197,6 +204,21 @@ fn difference(mut call: Call) -> Result<Expr> {
         }),
         _ => Err(unsuited(call.name, unit, call.kind(1))),
     }
+}
+
+fn elapsed(mut call: Call) -> Result<Expr> {
+    let clock = Clock::of(&call.unify(0..2)?.kind, &Zone::default());
+    let ends = move |row: Row| (clock.read(row.units(1)), clock.read(row.units(0)));
+    if unit(&call, 2)?.months().is_some() {
+        return call.returning(IntervalMonths).checked().integers(move |row| {
+            let (from, to) = ends(row);
+            Some(whole_months(from, to))
+        });
+    }
+    call.returning(TypeKind::IntervalMillis).checked().integers(move |row| {
+        let (from, to) = ends(row);
+        i64::try_from((to.total_nanos() - from.total_nanos()) / 1_000_000).ok()
+    })
 }
 
 fn whole_months(from: Wall, to: Wall) -> i64 {

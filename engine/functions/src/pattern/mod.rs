@@ -2,6 +2,7 @@
 
 mod java;
 mod like;
+mod one_pass;
 mod regex;
 
 use std::collections::HashMap;

@@ -6,12 +6,15 @@ use freshet_core::{Error, Result};
 use regex_automata::{Input, meta};
 
 use super::java::respell;
+use super::one_pass::OnePass;
 
 /// Groups up to this one are found without allocating.
 const STACK_GROUPS: usize = 16;
 
 pub(crate) struct Regex {
     linear: Option<meta::Regex>,
+    /// Tried before the linear engine when a group is wanted.
+    one_pass: Option<Box<OnePass>>,
     /// For a pattern that the linear engine lacks, and for `$` on a text that ends in a line break.
     backtracking: Option<fancy_regex::Regex>,
 }
@@ -34,7 +37,9 @@ impl Regex {
                 Error::user(format!("'{java}' is not a valid regular expression: {error}"))
                     .with_hint("the syntax is Java's; a backslash makes the next symbol literal")
             })?;
-        Ok(Self { linear, backtracking })
+        let has_groups = linear.as_ref().is_some_and(|linear| linear.captures_len() > 1);
+        let one_pass = has_groups.then(|| OnePass::new(&quick.pattern)).flatten().map(Box::new);
+        Ok(Self { linear, one_pass, backtracking })
     }
 
     /// How many groups it has, counting the whole match as group 0.
@@ -63,12 +68,15 @@ impl Regex {
             heap.resize(wanted, None);
             &mut heap
         });
-        let found = linear.search_slots(&Input::new(text).range(from..), slots);
+        let settled =
+            self.one_pass.as_ref().filter(|_| group > 0).and_then(|it| it.search(text, from, slots));
+        let is_found =
+            settled.unwrap_or_else(|| linear.search_slots(&Input::new(text).range(from..), slots).is_some());
         let span = |group: usize| {
             let pair = slots.chunks(2).nth(group)?;
             Some(pair[0]?.get()..pair[1]?.get())
         };
-        Ok(found.and_then(|_| Some(Match { whole: span(0)?, group: span(group) })))
+        Ok(span(0).filter(|_| is_found).map(|whole| Match { whole, group: span(group) }))
     }
 
     fn backtrack(&self, text: &str, from: usize, group: usize) -> Result<Option<Match>> {
@@ -95,5 +103,22 @@ impl Regex {
             visit(found);
         }
         Ok(())
+    }
+}
+
+#[test]
+fn one_pass_agrees_with_the_general_engine() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for pattern in ["[?&]id=([^&]*)", "id=(\\d+)(x)?", "\\bid(=)$", "id(?:(=)|(é))", "id=(1*?)x"] {
+        let quick = Regex::new(pattern).unwrap();
+        let general = Regex { one_pass: None, ..Regex::new(pattern).unwrap() };
+        assert!(quick.one_pass.is_some(), "{pattern}");
+        for _ in 0..2_000 {
+            let pieces = ["id=", "id", "?", "&", "1", "x", "é", " "];
+            let text: String = (0..random.u8(..9)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let group = random.usize(1..4);
+            let found = |regex: &Regex| regex.find(&text, 0, group).unwrap().map(|it| (it.whole, it.group));
+            assert_eq!(found(&quick), found(&general), "{pattern} in {text}");
+        }
     }
 }

@@ -1,0 +1,39 @@
+//! Finds a match and its groups in one pass, for a pattern that begins with literal text.
+//!
+//! The general engine goes over a match three times: to its end, back to its start, and again for its groups.
+
+use regex_automata::dfa::onepass::{Cache, DFA};
+use regex_automata::util::pool::Pool;
+use regex_automata::util::prefilter::Prefilter;
+use regex_automata::util::primitives::NonMaxUsize;
+use regex_automata::util::syntax;
+use regex_automata::{Anchored, Input, MatchKind, Span};
+
+const MAX_TABLE_BYTES: usize = 1 << 20;
+
+pub(super) struct OnePass {
+    starts: Prefilter,
+    matcher: DFA,
+    caches: Pool<Cache, Box<dyn Fn() -> Cache + Send + Sync>>,
+}
+
+impl OnePass {
+    pub fn new(pattern: &str) -> Option<Self> {
+        let starts = Prefilter::from_hir_prefix(MatchKind::LeftmostFirst, &syntax::parse(pattern).ok()?);
+        let starts = starts.filter(Prefilter::is_fast)?;
+        let config = DFA::config().size_limit(Some(MAX_TABLE_BYTES));
+        let matcher = DFA::builder().configure(config).build(pattern).ok()?;
+        let cache = matcher.create_cache();
+        Some(Self { starts, matcher, caches: Pool::new(Box::new(move || cache.clone())) })
+    }
+
+    /// Whether there is a match, if the first place where one could start settles that. Trying each such place in
+    /// turn could take quadratic time.
+    pub fn search(&self, text: &str, from: usize, slots: &mut [Option<NonMaxUsize>]) -> Option<bool> {
+        let Some(Span { start, .. }) = self.starts.find(text.as_bytes(), (from..text.len()).into()) else {
+            return Some(false);
+        };
+        let input = Input::new(text).range(start..).anchored(Anchored::Yes);
+        self.matcher.try_search_slots(&mut self.caches.get(), &input, slots).ok()?.map(|_| true)
+    }
+}
