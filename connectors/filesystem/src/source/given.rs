@@ -29,6 +29,7 @@ impl Given {
     pub fn extended_by(self, next: Self) -> Self {
         match (self, next) {
             (Self::Lines { end: old, .. }, Self::Lines { end, .. }) if end < old => self,
+            (Self::Unmarked, _) => self,
             _ => next,
         }
     }
