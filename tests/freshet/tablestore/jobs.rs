@@ -1,0 +1,154 @@
+//! Copies, queries and lookups, alone and on a cluster.
+
+use serde_json::json;
+use tablestore_client::Operation::{Delete, Put, Update};
+
+use super::service::{Service, ots, while_running};
+use crate::harness::{Cluster, Workspace, wait_until};
+
+const SEED: &str = r#"{"tables": [
+    {"name": "people", "key": ["id INTEGER"], "tunnels": {"both": "BaseAndStream", "full": "BaseData"},
+     "rows": [{"id": 1, "name": "Ada", "age": 36}, {"id": 2, "name": "Bo", "age": 20}]},
+    {"name": "copy", "key": ["id INTEGER"]}
+]}"#;
+const COLUMNS: &str = "id BIGINT, name STRING, age BIGINT";
+
+fn people(options: &str) -> String {
+    ots("people", COLUMNS, "people", options)
+}
+
+fn copy_table() -> String {
+    ots("copy", &format!("{COLUMNS}, PRIMARY KEY (id) NOT ENFORCED"), "copy", "'valueColumns' = 'name,age'")
+}
+
+fn copy_job(source_options: &str) -> String {
+    people(source_options) + &copy_table() + "INSERT INTO copy SELECT * FROM people;"
+}
+
+#[test]
+fn in_a_copy_an_update_blanks_nothing_and_a_delete_deletes() {
+    for row_kinds in [false, true] {
+        let (workspace, service) = (Workspace::new(), Service::start(SEED));
+        let sql = copy_job(&format!("'tunnelName' = 'both', 'outputSpecificRowType' = '{row_kinds}'"));
+        let mut job = service.run(&workspace, &sql);
+        while_running(&mut job, "the rows are copied", || service.rows("copy").len() == 2);
+        service.change("people", Update, 1, &json!({"age": 37}));
+        service.change("people", Delete, 2, &json!({}));
+        let is_done = |rows: Vec<serde_json::Value>| rows.len() == 1 && rows[0]["age"] == 37;
+        while_running(&mut job, "the changes are copied", || is_done(service.rows("copy")));
+        assert_eq!(service.rows("copy"), [json!({"id": 1, "name": "Ada", "age": 37})]);
+    }
+}
+
+#[test]
+fn a_job_on_a_full_tunnel_ends_and_the_next_is_told_that_it_is_consumed() {
+    let (workspace, service) = (Workspace::new(), Service::start(SEED));
+    let sql = "SET 'parallelism.default' = '3';".to_owned() + &copy_job("'tunnelName' = 'full'");
+    let [first, second] = [(); 2].map(|()| service.run(&workspace, &sql).wait());
+    assert_eq!([first.succeeds(), second.succeeds()], [""; 2]);
+    assert_eq!(service.rows("copy"), service.rows("people"));
+    assert_eq!([first, second].map(|run| run.stderr.contains("partly consumed")), [false, true]);
+}
+
+#[test]
+fn a_query_follows_a_tunnel_without_moving_it() {
+    let (workspace, service) = (Workspace::new(), Service::start(SEED));
+    let whole =
+        service.run(&workspace, &(people("'tunnelName' = 'full'") + "SELECT SUM(age) FROM people;")).wait();
+    assert!(whole.succeeds().contains("56"), "{}", whole.stdout);
+
+    let query = service.run(&workspace, &(people("'tunnelName' = 'both'") + "SELECT name FROM people;"));
+    wait_until("the stored rows show", || query.stdout().contains("Ada"));
+    (0..2).for_each(|partition| service.emulator.split("people", partition * 2).unwrap());
+    service.change("people", Put, 3, &json!({"name": "Cyd"}));
+    wait_until("the change shows", || query.stdout().contains("Cyd"));
+    assert_eq!(service.emulator.traffic("/tunnel/checkpoint").requests, 0);
+}
+
+#[test]
+fn a_lookup_join_gives_the_same_rows_with_every_cache() {
+    for options in
+        ["'cache' = 'ALL'", "'cache' = 'LRU'", "'cache' = 'None'", "'cache' = 'None', 'async' = 'true'"]
+    {
+        let (workspace, service) = (Workspace::new(), Service::start(SEED));
+        let sql = people(options)
+            + &copy_table()
+            + "CREATE TABLE ids (id INT, seen AS PROCTIME()) WITH ('connector' = 'datagen',
+                 'fields.id.kind' = 'sequence', 'fields.id.start' = '2', 'fields.id.end' = '3');
+               INSERT INTO copy SELECT i.id, p.name, p.age
+               FROM ids AS i LEFT JOIN people FOR SYSTEM_TIME AS OF i.seen AS p ON p.id = i.id;";
+        service.run(&workspace, &sql).wait().succeeds();
+        assert_eq!(
+            service.rows("copy"),
+            [json!({"id": 2, "name": "Bo", "age": 20}), json!({"id": 3})],
+            "{options}"
+        );
+    }
+}
+
+#[test]
+fn a_bare_binary_column_is_not_cut_to_one_byte() {
+    let (workspace, service) = (Workspace::new(), Service::start(SEED));
+    let sql = ots(
+        "copy",
+        "id BIGINT, data BINARY, PRIMARY KEY (id) NOT ENFORCED",
+        "copy",
+        "'valueColumns' = 'data'",
+    ) + "INSERT INTO copy VALUES (1, x'010203'); INSERT INTO copy VALUES (2, CAST(x'0405' AS BYTES));";
+    service.run(&workspace, &sql).wait().succeeds();
+    assert_eq!(service.rows("copy"), [json!({"id": 1, "data": [1, 2, 3]}), json!({"id": 2, "data": [4, 5]})]);
+}
+
+#[test]
+fn a_wrong_job_fails_at_once_and_names_the_place() {
+    let (service, sql) = (Service::start(SEED), copy_job("'tunnelName' = 'both'"));
+    for (right, wrong, words) in [
+        ("${ak_secret}", "not-the-key", "'accessKey'"),
+        ("= 'people'", "= 'peoples'", "option 'tableName'"),
+        ("= 'copy'", "= 'copies'", "option 'tableName'"),
+        ("'both'", "'neither'", "option 'tunnelName'"),
+        ("age BIGINT", "age STRING", "the column 'age' is declared STRING"),
+    ] {
+        service.run(&Workspace::new(), &sql.replace(right, wrong)).wait().fails_with(&[words]);
+    }
+}
+
+#[test]
+fn one_tunnel_cannot_give_both_records_and_a_copy() {
+    let columns = format!("{COLUMNS}, op STRING METADATA FROM 'type'");
+    let sql = ots("people", &columns, "people", "'tunnelName' = 'both'")
+        + &copy_table()
+        + "CREATE TABLE log (id BIGINT, op STRING) WITH ('connector' = 'print');
+           EXECUTE STATEMENT SET BEGIN
+             INSERT INTO copy SELECT id, name, age FROM people;
+             INSERT INTO log SELECT id, op FROM people;
+           END;";
+    let (workspace, service) = (Workspace::new(), Service::start(SEED));
+    service.run(&workspace, &sql).wait().fails_with(&["another tunnel"]);
+}
+
+#[test]
+fn a_cluster_shows_the_metrics_refuses_a_second_reader_and_outlives_a_worker() {
+    let (workspace, service) = (Workspace::new(), Service::start(SEED));
+    let (mut cluster, variables) = (Cluster::start(&workspace, 1, 2), service.variables());
+    let variables: Vec<_> = variables.iter().map(String::as_str).collect();
+    let sql = "SET 'parallelism.default' = '2';".to_owned() + &copy_job("'tunnelName' = 'both'");
+    cluster.submit("first", &sql, &variables).succeeds();
+    cluster.submit("second", &sql, &variables).fails_with(&["tunnel both", "first"]);
+
+    let sink = [
+        "numBytesOut",
+        "numBytesOutPerSecond",
+        "numRecordsOutPerSecond",
+        "currentSendTime",
+        r#"numRecordsOut":"2""#,
+    ];
+    let source = ["incremental", "lagSeconds", "expiresInHours"];
+    let shows_all = |status: String| sink.iter().chain(&source).all(|word| status.contains(word));
+    cluster.status_when("first", "status shows the metrics", |status| shows_all(status.to_string()));
+
+    service.emulator.merge("people", 0).unwrap();
+    cluster.workers[0].kill();
+    service.change("people", Update, 2, &json!({"age": 21}));
+    wait_until("the change is copied", || service.rows("copy") == service.rows("people"));
+}

@@ -1,0 +1,6 @@
+//! Whole jobs on the Tablestore emulator.
+
+mod chaos;
+mod examples;
+mod jobs;
+mod service;
