@@ -25,6 +25,13 @@ pub enum Command {
     Coordinator(CoordinatorArgs),
     /// Start a worker
     Worker(WorkerArgs),
+    /// Fail unless one coordinator or worker answers. It needs no token
+    Health {
+        #[arg(value_name = "HOST:PORT")]
+        address: String,
+        #[command(flatten)]
+        security: SecurityArgs,
+    },
     /// Send a job to a cluster, and print its id
     Submit {
         #[command(flatten)]
@@ -149,7 +156,7 @@ pub struct StartArgs {
     #[arg(long, requires = "from")]
     pub drop_state: bool,
     /// Discard the state of the job's last, unfinished run
-    #[arg(long)]
+    #[arg(long, conflicts_with = "from")]
     pub fresh: bool,
 }
 

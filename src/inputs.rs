@@ -24,6 +24,7 @@ impl ChangeArgs {
             script: Some(self.values.script(file)?),
             drop_state: self.drop_state,
             dry_run: self.dry_run,
+            request_id: String::new(),
         })
     }
 }

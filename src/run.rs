@@ -46,6 +46,7 @@ pub async fn run(script: v1::Script, start: StartArgs) -> Result<()> {
     };
     let ended = job.finish(interrupted).await?;
     if ended.state() == v1::JobState::Cancelled {
+        commands::warn_of_late_rows(&ended);
         ended
             .checkpoint
             .inspect(|last| eprintln!("interrupted; the same command resumes from checkpoint {}", last.id));

@@ -92,13 +92,14 @@ impl Client {
         self.call(request, |mut to, request| quick(async move { to.rescale(request).await })).await
     }
 
-    /// Begins an upgrade. It is over when the job is no longer `changing`, and has failed if the job then has an `error`.
+    /// Begins an upgrade. It is over when the job is no longer `changing`, and has failed if the job is then `reverted`.
     pub async fn upgrade(&self, request: ChangeRequest) -> Result<ChangeResponse> {
         self.call(request, |mut to, request| async move { to.upgrade(request).await }).await
     }
 
     /// Starts an ended job from its last checkpoint.
-    pub async fn resume(&self, request: ChangeRequest) -> Result<ChangeResponse> {
+    pub async fn resume(&self, mut request: ChangeRequest) -> Result<ChangeResponse> {
+        fill_in(&mut request.request_id);
         self.call(request, |mut to, request| async move { to.resume(request).await }).await
     }
 

@@ -27,8 +27,8 @@ pub async fn submit(client: &Client, request: SubmitRequest, wait: bool) -> Resu
     conclude(&ended.await?)
 }
 
-/// Reports on a job that has ended, and fails unless it did all that was asked of it.
-pub fn conclude(job: &Job) -> Result<()> {
+/// Says how many rows a job has dropped as late, if any.
+pub fn warn_of_late_rows(job: &Job) {
     if job.late_rows > 0 {
         eprintln!(
             "warning: {} rows came after their window had closed, and were dropped\n  \
@@ -36,6 +36,11 @@ pub fn conclude(job: &Job) -> Result<()> {
             job.late_rows
         );
     }
+}
+
+/// Reports on a job that has ended, and fails unless it did all that was asked of it.
+pub fn conclude(job: &Job) -> Result<()> {
+    warn_of_late_rows(job);
     match job.state() {
         JobState::Finished | JobState::Stopped if job.error.is_empty() => Ok(()),
         JobState::Finished | JobState::Stopped => Ok(eprintln!("warning: {}", job.error)),
@@ -84,7 +89,7 @@ pub async fn upgrade(client: &Client, request: ChangeRequest) -> Result<()> {
     let job = report_change(client.upgrade(request).await?)?;
     if !is_dry_run {
         let job = settle_change(client, &job).await?;
-        if !job.error.is_empty() {
+        if job.reverted {
             return Err(Error::user(job.error));
         }
         eprintln!("upgraded {}", job.name);

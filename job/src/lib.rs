@@ -6,6 +6,6 @@ mod planning;
 mod state_change;
 
 pub use folder::Folder;
-pub use manifest::{files_of, states_of};
+pub use manifest::{files_of, states_of, uncommitted_sinks};
 pub use planning::{overlay, plan};
 pub use state_change::{StateChange, restorable};

@@ -22,6 +22,13 @@ pub fn files_of(states: &[SubtaskState]) -> Vec<&StoredFile> {
     files
 }
 
+/// The states of the sinks' subtasks that have output to commit. A savepoint has none.
+pub fn uncommitted_sinks(states: &[SubtaskState]) -> Vec<&SubtaskState> {
+    let is_empty = |blob: &Blob| matches!(&blob.place, Some(blob::Place::Inline(bytes)) if bytes.is_empty());
+    let has_output = |state: &&SubtaskState| matches!(&state.state, Some(State::Sink(sink)) if !sink.prepared.iter().all(is_empty));
+    states.iter().filter(has_output).collect()
+}
+
 /// The states of one node's subtasks.
 pub fn states_of<'a>(states: &'a [SubtaskState], node: &'a str) -> impl Iterator<Item = &'a State> {
     states.iter().filter(move |state| state.node == node).filter_map(|state| state.state.as_ref())

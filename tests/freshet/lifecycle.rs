@@ -1,10 +1,11 @@
 //! Savepoints, rescaling, upgrades and resuming.
 
 use std::fs;
+use std::path::Path;
 
 use serde_json::json;
 
-use crate::harness::{Cluster, SumsJob, Workspace, json_rows};
+use crate::harness::{Cluster, SumsJob, Workspace, json_rows, wait_until};
 
 #[test]
 fn a_job_is_rescaled_stopped_and_started_from_its_moved_savepoint() {
@@ -28,6 +29,25 @@ fn a_job_is_rescaled_stopped_and_started_from_its_moved_savepoint() {
     fs::remove_dir_all(workspace.path("checkpoints")).unwrap();
     cluster.submit("sums", &job.sql(), &["--from", "moved", "--wait"]).succeeds();
     job.assert_exact(&workspace);
+}
+
+#[test]
+fn two_jobs_never_go_on_from_the_same_state_under_one_name() {
+    let workspace = Workspace::new();
+    let mut cluster = Cluster::start(&workspace, 1, 1);
+    let sql = SumsJob::slow(1, &workspace).sql();
+    let first = cluster.submit("sums", &sql, &[]).succeeds().to_owned();
+    cluster.checkpoint("sums");
+    let folder = workspace.at(&format!("checkpoints/sums/{first}"));
+    cluster.submit("twin", &sql, &["--from", &folder]).fails_with(&["still writing"]);
+
+    let savepoint = cluster.client(&["stop", "sums"]).succeeds().to_owned();
+    cluster.workers[0].kill();
+    cluster.submit("sums", &sql, &["--from", &savepoint]).succeeds();
+    cluster.client(&["resume", &first]).fails_with(&["already running"]);
+    cluster.add_worker();
+    wait_until("the first job is discarded", || !Path::new(&folder).exists());
+    assert_eq!(cluster.json(&["jobs"]).as_array().unwrap().len(), 1);
 }
 
 #[test]

@@ -167,6 +167,36 @@ fn fresh_discards_an_unfinished_run_and_its_hidden_files() {
 }
 
 #[test]
+fn a_run_deletes_nothing_that_shares_its_checkpoint_folder() {
+    let workspace = Workspace::new();
+    workspace.write("job/older", "{\"a\": 0}\n");
+    let sql = "CREATE TABLE t WITH ('connector' = 'filesystem', 'path' = 'job', 'format' = 'json') AS SELECT 1 AS a;";
+    workspace
+        .start_job(sql, &defines(&[("execution.checkpointing.dir", workspace.at(""))]))
+        .wait()
+        .succeeds();
+    assert_eq!(json_rows(&workspace.path("job")), [json!({"a": 0}), json!({"a": 1})]);
+}
+
+#[test]
+fn a_checkpoint_is_not_taken_over_without_the_sinks_that_hold_its_rows() {
+    let workspace = Workspace::new();
+    let job = SumsJob::slow(1, &workspace);
+    let mut first = workspace.start_job(&job.sql(), &often());
+    wait_until("there is a checkpoint", || has_checkpoint(&workspace));
+    first.kill();
+    let renamed = job.sql().replace("copied", "renamed");
+    let refusal = workspace.run(&renamed);
+    let folder = refusal.stderr.split_once("--from ").unwrap().1.split(' ').next().unwrap();
+    workspace
+        .start_job(&renamed, &[format!("--from={folder}")])
+        .wait()
+        .fails_with(&["Sink copied", "not yet shown"]);
+    workspace.run(&job.hurried().sql()).succeeds();
+    job.assert_exact(&workspace);
+}
+
+#[test]
 fn statements_that_had_finished_do_not_run_again() {
     let workspace = Workspace::new();
     let job = SumsJob::slow(1, &workspace);

@@ -54,12 +54,13 @@ impl Home {
         Ok(Some(Progress { folder: store.url(&RunId(progress.run).to_string()), ..progress }))
     }
 
-    /// From here on, the same command starts a new run.
-    pub async fn erase(&self) -> Result<()> {
-        match &self.store {
-            Some(store) => store.delete_all("").await,
-            None => Ok(()),
-        }
+    /// From here on, the same command starts a new run. Whatever else is in the folder is not this run's, and stays.
+    pub async fn erase(&self, run: RunId) -> Result<()> {
+        let Some(store) = &self.store else { return Ok(()) };
+        store.delete_all(&run.to_string()).await?;
+        store.delete(&record_name(self.latest.load(Ordering::Relaxed))).await?;
+        _ = store.local_path().map(fs::remove_dir);
+        Ok(())
     }
 }
 

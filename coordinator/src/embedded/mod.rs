@@ -61,7 +61,7 @@ impl Embedded {
             Some(progress) => progress,
             None => {
                 let start = Start { from: options.from.unwrap_or_default(), drop_state: options.drop_state };
-                leader::first_progress(&version, &root, &start).await?
+                leader::first_progress(&version, &root, &start, |_| None).await?
             }
         };
         let resumed = progress.checkpoint.clone().filter(|_| progress.attempt > 0);
@@ -100,7 +100,7 @@ impl Embedded {
         };
         let has_nothing_to_resume = settled.checkpoint.is_none() && settled.statement == 1;
         if settled.state() == JobState::Finished || has_nothing_to_resume {
-            self.home.erase().await?;
+            self.home.erase(self.run).await?;
         }
         Ok(settled)
     }

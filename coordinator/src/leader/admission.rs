@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use freshet_core::settings::{CHECKPOINT_DIR, NAME};
 use freshet_core::{Error, Result, RunId};
-use freshet_job::{Folder, StateChange};
+use freshet_job::{Folder, StateChange, uncommitted_sinks};
 use freshet_proto::internal::{Assignment, Definition, Progress};
 use freshet_proto::v1::{self, Checkpoint, SubmitRequest};
+
+use futures::FutureExt;
 
 use super::{Leader, now, steps};
 use crate::scheduler::{Job, Scheduler, Version};
@@ -22,6 +24,9 @@ pub struct Start {
 
 impl Leader {
     pub async fn submit(self: &Arc<Self>, request: SubmitRequest) -> Result<v1::Job> {
+        if request.fresh && !request.from.is_empty() {
+            return Err(Error::user("`fresh` could discard what `from` needs").with_hint("give one of them"));
+        }
         let script = self.lay_over_defaults(request.script.clone().unwrap_or_default())?;
         let version = self.plan_for_cluster(script.into())?;
         let name = name_of(&version)?;
@@ -33,10 +38,17 @@ impl Leader {
             Error::user("the job has no checkpoint folder")
                 .with_hint("set 'execution.checkpointing.dir', in the job or with -D for the coordinators")
         })?;
+        let running = |run: RunId| {
+            let scheduler = &self.state.lock().scheduler;
+            scheduler
+                .find(&run.to_string())
+                .filter(|job| !job.progress().settled)
+                .map(|job| job.progress().name.clone())
+        };
         let start = Start { from: request.from.clone(), drop_state: request.drop_state };
         let progress = Progress {
             request_id: request.request_id.clone(),
-            ..first_progress(&version, &root, &start).await?
+            ..first_progress(&version, &root, &start, running).await?
         };
         let folder = Folder::open(&progress.folder, &version.plan()?.settings)?;
         let new_run = RunId(progress.run);
@@ -44,7 +56,7 @@ impl Leader {
             folder.mark().await?;
             self.check(&progress, &version).await?;
             if request.fresh {
-                self.discard_ended(&name).await?;
+                self.discard_ended(&name, new_run).await?;
             }
             // Asked again, as another submission may have come in meanwhile.
             self.handle(|state, now| {
@@ -58,6 +70,8 @@ impl Leader {
         let run: Result<RunId> = admitted.await;
         if run.as_ref().ok() != Some(&new_run) {
             _ = folder.delete_all().await;
+        } else if !request.from.is_empty() {
+            self.spawn(self.clone().succeed(new_run, name).map(drop));
         }
         self.view_when(run?, |_| true).await
     }
@@ -92,8 +106,20 @@ impl Leader {
         .await
     }
 
-    async fn discard_ended(self: &Arc<Self>, name: &str) -> Result<()> {
-        let left_over = |job: &&Job| job.progress().name == name && job.progress().settled && job.can_go_on();
+    /// Discards the earlier jobs of a name once `run` has a checkpoint of its own, and so needs nothing of theirs.
+    async fn succeed(self: Arc<Self>, run: RunId, name: String) -> Result<()> {
+        let inherited = self.view_when(run, |_| true).await?.checkpoint;
+        let stands_alone = |job: &v1::Job| job.checkpoint != inherited;
+        if stands_alone(&self.view_when(run, |job| stands_alone(job) || job.settled).await?) {
+            self.discard_ended(&name, run).await?;
+        }
+        Ok(())
+    }
+
+    async fn discard_ended(self: &Arc<Self>, name: &str, but: RunId) -> Result<()> {
+        let left_over = |job: &&Job| {
+            job.progress().name == name && job.progress().settled && job.can_go_on() && job.run() != but
+        };
         let files = |job: &Job| (job.progress().clone(), job.versions().to_vec());
         let ended: Vec<_> =
             self.state.lock().scheduler.jobs().into_iter().filter(left_over).map(files).collect();
@@ -119,9 +145,8 @@ fn admit(
     if let Some(job) = scheduler.jobs().into_iter().find(is_retry) {
         return Ok(Some(job.run()));
     }
+    check_rivals(scheduler, None, name, version)?;
     match scheduler.find(name) {
-        Some(job) if !job.has_ended() => Err(Error::user(format!("a job named '{name}' is already running"))
-            .with_hint("`upgrade` changes it; to run both, SET 'pipeline.name' to another name")),
         Some(job) if !job.progress().settled => {
             Err(Error::transient(format!("the last job named '{name}' is still ending")))
         }
@@ -131,14 +156,23 @@ fn admit(
                     "`freshet resume {name}` goes on from it; --from starts elsewhere; --fresh discards it"
                 )))
         }
-        _ => check_claims(scheduler, None, version).map(|()| None),
+        _ => Ok(None),
     }
 }
 
-/// Refuses a job that would read what another is reading, where only one may.
-pub(super) fn check_claims(scheduler: &Scheduler, own: Option<RunId>, version: &Version) -> Result<()> {
+/// Refuses a job that would run beside another of its name, or read what another is reading where only one may.
+pub(super) fn check_rivals(
+    scheduler: &Scheduler,
+    own: Option<RunId>,
+    name: &str,
+    version: &Version,
+) -> Result<()> {
     let wanted = version.exclusive_claims();
     for job in scheduler.jobs().into_iter().filter(|job| !job.has_ended() && Some(job.run()) != own) {
+        if job.progress().name == name {
+            return Err(Error::user(format!("a job named '{name}' is already running"))
+                .with_hint("`upgrade` changes it; to run both, SET 'pipeline.name' to another name"));
+        }
         if let Some(claim) = job.version()?.exclusive_claims().intersection(&wanted).next() {
             return Err(Error::user(format!("{claim} is in use by the job '{}'", job.progress().name))
                 .with_hint("stop that job first, or give this one its own"));
@@ -154,8 +188,13 @@ pub fn name_of(version: &Version) -> Result<String> {
 }
 
 /// A new run under the checkpoint folder `root`. What it starts from is copied into its own folder, so that the
-/// savepoint is the user's to move or delete.
-pub async fn first_progress(version: &Version, root: &str, start: &Start) -> Result<Progress> {
+/// savepoint is the user's to move or delete. `running` names the job of a run that has not ended.
+pub async fn first_progress(
+    version: &Version,
+    root: &str,
+    start: &Start,
+    running: impl Fn(RunId) -> Option<String>,
+) -> Result<Progress> {
     let (plan, name, run) = (version.plan()?, name_of(version)?, RunId(fastrand::u64(..)));
     let folder = Folder::open(&Folder::url_for_run(root, &name, run), &plan.settings)?;
     let mut progress = Progress {
@@ -169,8 +208,24 @@ pub async fn first_progress(version: &Version, root: &str, start: &Start) -> Res
     };
     if !start.from.is_empty() {
         let (source, manifest) = Folder::find(&start.from, &plan.settings).await?;
-        StateChange::from_states(&manifest.states, version.dataflow(manifest.statement)?)
-            .allow(start.drop_state)?;
+        let (dataflow, sinks) = (version.dataflow(manifest.statement)?, uncommitted_sinks(&manifest.states));
+        if let Some(owner) =
+            running(RunId(manifest.attempt.unwrap_or_default().run)).filter(|_| !sinks.is_empty())
+        {
+            return Err(Error::user(format!(
+                "that checkpoint holds output that the job '{owner}' is still writing"
+            ))
+            .with_hint(format!("start from what `freshet savepoint {owner}` prints")));
+        }
+        // No definition is at hand that could commit the output of a sink that this one lacks.
+        let orphans =
+            sinks.into_iter().filter(|sink| dataflow.nodes.iter().all(|node| node.name != sink.node));
+        let mut change = StateChange::from_states(&manifest.states, dataflow);
+        change
+            .dropped
+            .extend(orphans.map(|sink| format!("{}, with rows that it has not yet shown", sink.label)));
+        change.dropped.dedup();
+        change.allow(start.drop_state)?;
         let path = source.copy(&manifest, &folder).await?;
         progress.statement = manifest.statement;
         progress.checkpoint = Some(Checkpoint {

@@ -9,7 +9,7 @@ use freshet_proto::internal::{Definition, Progress, savepoint_order};
 use freshet_proto::v1::{self, ChangeRequest, ChangeResponse, SavepointRequest};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::admission::check_claims;
+use super::admission::check_rivals;
 use super::{Leader, now};
 use crate::scheduler::{Context, Job, Version};
 
@@ -110,7 +110,8 @@ impl Leader {
     }
 
     pub async fn resume(self: &Arc<Self>, run: RunId, request: ChangeRequest) -> Result<ChangeResponse> {
-        self.change(run, request, Job::resume).await
+        let id = request.request_id.clone();
+        self.change(run, request, |job, version, context| job.resume(version, &id, context)).await
     }
 
     async fn change(
@@ -138,8 +139,13 @@ impl Leader {
         if !request.dry_run {
             change.allow(request.drop_state)?;
             self.check(&progress, &version).await?;
-            check_claims(&self.state.lock().scheduler, Some(run), &version)?;
-            self.ask(run, |job, context| apply(job, version, context))?;
+            self.handle(|state, now| {
+                check_rivals(&state.scheduler, Some(run), &progress.name, &version)?;
+                state
+                    .scheduler
+                    .with_job(run, now, |job, context| apply(job, version, context))
+                    .ok_or_else(discarded)?
+            })?;
         }
         let StateChange { kept, added, dropped } = change;
         Ok(ChangeResponse { job: Some(self.view_when(run, |_| true).await?), kept, added, dropped })

@@ -239,7 +239,7 @@ impl World {
             40 => {
                 _ = self
                     .scheduler
-                    .with_job(RUN, self.now, |job, context| job.resume(job.version()?.clone(), context))
+                    .with_job(RUN, self.now, |job, context| job.resume(job.version()?.clone(), "", context))
             }
             roll => self.move_worker(roll == 41),
         }

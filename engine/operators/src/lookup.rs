@@ -141,7 +141,12 @@ impl Operator for LookupJoin {
             asked.push(row as u32);
         }
         let keys = slots.into_iter().map(|slot| positions[slot as usize]).collect();
-        self.requests.push_back(Request { id: self.next_request, table: self.spec.table.clone(), keys: columns.take(&asked.into())? });
+        self.requests.push_back(Request {
+            id: self.next_request,
+            table: self.spec.table.clone(),
+            keys: columns.take(&asked.into())?,
+            holds_barriers: self.spec.changelog != Changelog::InsertOnly,
+        });
         self.waiting_rows += batch.rows();
         self.waiting
             .insert(self.next_request, Waiting { batch, keys, watermark: self.watermark, answer: None });

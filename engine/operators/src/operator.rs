@@ -55,6 +55,9 @@ pub struct Request {
     pub id: u64,
     pub table: Arc<dyn Lookup>,
     pub keys: Batch,
+    /// Its rows are changes, which a restore at another parallelism could put behind later ones to their keys. So it
+    /// is answered before any checkpoint is taken.
+    pub holds_barriers: bool,
 }
 
 /// Keyed state, in tables that are named by what they mean.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use freshet_core::settings::SOURCE_RATE;
 use freshet_core::{Error, Result, Subtask, Watermark};
 use freshet_job::states_of;
+use freshet_operators::OperatorSpec;
 use freshet_proto::internal::subtask_state::State;
 use freshet_proto::internal::{Barrier, KeyedState, SourceState, SubtaskState};
 use freshet_sql::{Dataflow, Node, NodeKind};
@@ -89,6 +90,10 @@ impl Blueprint {
             }
             NodeKind::Source(_) => Step::Source,
         };
+        // A window that has been given must stay closed, whichever subtask had it. A lookup closes nothing, and may
+        // follow its source with no exchange between, so that each subtask has a time of its own.
+        let shares_time = !matches!(node.kind, NodeKind::Operator(OperatorSpec::Lookup(_)));
+        let watermark = keyed.iter().filter(|_| shares_time).map(|state| Watermark(state.watermark)).max();
         let late_rows = keyed.iter().map(|state| state.late_rows).sum();
         let mut stage = Stage {
             name: node.name.clone(),
@@ -96,8 +101,7 @@ impl Blueprint {
             step,
             targets: blueprint.targets.clone(),
             meter: blueprint.meter.clone(),
-            // A window that has been given must stay closed, whichever subtask had it.
-            offered: keyed.iter().map(|state| Watermark(state.watermark)).max().unwrap_or(Watermark::START),
+            offered: watermark.unwrap_or(Watermark::START),
             watermark: Watermark::START,
             restored_late_rows: if self.subtask.index == 0 { late_rows } else { 0 },
         };

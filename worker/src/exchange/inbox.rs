@@ -39,6 +39,8 @@ struct Lane {
 enum Activity {
     Active,
     Idle,
+    /// Its time has run out, but its last rows may still come.
+    Ending,
     Ended,
 }
 
@@ -79,13 +81,18 @@ impl Inbox {
             match message {
                 message if lane.has_barrier => self.held.push_back((channel, message)),
                 Message::Rows(batch, credit) => {
-                    (lane.activity, self.activity) = (Activity::Active, Activity::Active);
+                    if lane.activity == Activity::Idle {
+                        (lane.activity, self.activity) = (Activity::Active, Activity::Active);
+                    }
                     return Input::Rows { port: lane.port, batch, credit: Some(credit) };
                 }
                 Message::Marker(Marker::Barrier(barrier)) => self.align(channel, barrier),
                 Message::Marker(Marker::Watermark(watermark)) => {
                     lane.watermark = watermark;
-                    self.change(channel, Activity::Active);
+                    self.change(
+                        channel,
+                        if watermark == Watermark::END { Activity::Ending } else { Activity::Active },
+                    );
                 }
                 Message::Marker(Marker::Idle) => self.change(channel, Activity::Idle),
                 Message::Marker(Marker::End) => self.change(channel, Activity::Ended),
@@ -117,15 +124,14 @@ impl Inbox {
         std::mem::swap(&mut self.held, &mut self.released);
     }
 
-    /// Time follows the slowest active channel. If none is active, no row is expected that the furthest would miss.
+    /// Time follows the slowest active channel. If none is, it follows the furthest idle one, which may yet give rows.
     fn change(&mut self, channel: usize, to: Activity) {
         self.lanes[channel].activity = to;
         let activity = self.lanes.iter().map(|lane| lane.activity).min().unwrap_or(Activity::Ended);
+        let times = self.lanes.iter().filter(|lane| lane.activity == activity).map(|lane| lane.watermark);
         let watermark = match activity {
-            Activity::Active => {
-                self.lanes.iter().filter(|lane| lane.activity == activity).map(|l| l.watermark).min()
-            }
-            Activity::Idle => self.lanes.iter().map(|lane| lane.watermark).max(),
+            Activity::Active | Activity::Ending => times.min(),
+            Activity::Idle => times.max(),
             Activity::Ended => None,
         };
         if let Some(watermark) = watermark.filter(|&watermark| watermark > self.watermark) {
@@ -134,7 +140,9 @@ impl Inbox {
         }
         match (std::mem::replace(&mut self.activity, activity), activity) {
             (Activity::Active, Activity::Idle) => self.ready.push_back(Marker::Idle),
-            (Activity::Active | Activity::Idle, Activity::Ended) => self.ready.push_back(Marker::End),
+            (Activity::Active | Activity::Idle | Activity::Ending, Activity::Ended) => {
+                self.ready.push_back(Marker::End)
+            }
             _ => {}
         }
     }

@@ -59,6 +59,7 @@ fn time_follows_the_slowest_active_channel() {
         ("a:w5 b:w7 c:idle b:idle a:idle", "w5 w7 idle"),
         ("a:w5 b:idle c:idle b:r1 a:w9 b:w3 b:w8", "w5 r1 w8"),
         ("a:w5 a:end b:end c:end", "end"),
+        ("a:w5 a:idle b:end c:w9223372036854775807 c:r1 b:end c:end a:w6", "w5 idle r1 w6"),
     ] {
         assert_eq!(receive(sent), received, "{sent}");
     }

@@ -6,6 +6,7 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use freshet_core::{Batch, Error, Result, Watermark};
+use freshet_proto::internal::barrier::Kind;
 use tokio::task::JoinSet;
 
 use super::chain::Answer;
@@ -92,9 +93,7 @@ impl Actor {
         let mut next = pin!(async {
             tokio::select! {
                 biased;
-                Some(answer) = self.lookups.join_next() => {
-                    answer.map_err(|panic| Error::internal(panic.to_string()))?.map(Event::Answer)
-                }
+                Some(answer) = next_answer(&mut self.lookups) => answer.map(Event::Answer),
                 input = self.head.next(wants_rows) => input.map(Event::Input),
             }
         });
@@ -124,6 +123,10 @@ impl Actor {
                 self.chain.offer(Watermark::END);
             }
             Event::Input(Input::Marker(Marker::Barrier(barrier))) => {
+                // A barrier that is not periodic may be followed by a rescale, and can afford to wait.
+                if self.chain.holds_barriers || barrier.kind() != Kind::Periodic {
+                    self.finish_lookups().await?;
+                }
                 let mut snapshots = self.chain.checkpoint(barrier).await?;
                 if let Head::Source(reader) = &mut self.head {
                     snapshots.push(reader.snapshot(barrier));
@@ -132,6 +135,15 @@ impl Actor {
             }
         }
         Ok(())
+    }
+
+    async fn finish_lookups(&mut self) -> Result<()> {
+        loop {
+            self.chain.flush().await?;
+            self.chain.start_lookups(&mut self.lookups);
+            let Some(answer) = next_answer(&mut self.lookups).await else { return Ok(()) };
+            self.chain.answer(answer?).await?;
+        }
     }
 
     /// Does what any event may have made possible.
@@ -152,6 +164,10 @@ impl Actor {
         }
         Ok(())
     }
+}
+
+async fn next_answer(lookups: &mut JoinSet<Result<Answer>>) -> Option<Result<Answer>> {
+    Some(lookups.join_next().await?.unwrap_or_else(|panic| Err(Error::internal(panic.to_string()))))
 }
 
 impl Head {

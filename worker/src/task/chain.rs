@@ -17,6 +17,8 @@ pub struct Chain {
     stages: Vec<Stage>,
     outboxes: Vec<Outbox>,
     now_millis: i64,
+    /// Some lookup's requests must be answered before a checkpoint.
+    pub holds_barriers: bool,
 }
 
 /// What a table has said to a stage's request.
@@ -28,7 +30,7 @@ pub struct Answer {
 
 impl Chain {
     pub fn new(stages: Vec<Stage>, outboxes: Vec<Outbox>) -> Self {
-        Self { stages, outboxes, now_millis: i64::MIN }
+        Self { stages, outboxes, now_millis: i64::MIN, holds_barriers: false }
     }
 
     pub async fn push(&mut self, port: usize, batch: Batch) -> Result<()> {
@@ -140,6 +142,7 @@ impl Chain {
         for (index, stage) in self.stages.iter_mut().enumerate() {
             while let Some(request) = stage.operator().and_then(|operator| operator.take_request()) {
                 let label = stage.label.clone();
+                self.holds_barriers |= request.holds_barriers;
                 lookups.spawn(async move {
                     let matches =
                         request.table.fetch(request.keys).await.map_err(|error| error.within(label))?;

@@ -119,11 +119,6 @@ impl Job {
                 round.stage = Stage::Storing { bytes: files + manifest.encoded_len() as u64 };
                 self.begin(Step::Store(manifest), context)?
             }
-            Stage::Collecting(_) if context.now.instant - round.began > timeout => {
-                return Err(Error::transient(format!(
-                    "checkpoint {checkpoint} did not complete within {timeout:?}"
-                )));
-            }
             Stage::Recording { replaced } => {
                 round.stage = Stage::Committing { replaced: replaced.take() };
                 self.tell_workers(&Directive::Commit(Commit { attempt, checkpoint }), context);
@@ -133,6 +128,13 @@ impl Job {
                 let step = Step::Publish { replaced: replaced.take() };
                 round.stage = Stage::Publishing;
                 self.begin(step, context)?
+            }
+            Stage::Collecting(_) | Stage::Committing { .. }
+                if context.now.instant - round.began > timeout =>
+            {
+                return Err(Error::transient(format!(
+                    "checkpoint {checkpoint} did not complete within {timeout:?}"
+                )));
             }
             Stage::Saving => self.begin(Step::Save, context)?,
             _ => false,

@@ -22,7 +22,6 @@ use freshet_core::{Attempt, Blame, Error, Result, RunId};
 use freshet_proto::internal::directive::Directive;
 use freshet_proto::internal::{
     Assignment, AttemptStatus, Definitions, Deploy, Heartbeat, Placement, Progress, SubtaskState,
-    savepoint_order,
 };
 use freshet_proto::v1::JobState;
 use freshet_sql::Dataflow;
@@ -187,7 +186,13 @@ impl Job {
     }
 
     fn place(&mut self, context: &mut Context) -> Result<bool> {
-        let Some(placements) = context.workers.place(self.dataflow()?.slots()) else { return Ok(false) };
+        let Some(placements) = context.workers.place(self.dataflow()?.slots()) else {
+            if self.refuse_savepoint("the job is waiting for slots") {
+                self.record(context.actions);
+            }
+            return Ok(false);
+        };
+        self.progress.parallelism = placements.len() as u32;
         self.progress.attempt += 1;
         self.progress.placements = placements;
         self.progress.outdated = false;
@@ -329,11 +334,12 @@ impl Job {
     /// Decides what follows a failure: the SQL from before an upgrade, a restart, or the end.
     fn judge(&mut self, error: &Error, context: &mut Context) {
         self.progress.error = error.to_string();
+        self.refuse_savepoint(error.message());
         if self.may_revert && !self.progress.outdated {
             self.progress.error = format!("the new SQL could not start, so the old goes on: {error}");
             let failed = self.versions.len() - 1;
             self.versions.swap(failed - 1, failed);
-            self.may_revert = false;
+            (self.may_revert, self.progress.reverted) = (false, true);
             return self.record_all(context.actions);
         }
         // A query that started again would show its rows twice.
@@ -356,11 +362,7 @@ impl Job {
     fn end(&mut self, outcome: JobState, context: &mut Context) {
         self.progress.set_outcome(outcome);
         self.may_revert = false;
-        if let Some(order) = &mut self.progress.savepoint {
-            order
-                .result
-                .get_or_insert(savepoint_order::Result::Error(format!("the job is {}", outcome.word())));
-        }
+        self.refuse_savepoint(&format!("the job is {}", outcome.word()));
         self.stop_tasks(context);
         self.record_all(context.actions);
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use freshet_core::{Error, Result};
-use freshet_proto::internal::SavepointOrder;
+use freshet_proto::internal::{SavepointOrder, savepoint_order};
 use freshet_proto::v1::JobState;
 
 use super::{Job, Phase, Restarts};
@@ -21,6 +21,12 @@ impl Job {
 
     pub(super) fn pending_savepoint(&self) -> Option<&SavepointOrder> {
         self.progress.savepoint.as_ref().filter(|order| order.result.is_none())
+    }
+
+    /// Gives up on the savepoint that was ordered, if any, so that whoever waits for it is told.
+    pub(super) fn refuse_savepoint(&mut self, why: &str) -> bool {
+        let pending = self.progress.savepoint.as_mut().filter(|order| order.result.is_none());
+        pending.map(|order| order.result = Some(savepoint_order::Result::Error(why.to_owned()))).is_some()
     }
 
     /// Asking again for the same path changes nothing.
@@ -60,7 +66,7 @@ impl Job {
         }
         self.versions.push(version);
         self.may_revert = may_revert;
-        self.progress.outdated = true;
+        (self.progress.outdated, self.progress.reverted) = (true, false);
         self.progress.error.clear();
         // Tasks that have not been deployed have nothing to hand over.
         if matches!(self.phase, Phase::Placed) {
@@ -70,7 +76,10 @@ impl Job {
         Ok(())
     }
 
-    pub fn resume(&mut self, version: Arc<Version>, context: &mut Context) -> Result<()> {
+    pub fn resume(&mut self, version: Arc<Version>, request_id: &str, context: &mut Context) -> Result<()> {
+        if !request_id.is_empty() && self.progress.resumed_by == request_id {
+            return Ok(());
+        }
         match self.progress.outcome() {
             JobState::Failed | JobState::Cancelled | JobState::Stopped if self.progress.settled => {}
             JobState::Finished => {
@@ -86,6 +95,7 @@ impl Job {
         }
         self.progress.set_outcome(JobState::Unspecified);
         self.progress.settled = false;
+        request_id.clone_into(&mut self.progress.resumed_by);
         self.progress.error.clear();
         self.restarts = Restarts::new(self.progress.run);
         self.record_all(context.actions);

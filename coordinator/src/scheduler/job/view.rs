@@ -18,7 +18,7 @@ impl Job {
         let running = self.versions.iter().nth_back(usize::from(progress.outdated));
         let dataflow = running.and_then(|version| version.dataflow(progress.statement).ok());
         let plan = running.and_then(|version| Version::plan(version).ok());
-        let slots = dataflow.map_or(0, |dataflow| dataflow.slots());
+        let slots = dataflow.map_or(progress.parallelism as usize, |dataflow| dataflow.slots());
         let (state, detail) = self.state(slots, context);
         let saved = progress
             .savepoint
@@ -37,6 +37,7 @@ impl Job {
             error: progress.error.clone(),
             settled: progress.settled,
             changing: self.versions.len() > 1 && !self.has_ended(),
+            reverted: progress.reverted,
             submitted_at: progress.submitted_at,
             parallelism: slots as u32,
             statement: progress.statement + 1,
