@@ -11,6 +11,7 @@
 
 mod client;
 mod layout;
+mod options;
 mod registry;
 mod security;
 mod sink;

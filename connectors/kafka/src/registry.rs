@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
-use freshet_core::{Blame, Error, Options, Result, Secret, choose};
+use freshet_core::{Blame, Error, Options, Result, Secret};
 use parking_lot::Mutex;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Certificate, Client, Identity, StatusCode, Url};
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 
+use crate::options::choice;
 use crate::security::Stores;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -65,9 +66,7 @@ impl Registry {
                 .blame(&either("url"), Error::user("it is not one HTTP URL without a login").with_hint(hint))
         })?;
         for (name, only) in [("basic-auth", "USER_INFO"), ("bearer-auth", "STATIC_TOKEN")] {
-            let key = key(&format!("{name}.credentials-source"));
-            choose(&options.get_or(&key, only.to_owned())?, &[(only, ())])
-                .map_err(|error| options.blame(&key, error))?;
+            choice(options, &key(&format!("{name}.credentials-source")), &[(only, ())])?;
         }
         let login =
             match (options.get(&key("basic-auth.user-info"))?, options.get(&key("bearer-auth.token"))?) {

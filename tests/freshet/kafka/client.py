@@ -10,7 +10,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, To
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 
 PATIENCE = 100
-CONFIG = {"bootstrap.servers": sys.argv[1], "enable.metrics.push": False}
+CONFIG = {"bootstrap.servers": sys.argv[1], "log_level": 3, "enable.metrics.push": False}
 
 
 def create(topic, count):

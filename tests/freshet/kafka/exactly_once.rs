@@ -63,6 +63,23 @@ fn a_copy_ends_exact_through_kills_and_rescaling() {
 }
 
 #[test]
+fn leftovers_of_a_wider_attempt_that_never_checkpointed_are_aborted() {
+    let Some(site) = Site::start(&[("t", 10), ("copy", 1)]) else { return };
+    site.produce_numbers("t", 0..100, 10);
+    let sql = copying(&site, JSON);
+    let settings = [("execution.checkpointing.interval", "10 min"), ("parallelism.default", "10")];
+    let job = site.workspace.start_job(&sql, &defines(&settings));
+    wait_until("every subtask has an open transaction", || {
+        site.client("consume", "copy", json!("read_uncommitted")).as_array().unwrap().len() == 100
+    });
+    drop(job);
+    assert!(site.records("copy").is_empty());
+    let _job = start(&site, &sql, 1, &[]);
+    wait_until("rows are visible", || site.records("copy").len() >= 100);
+    assert_eq!(site.numbers_through("copy", 99), (0..100).collect::<Vec<_>>());
+}
+
+#[test]
 fn a_lost_transaction_stops_the_job_until_it_is_abandoned() {
     let Some(mut site) = Site::start(&[("t", 1), ("copy", 1)]) else { return };
     site.add_gateway("PLAINTEXT");

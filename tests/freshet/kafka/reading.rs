@@ -120,6 +120,11 @@ fn a_bad_record_fails_the_job_or_is_skipped_or_becomes_a_dead_letter() {
     let expected = r#"1|~|~|~ 4|~|~|~ ~|false|topic t, partition 0, offset 2|{ ~|true|topic t, partition 0, offset 1|{"n":"x"}"#;
     assert_eq!(site.query(&table(columns, BOUNDED), query), expected);
 
+    let nested = format!("{columns}, list ARRAY<INT>, pair ROW<a BOOLEAN, b STRING>, names MAP<STRING, INT>");
+    let one_by_one = table(&nested, &format!("{BOUNDED}, 'properties.max.poll.records' = '1'"));
+    let outcome = site.workspace.run(&(one_by_one + "SELECT * FROM t;"));
+    assert!(outcome.succeeds().contains("offset 2"), "{}", outcome.stdout);
+
     let cluster = Cluster::start(&site.workspace, 1, 1);
     let sink =
         "CREATE TABLE nowhere (n INT) WITH ('connector' = 'blackhole'); INSERT INTO nowhere SELECT * FROM t;";

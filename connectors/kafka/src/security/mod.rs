@@ -8,6 +8,8 @@ use freshet_core::{Error, FromOption, Options, Result, Secret, choose};
 use rdkafka::ClientConfig;
 pub(crate) use stores::{Pem, Stores};
 
+use crate::options::choice;
+
 pub(crate) struct Security {
     pub tls: Option<Tls>,
     pub sasl: Option<Sasl>,
@@ -115,9 +117,4 @@ impl Sasl {
         };
         Ok(Self { mechanism, user, password })
     }
-}
-
-/// One of an enumeration's values; the first is the default.
-pub(crate) fn choice<T: Clone>(options: &Options, key: &str, choices: &[(&str, T)]) -> Result<T> {
-    choose(&options.get_or(key, choices[0].0.to_owned())?, choices).map_err(|error| options.blame(key, error))
 }

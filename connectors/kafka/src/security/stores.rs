@@ -8,7 +8,8 @@ use openssl::pkcs12::Pkcs12;
 use openssl::pkey::{PKey, Private};
 use openssl::x509::X509;
 
-use super::{choice, jks};
+use super::jks;
+use crate::options::choice;
 
 pub(crate) struct Stores {
     trust: Option<Store>,

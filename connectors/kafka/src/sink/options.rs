@@ -8,7 +8,7 @@ use freshet_core::settings::{CHECKPOINT_INTERVAL, KAFKA_ABANDONED_ATTEMPT};
 use freshet_core::{Error, Options, Result, Settings};
 
 use crate::layout::Layout;
-use crate::security::choice;
+use crate::options::choice;
 
 /// The most that a stock broker allows.
 const TRANSACTION_TIMEOUT_MS: u32 = 15 * 60 * 1000;

@@ -133,13 +133,13 @@ mod tests {
     #[test]
     fn no_checkpoint_that_may_be_restored_lists_a_free_producer() {
         for seed in 0..200 {
-            let (mut random, mut slots, mut made) = (fastrand::Rng::with_seed(seed), Slots::default(), 0);
+            let (mut random, mut slots, mut new) = (fastrand::Rng::with_seed(seed), Slots::default(), 0..);
             let (mut lists, mut pending) = (Vec::<Vec<usize>>::new(), Vec::<Option<usize>>::new());
             let (mut committed, mut dropped) = (0, 0);
             for _ in 0..200 {
                 match random.u8(..4) {
                     0 if slots.current.is_none() => {
-                        slots.current = slots.free.pop().or_else(|| (Some(made), made += 1).0);
+                        slots.current = slots.free.pop().or_else(|| new.next());
                     }
                     1 => {
                         pending.push(slots.current);

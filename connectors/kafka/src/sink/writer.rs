@@ -1,6 +1,6 @@
 //! One subtask's writer: buffers upserts if asked to, picks partitions, and hands records to a producer.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -9,7 +9,7 @@ use bytes::Bytes;
 use freshet_core::connector::{Barrier, SinkWriter};
 use freshet_core::{Batch, Result, Subtask, Watermark};
 
-use super::encode::{Encoded, Encoder};
+use super::encode::{Encoded, Encoder, Record};
 use super::options::Partitioner;
 use super::pool::Pool;
 use super::producer::Producer;
@@ -40,10 +40,11 @@ impl Writer {
     }
 
     async fn send_buffer(&mut self) -> Result<()> {
-        let buffer = std::mem::take(&mut self.buffer);
-        if (std::mem::take(&mut self.buffered_rows), self.due.take()).0 == 0 {
+        if self.buffered_rows == 0 {
             return Ok(());
         }
+        let buffer = std::mem::take(&mut self.buffer);
+        (self.buffered_rows, self.due) = (0, None);
         let producer = match &self.outlet {
             Outlet::Plain(producer) => producer.clone(),
             Outlet::Transactions(pool) => pool.current().await?,
@@ -55,7 +56,7 @@ impl Writer {
         }
         for (encoded, row) in rows {
             let partition = self.partition(encoded.topic(row), &producer).await?;
-            while !producer.try_send(super::encode::Record { partition, ..encoded.record(row) })? {
+            while !producer.try_send(Record { partition, ..encoded.record(row) })? {
                 producer.room().await?;
             }
         }
@@ -82,7 +83,7 @@ impl Writer {
 }
 
 fn keep_last_of_each_key(rows: &mut Vec<(&Encoded, usize)>) {
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     rows.reverse();
     rows.retain(|&(encoded, row)| seen.insert((encoded.topic(row), encoded.key(row))));
     rows.reverse();
@@ -91,6 +92,9 @@ fn keep_last_of_each_key(rows: &mut Vec<(&Encoded, usize)>) {
 #[async_trait]
 impl SinkWriter for Writer {
     async fn write(&mut self, batch: Batch) -> Result<()> {
+        if batch.is_empty() {
+            return Ok(());
+        }
         self.buffer.push(self.encoder.encode(&batch).await?);
         self.buffered_rows += batch.rows();
         match self.table.sink.buffer {

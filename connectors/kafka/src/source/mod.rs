@@ -4,14 +4,16 @@
 
 mod assemble;
 mod consumer;
+mod faults;
 mod listing;
 mod metadata;
 mod options;
+mod pairs;
 mod queue;
 mod reader;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -71,7 +73,7 @@ struct Shared {
     /// Set once a reader watches for new partitions. Each node plans the job for itself, so the coordinator, which
     /// lists the first partitions, has a source on which this is never set.
     is_watched: AtomicBool,
-    progress: Mutex<Vec<std::sync::Weak<Progress>>>,
+    progress: Mutex<Vec<Weak<Progress>>>,
     skipped: AtomicUsize,
 }
 
@@ -152,7 +154,7 @@ impl Source for KafkaSource {
     fn gauges(&self) -> Gauges {
         let mut gauges = Gauges::new();
         if let Some(fetcher) = self.0.fetcher.get() {
-            let open: Vec<_> = self.0.progress.lock().iter().filter_map(std::sync::Weak::upgrade).collect();
+            let open: Vec<_> = self.0.progress.lock().iter().filter_map(Weak::upgrade).collect();
             let pending: i64 = open.iter().filter_map(|progress| progress.pending(fetcher)).sum();
             gauges.push(("pendingRecords", Gauge::Sum(pending as f64)));
         }

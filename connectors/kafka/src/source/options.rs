@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use freshet_core::{BATCH_ROWS, Error, FromOption, Options, Result};
 
-use crate::security::choice;
+use crate::options::choice;
 use crate::table::Declared;
 
 pub(crate) struct SourceOptions {
