@@ -66,11 +66,9 @@ mod pattern;
 #[cfg(test)]
 mod tests;
 mod time;
-mod window;
 
 pub use builder::Builder;
 pub use coerce::common_type;
 pub use evaluate::evaluate_all;
 pub use expr::Expr;
 pub use literal::Literal;
-pub use window::WindowBounds;

@@ -11,10 +11,11 @@ use crate::{Expr, Literal};
 
 pub(super) static FUNCTIONS: &[Function] = &[
     define(
-        "CURRENT_TIMESTAMP|NOW|CURRENT_ROW_TIMESTAMP|PROCTIME([INT precision]) -> TIMESTAMP_LTZ(3)",
+        "CURRENT_TIMESTAMP|NOW|CURRENT_ROW_TIMESTAMP([INT precision]) -> TIMESTAMP_LTZ(3)",
         "The time at which the row's batch is computed.",
         now,
     ),
+    define("PROCTIME() -> TIMESTAMP_LTZ(3)", "The same, as a time attribute: processing time.", now),
     define("LOCALTIMESTAMP([INT precision]) -> TIMESTAMP(3)", "The same, on the job's wall clock.", now),
     define("CURRENT_DATE() -> DATE", "Today, in the job's zone.", now),
     define("CURRENT_TIME|LOCALTIME([INT precision]) -> TIME", "The time of day, in the job's zone.", now),

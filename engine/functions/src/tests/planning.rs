@@ -1,4 +1,4 @@
-//! What the planner and the operators rely on: which rows reach an operand, rewriting, and windows.
+//! What the planner and the operators rely on: which rows reach an operand, and rewriting.
 
 use std::sync::Arc;
 
@@ -95,30 +95,6 @@ fn slices_of_long_strings_point_at_the_right_bytes() {
     );
     part.evaluate(&rows).unwrap().to_data().validate_full().unwrap();
     assert_eq!(values(part, &rows), "the first long part NULL the second long one");
-}
-
-#[test]
-fn windows_follow_the_wall_clock_and_their_time_lies_within_them() {
-    const HOUR: i64 = 3_600_000;
-    // The zone, an instant, the size and offset in hours, and the window's start, end and time.
-    let cases = [
-        ("UTC", -1, 2, 1, "1969-12-31 23:00|1970-01-01 01:00|1970-01-01 00:59"),
-        ("Asia/Shanghai", 17 * HOUR, 24, 0, "1970-01-02 00:00|1970-01-03 00:00|1970-01-02 23:59"),
-        ("America/New_York", 1_710_050_400_000, 3, 0, "2024-03-10 00:00|2024-03-10 03:00|2024-03-10 01:59"),
-        ("America/New_York", 1_730_615_400_000, 1, 0, "2024-11-03 01:00|2024-11-03 02:00|2024-11-03 01:59"),
-    ];
-    for (zone, instant, size, offset, expected) in cases {
-        let (builder, rows) = (builder(zone), batch(Int64Array::from(vec![instant])));
-        let time = Expr::column(0, TypeKind::TimestampLtz(3).not_null());
-        let first = builder.tumble(time.clone(), size * HOUR, offset * HOUR).unwrap();
-        assert_eq!(values(call(">=", [&first.time, &time]), &rows), "TRUE");
-        let again = builder.tumble(first.time.clone(), size * HOUR, offset * HOUR).unwrap();
-        for bounds in [first, again] {
-            let minutes = [bounds.start, bounds.end, bounds.time]
-                .map(|bound| show(&builder, bound, &rows).unwrap()[0][..16].to_owned());
-            assert_eq!(minutes.join("|"), expected, "{zone}");
-        }
-    }
 }
 
 #[test]

@@ -261,22 +261,4 @@ impl Clock {
         first.max(steady.start).saturating_mul(self.per_second)
             ..(first + period).min(steady.end).saturating_mul(self.per_second)
     }
-
-    /// For a clock of milliseconds: the wall time, and the values round `millis` that have the same offset.
-    pub fn wall_millis(&self, millis: i64) -> (i64, Range<i64>) {
-        let seconds = millis.div_euclid(1_000);
-        let steady = self.zone.steady_span(seconds);
-        let wall = millis.saturating_add(self.zone.offset_at(seconds) * 1_000);
-        (wall, steady.start.saturating_mul(1_000)..steady.end.saturating_mul(1_000))
-    }
-
-    /// For a clock of milliseconds: the last value at which the wall clock shows no more than this.
-    pub fn last_millis_at(&self, wall_millis: i64) -> i64 {
-        let seconds = wall_millis.div_euclid(1_000);
-        let (before, after) = self.zone.offsets_showing(seconds);
-        if before < after {
-            return self.zone.steady_span(seconds - after).end * 1_000 - 1;
-        }
-        wall_millis.saturating_sub(after * 1_000)
-    }
 }

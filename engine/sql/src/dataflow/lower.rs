@@ -218,10 +218,10 @@ impl<'a> Lowering<'a> {
             }
             _ if parallelism == 1 => Route::Rebalance,
             _ if !keys.is_empty() => Route::ByKey(keys.to_vec()),
-            Some(key) => Route::ByKey(key.clone()),
-            None if rel.facts.is_insert_only() => Route::Rebalance,
+            Some(key) if !key.is_empty() => Route::ByKey(key.clone()),
+            _ if rel.facts.is_insert_only() => Route::Rebalance,
             // A retraction equals the row that it takes back, so it follows it.
-            None => Route::ByKey((0..rel.width()).collect()),
+            _ => Route::ByKey((0..rel.width()).collect()),
         }
     }
 }

@@ -46,6 +46,11 @@ pub trait Op: Any {
     /// The operator that gives and reads only what [`Self::needs`] said.
     fn pruned(&self, pruning: &Pruning) -> Rc<dyn Op>;
 
+    /// Whether pruning has left it nothing to do but pass its input on.
+    fn is_idle(&self) -> bool {
+        false
+    }
+
     /// Adds its nodes to the dataflow.
     fn lower(&self, lowering: &mut Lowering) -> Result<Vec<Stream>>;
 }

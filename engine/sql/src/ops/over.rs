@@ -128,6 +128,10 @@ impl Op for Over {
         Rc::new(Self { partition, order, frame: self.frame, functions })
     }
 
+    fn is_idle(&self) -> bool {
+        self.functions.is_empty()
+    }
+
     fn lower(&self, lowering: &mut Lowering) -> Result<Vec<Stream>> {
         let (input, ttl) = (lowering.input(0), lowering.ttl(None));
         let order = self.ordering(input);

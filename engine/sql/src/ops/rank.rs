@@ -260,6 +260,10 @@ impl Op for Rank {
         })
     }
 
+    fn is_idle(&self) -> bool {
+        !self.with_rank && (self.first, self.last) == (1, LastRank::Unbounded)
+    }
+
     fn lower(&self, lowering: &mut Lowering) -> Result<Vec<Stream>> {
         let (input, ttl) = (lowering.input(0), lowering.ttl(None).filter(|_| self.window_time.is_none()));
         let (partition, method) = (self.partition.clone(), self.method(input));

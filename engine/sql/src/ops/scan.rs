@@ -100,6 +100,11 @@ impl Scan {
         ))
     }
 
+    /// How many of the columns read come before the metadata.
+    pub fn physical_width(&self) -> usize {
+        self.columns.partition_point(|&index| matches!(self.table.columns[index].0, ScanColumn::Physical(_)))
+    }
+
     pub fn stands_in_for(&self, other: &Self) -> bool {
         (self.table.stands_in, other.table.stands_in) == (true, false)
             && self.table.digest == other.table.digest

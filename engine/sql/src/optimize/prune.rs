@@ -34,6 +34,7 @@ pub fn prune(old: &Graph) -> Result<Graph> {
             let given = listed(&needed[before].columns);
             *input = new.select(*input, read.iter().map(|&column| Pruning::position(&given, column)));
         }
-        Ok(new.add_op(old[id].op.pruned(&pruning), inputs))
+        let op = old[id].op.pruned(&pruning);
+        Ok(if op.is_idle() { inputs[0] } else { new.add_op(op, inputs) })
     })
 }

@@ -1,11 +1,12 @@
-//! Keeps retractions right where computing a row again would give other values: after `NOW()`, `RAND()` or a lookup.
+//! Keeps retractions right where computing a row again would give other values: after `NOW()`, `RAND()` or a lookup,
+//! and where a change feed gives each change its own metadata.
 
 use freshet_core::{Changelog, Result};
 use freshet_functions::Expr;
 
 use super::rewrite;
 use crate::logical::{Columns, Graph, Rel, RelId};
-use crate::ops::{Calc, Convert, Lookup};
+use crate::ops::{Calc, Convert, Join, Lookup, Scan};
 
 pub fn recall(old: &Graph) -> Result<Graph> {
     let mut faithful = vec![Columns::new(); old.len()];
@@ -13,21 +14,31 @@ pub fn recall(old: &Graph) -> Result<Graph> {
     for (id, rel) in old.live().into_iter().rev() {
         let wanted = sources_of(old, rel, &faithful[id]);
         recalls[id] = wanted.is_none() && rel.facts.changelog == Changelog::Retract;
-        for &input in &rel.inputs {
+        // A temporal join reads a table's changes as versions, and takes no row back.
+        let ports = if rel.op::<Join>().is_some_and(Join::is_temporal) { 1 } else { rel.inputs.len() };
+        for &input in &rel.inputs[..ports] {
             faithful[input].extend(wanted.clone().unwrap_or_else(|| (0..old[input].width()).collect()));
         }
     }
     rewrite(old, |new, id, inputs| match (old[id].op::<Calc>(), old[id].op::<Lookup>()) {
         (Some(calc), _) if recalls[id] => Ok(recall_calc(new, inputs[0], calc)),
         (_, Some(lookup)) if recalls[id] => recall_lookup(new, inputs[0], lookup),
+        _ if let Some(scan) = old[id].op::<Scan>().filter(|_| recalls[id]) => {
+            let (read, stable) = (new.add(scan.clone(), inputs), scan.physical_width());
+            let physical = new.select(read, 0..stable);
+            Ok(new.add(Convert::recall(&new[physical], None), vec![read]))
+        }
         _ => Ok(new.add_op(old[id].op.clone(), inputs)),
     })
 }
 
 /// The input's columns that a retraction must repeat so that it repeats the `faithful` ones, if that is enough.
 fn sources_of(graph: &Graph, rel: &Rel, faithful: &Columns) -> Option<Columns> {
-    if let Some(Convert::Upserts(keys)) = rel.op() {
+    if let Some(Convert::Upserts(keys) | Convert::Normalize(keys)) = rel.op() {
         return Some(keys.iter().copied().collect());
+    }
+    if let Some(scan) = rel.op::<Scan>() {
+        return faithful.range(scan.physical_width()..).next().is_none().then(Columns::new);
     }
     if let Some(lookup) = rel.op::<Lookup>() {
         let is_left = |column: &usize| *column < graph[rel.inputs[0]].width();

@@ -37,3 +37,19 @@ fn aggregates_with_the_same_keys_have_different_names() {
         state_names("SELECT k, SUM(v) FROM t GROUP BY k UNION ALL SELECT k, MAX(v) FROM t GROUP BY k");
     assert_eq!(names.iter().collect::<std::collections::BTreeSet<_>>().len(), 3);
 }
+
+#[test]
+fn a_second_aggregate_with_the_same_keys_leaves_the_first_its_name() {
+    let first = "SELECT k, SUM(v) FROM t GROUP BY k";
+    let both = state_names(&format!("{first} UNION ALL SELECT k, MAX(v) FROM t GROUP BY k"));
+    assert!(state_names(first).iter().all(|name| both.contains(name)));
+}
+
+#[test]
+fn a_sink_that_writes_elsewhere_has_another_name() {
+    let name = |path| {
+        let sql = format!("INSERT INTO o /*+ OPTIONS('path' = '{path}') */ SELECT * FROM o");
+        plan(&sql).statements.remove(0).nodes.remove(1).name
+    };
+    assert_ne!(name("a"), name("b"));
+}

@@ -2,14 +2,16 @@
 
 mod errors;
 mod identity;
+mod operators;
 mod plans;
 mod scripts;
+mod tables;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use freshet_core::connector::*;
-use freshet_core::{Attempt, Changelog, Error, Options, Result, Secret, Subtask, TypeKind};
+use freshet_core::{Attempt, Batch, Changelog, Error, Options, Result, Secret, Subtask, TypeKind};
 use futures::StreamExt;
 
 use crate::{Plan, Script};
@@ -19,6 +21,9 @@ const TABLES: &str = "
     PARTITIONED BY (dt) WITH ('connector' = 'test');
     CREATE TABLE changes (k INT, v BIGINT, PRIMARY KEY (k) NOT ENFORCED) WITH ('connector' = 'test', 'changes' = 'true');
     CREATE TABLE o (k INT, v BIGINT) WITH ('connector' = 'test');
+    CREATE TABLE keyed (k INT PRIMARY KEY NOT ENFORCED, v BIGINT) WITH ('connector' = 'test', 'upserts' = 'true');
+    CREATE TABLE feed (k INT PRIMARY KEY NOT ENFORCED, v BIGINT, op BIGINT METADATA FROM 'offset')
+    WITH ('connector' = 'test', 'feed' = 'true');
 ";
 
 fn script(sql: &str) -> Script {
@@ -47,6 +52,9 @@ struct Named(&'static str);
 struct TestTable {
     description: String,
     has_changes: bool,
+    has_upserts: bool,
+    /// It gives changes as inserts, to a query that reads its metadata or sums them.
+    is_feed: bool,
     is_endless: bool,
     parallelism: Option<usize>,
 }
@@ -63,6 +71,8 @@ impl Connector for Named {
         Ok(Box::new(TestTable {
             description: format!("{}({})", options.get_or("path", String::new())?, columns.join(", ")),
             has_changes: options.get_or("changes", false)?,
+            has_upserts: options.get_or("upserts", false)?,
+            is_feed: options.get_or("feed", false)?,
             is_endless: options.get_or("endless", false)?,
             parallelism: options.get("sink.parallelism")?,
         }))
@@ -75,7 +85,30 @@ impl Table for TestTable {
     }
 
     fn changelog(&self) -> Changelog {
-        if self.has_changes { Changelog::Retract } else { Changelog::InsertOnly }
+        match (self.has_upserts, self.has_changes) {
+            (true, _) => Changelog::Upsert,
+            (_, true) => Changelog::Retract,
+            _ => Changelog::InsertOnly,
+        }
+    }
+
+    fn writable_metadata(&self) -> Vec<MetadataColumn> {
+        vec![MetadataColumn { key: "header", ty: TypeKind::STRING.nullable() }]
+    }
+
+    fn as_upserts(&self, read: &[ScanColumn]) -> Option<Box<dyn Table>> {
+        let stands_in = self.is_feed && !read.contains(&ScanColumn::Metadata("offset"));
+        stands_in.then(|| Box::new(Self { has_upserts: true, is_feed: false, ..self.clone() }) as _)
+    }
+
+    fn takes_upserts(&self) -> bool {
+        self.has_upserts
+    }
+
+    fn lookup(&self, request: LookupRequest) -> Result<Option<Arc<dyn Lookup>>> {
+        let table =
+            Self { description: format!("{:?} by {:?}", request.columns, request.keys), ..self.clone() };
+        Ok((!self.has_changes).then(|| Arc::new(table) as _))
     }
 
     fn source(&self, _: Scan) -> Result<Arc<dyn Source>> {
@@ -107,6 +140,17 @@ impl Source for TestTable {
 
     fn read(&self, _: &Split) -> ChunkStream {
         futures::stream::empty().boxed()
+    }
+}
+
+#[async_trait]
+impl Lookup for TestTable {
+    fn describe(&self) -> String {
+        self.description.clone()
+    }
+
+    async fn fetch(&self, _: Batch) -> Result<Matches> {
+        Err(Error::internal("planning asks for no rows"))
     }
 }
 

@@ -4,7 +4,7 @@ use super::plan;
 use crate::{NodeKind, Route};
 
 /// Each node as its label's first word, after its routes: `>` forward, `#` by key and `*` rebalanced.
-fn shape(parallelism: usize, sql: &str) -> String {
+pub fn shape(parallelism: usize, sql: &str) -> String {
     let plan = plan(&format!("SET 'parallelism.default' = '{parallelism}'; {sql}"));
     let nodes = plan.statements[0].nodes.iter().map(|node| {
         let routes = node.inputs.iter().map(|input| match &input.route {

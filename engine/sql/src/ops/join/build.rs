@@ -148,7 +148,7 @@ impl Join {
             (JoinKind::Full, [true, false]) => JoinKind::Right,
             (kind, _) => kind,
         };
-        let is_temporal = matches!(self.timing, Timing::Temporal { .. });
+        let is_temporal = self.is_temporal();
         let may_filter = [!pads[0], !pads[1] && !is_temporal && kind != JoinKind::Mark];
         for side in (0..2).filter(|&side| may_filter[side]) {
             inputs[side] = filter_side(graph, inputs[side], side, width, conditions)?;

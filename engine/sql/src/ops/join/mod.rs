@@ -1,22 +1,23 @@
-//! Joins of two streams. `condition` says what a condition means for one, and `build` places each where it belongs.
+//! Joins of two streams. `condition` says what a condition means for one, `build` places each where it belongs,
+//! and `lower` makes the nodes.
 
 mod build;
 mod condition;
+mod lower;
 
 use std::rc::Rc;
 use std::time::Duration;
 
 use freshet_core::{Changelog, Result, TypeKind};
 use freshet_functions::Expr;
-use freshet_operators::OperatorSpec;
-use freshet_operators::join::{JoinInput, JoinKind, JoinSpec, StreamJoinSpec, Timing};
+use freshet_operators::join::{JoinKind, Timing};
 
 use self::condition::Key;
 pub use self::condition::mirrored;
-use crate::dataflow::{Lowering, Step, Stream};
+use crate::dataflow::{Lowering, Stream};
 use crate::logical::{
-    Column, Columns, Digest, Facts, Graph, Need, Op, Pruning, Rel, RelId, Role, State, fields, joined_by,
-    meaning, pick, positions_among,
+    Column, Columns, Digest, Facts, Graph, Need, Op, Pruning, Rel, RelId, Role, State, meaning, pick,
+    positions_among,
 };
 
 /// Expressions and positions count the left input's columns and then the right's.
@@ -44,6 +45,10 @@ impl Join {
 
     pub fn is_regular(&self) -> bool {
         self.timing == Timing::Regular
+    }
+
+    pub fn is_temporal(&self) -> bool {
+        matches!(self.timing, Timing::Temporal { .. })
     }
 
     fn times(&self) -> Option<[usize; 2]> {
@@ -98,7 +103,7 @@ impl Join {
             let key = inputs[side].facts.key_after_exchange(&exchange)?;
             Some(key.into_iter().map(|column| column + offsets[side]).collect::<Vec<_>>())
         };
-        let is_temporal = matches!(self.timing, Timing::Temporal { .. });
+        let is_temporal = self.is_temporal();
         let key = match self.kind {
             JoinKind::Semi | JoinKind::Anti | JoinKind::Mark => own(0),
             JoinKind::Inner | JoinKind::Left if is_temporal || (is_unique(1) && own(0).is_some()) => own(0),
@@ -109,60 +114,8 @@ impl Join {
         positions_among(&key?, self.output.iter().copied().map(Some))
     }
 
-    /// Each input's columns as the operator keeps them: those that are given or tested, then any computed key.
-    fn kept(&self, inputs: &[&Rel]) -> [Vec<Expr>; 2] {
-        let mut used: Columns =
-            self.rest.iter().flat_map(Expr::columns).chain(self.times().into_iter().flatten()).collect();
-        used.extend(self.output.iter().filter(|&&column| !self.is_mark(column, inputs[0].width())));
-        used.extend(self.keys.iter().flat_map(|key| &key.sides).filter_map(Expr::as_column));
-        [(0, 0), (1, inputs[0].width())].map(|(side, offset)| {
-            let columns = used.range(offset..offset + inputs[side].width());
-            let mut kept: Vec<_> = columns.map(|column| inputs[side].column(column - offset)).collect();
-            let computed =
-                self.keys.iter().map(|key| &key.sides[side]).filter(|key| key.as_column().is_none());
-            kept.extend(computed.map(|key| key.remap(|column| column - offset)));
-            kept
-        })
-    }
-
     fn is_mark(&self, column: usize, left_width: usize) -> bool {
         self.kind == JoinKind::Mark && column == left_width
-    }
-
-    fn spec(&self, lowering: &Lowering, kept: &[Vec<Expr>; 2]) -> Result<StreamJoinSpec> {
-        let inputs = [lowering.input(0), lowering.input(1)];
-        let width = inputs[0].width();
-        let find = |side: usize, expr: &Expr| {
-            let own = expr.remap(|column| column - side * width);
-            kept[side].iter().position(|each| *each == own).expect("what a join uses is kept")
-        };
-        let within_side = |column: usize| {
-            let side = usize::from(column >= width);
-            find(side, &Expr::column(column, inputs[side].columns[column - side * width].ty.clone()))
-        };
-        let moved = |column| within_side(column) + if column >= width { kept[0].len() } else { 0 };
-        let [left, right] = [0, 1].map(|side| {
-            let described =
-                |expr: &Expr| Column::new(meaning(expr, &inputs[side].columns), expr.ty().clone());
-            JoinInput {
-                columns: fields(&kept[side].iter().map(described).collect::<Vec<_>>()),
-                changelog: inputs[side].facts.changelog,
-                keys: self.keys.iter().map(|key| find(side, &key.sides[side])).collect(),
-                ttl: lowering.ttl(self.ttl[side]).filter(|_| self.timing == Timing::Regular),
-            }
-        });
-        let output =
-            |&column: &usize| if self.is_mark(column, width) { kept[0].len() } else { moved(column) };
-        Ok(StreamJoinSpec {
-            kind: self.kind,
-            left,
-            right,
-            null_safe: self.keys.iter().map(|key| key.is_null_safe).collect(),
-            condition: joined_by(&lowering.graph.builder, "AND", self.rest.clone())?
-                .map(|rest| rest.remap(moved)),
-            output: self.output.iter().map(output).collect(),
-            timing: self.timing_with(within_side),
-        })
     }
 
     fn timing_name(&self) -> &'static str {
@@ -262,45 +215,6 @@ impl Op for Join {
     }
 
     fn lower(&self, lowering: &mut Lowering) -> Result<Vec<Stream>> {
-        let inputs = [lowering.input(0), lowering.input(1)];
-        let kept = self.kept(&inputs);
-        let spec = self.spec(lowering, &kept)?;
-        let streams = [0, 1].map(|port| lowering.project(lowering.streams(port), inputs[port], &kept[port]));
-        let (keys, ttl) =
-            ([spec.left.keys.clone(), spec.right.keys.clone()], [spec.left.ttl, spec.right.ttl]);
-        let placed_by = [(0, 0), (1, kept[0].len())].into_iter().find_map(|(side, offset)| {
-            let is_given = !Self::pads(self.kind)[side] && (side == 0 || self.kind != JoinKind::Mark);
-            let given = spec.output.iter().map(|column| column.checked_sub(offset));
-            positions_among(&keys[side], given).filter(|_| is_given)
-        });
-        let names: Vec<_> =
-            spec.left.columns.iter().chain(&spec.right.columns).map(|field| &field.name).collect();
-        let condition = spec.condition.as_ref().map(|condition| condition.display(&names));
-        let (within, times) = match spec.timing {
-            Timing::Interval { left_time, right_time, lower_millis, upper_millis } => (
-                Some(format!(
-                    "{} - {} from {lower_millis} to {upper_millis} ms",
-                    names[left_time],
-                    names[kept[0].len() + right_time]
-                )),
-                self.is_on_clock.then(|| vec![left_time, right_time]),
-            ),
-            _ => (None, None),
-        };
-        let label = format!(
-            "{:?}{} join on ({})",
-            self.kind,
-            self.timing_name(),
-            self.key_meanings(&inputs).join(", ")
-        );
-        let step = Step::timed(label, OperatorSpec::Join(JoinSpec::Streams(spec.into())), times)
-            .with("within", within)
-            .with("where", condition)
-            .with("left ttl", ttl[0].map(|ttl| format!("{ttl:?}")))
-            .with("right ttl", ttl[1].map(|ttl| format!("{ttl:?}")));
-        let ports = [(&streams[0][..], &keys[0][..]), (&streams[1][..], &keys[1][..])];
-        Ok(lowering
-            .add(step, lowering.keyed_parallelism(&keys[0]), &ports)
-            .placed_by(placed_by.unwrap_or_default()))
+        self.add_nodes(lowering)
     }
 }

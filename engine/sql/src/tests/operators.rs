@@ -1,0 +1,70 @@
+//! Which operator a query becomes, and what is then known of its rows.
+
+use super::plan;
+
+fn assert_explains(cases: &[(&str, &str)]) {
+    for (sql, expected) in cases {
+        let sql = sql.replace("HOURLY", "TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' HOUR)");
+        let text = plan(&format!("SET 'parallelism.default' = '3'; {sql}")).explain();
+        assert!(text.contains(expected), "{sql}\n{text}");
+    }
+}
+
+#[test]
+fn joins() {
+    assert_explains(&[
+        ("SELECT s FROM t, o WHERE t.k = o.k", "Inner join on (k = k)"),
+        ("SELECT s FROM t LEFT JOIN o ON t.k = o.k", "takes: updates"),
+        ("SELECT s FROM t LEFT JOIN o ON t.k = o.k WHERE o.v > 0", "takes: inserts"),
+        ("CREATE VIEW w AS SELECT t.k AS a, o.k AS b FROM t, o; SELECT * FROM w WHERE a = b", "on (k = k)"),
+        (
+            "SELECT 1 FROM t a, t b WHERE a.ts > b.ts AND a.ts <= b.ts + INTERVAL '1' SECOND",
+            "from 1 to 1000 ms",
+        ),
+        ("SELECT 1 FROM HOURLY a JOIN HOURLY b USING (window_start, window_end)", "Inner window join"),
+        ("SELECT k FROM t WHERE k IN (SELECT k FROM o)", "Semi join on (k = k)"),
+        ("SELECT k FROM t WHERE k NOT IN (SELECT k FROM o)", "Anti join on (k IS NULL = TRUE)"),
+        ("SELECT k, EXISTS (SELECT 1 FROM o WHERE o.k = t.k) FROM t", "Mark join on (k = k)"),
+        ("SELECT a.k, b.v FROM changes a JOIN changes b ON a.k = b.k", "takes: updates by (k)"),
+        // An update of `v` moves the row to another subtask, so its key's changes may arrive out of order.
+        ("SELECT a.k FROM changes a JOIN changes b ON a.v = b.k", "takes: updates\n"),
+    ]);
+}
+
+#[test]
+fn windows_and_ranks() {
+    assert_explains(&[
+        ("SELECT COUNT(*) FROM t GROUP BY TUMBLE(ts, INTERVAL '3' MONTH)", "TUMBLE(INTERVAL '3' MONTH)"),
+        ("SELECT COUNT(*) FROM t GROUP BY SESSION(PROCTIME(), INTERVAL '1' HOUR)", "time: processing"),
+        ("SELECT MAX(window_end) FROM HOURLY GROUP BY window_start, window_end", "takes: inserts"),
+        ("SELECT k FROM t QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY ts) = 1", "takes: inserts"),
+        ("SELECT k FROM t QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY ts DESC) = 1", "updates by (k)"),
+        ("SELECT k, RANK() OVER (ORDER BY v) AS r FROM t QUALIFY r > 1 AND r < 5", "ranks: 2 to 4"),
+        (
+            "SELECT k FROM HOURLY QUALIFY RANK() OVER (PARTITION BY window_start, window_end ORDER BY v) < 3",
+            "Window rank",
+        ),
+        ("SELECT k FROM (SELECT k, SUM(v) OVER (), RANK() OVER (ORDER BY v) FROM t)", "takes: inserts"),
+        ("SELECT k FROM t LIMIT 3", "takes: inserts"),
+        (
+            "SELECT LEAD(v) OVER (ORDER BY ts), SUM(v) OVER (PARTITION BY k ORDER BY ts) FROM t",
+            "takes: inserts",
+        ),
+        ("SELECT k + 1 AS a, COUNT(*) FROM t GROUP BY a", "Aggregate by (k + 1)"),
+    ]);
+}
+
+#[test]
+fn state_ttl() {
+    assert_explains(&[
+        ("SET table.exec.state.ttl = 2 s; SELECT DISTINCT k FROM t", "ttl: 2s"),
+        ("SELECT /*+ STATE_TTL('t' = '3 s') */ COUNT(*) FROM t GROUP BY k", "ttl: 3s"),
+        ("SELECT /*+ STATE_TTL('b' = '4 s') */ 1 FROM t a JOIN o b USING (k)", "right ttl: 4s"),
+    ]);
+}
+
+#[test]
+fn rows_that_are_in_place_are_not_exchanged_again() {
+    let sql = "SET 'parallelism.default' = '3'; SELECT k, SUM(t.v) FROM t JOIN o USING (k) GROUP BY k";
+    assert_eq!(plan(sql).explain().matches("exchanged by key").count(), 2);
+}
