@@ -104,9 +104,8 @@ fn the_targets_end_equal_to_the_batch_answer() {
             }
             sleep(pause);
         }
-        assert!(!job.has_ended(), "{}", job.stderr());
+        while_running(&mut job, "some life has committed", || !service.rows("mirror").is_empty());
     }
-    assert!(!service.rows("mirror").is_empty(), "no life was long enough to commit");
 
     let (mut job, orders) = (service.run(&workspace, &sql(2)), service.rows("orders"));
     let journal = || json_rows(&workspace.path("journal"));

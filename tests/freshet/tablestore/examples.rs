@@ -4,7 +4,7 @@ use freshet_test_support::python;
 use serde_json::{Value as Json, json};
 
 use super::service::{Service, while_running};
-use crate::harness::Workspace;
+use crate::harness::{Workspace, wait_until};
 
 const SEED: &str = include_str!("../../../examples/tablestore/seed.json");
 const SYNC: &str = include_str!("../../../examples/tablestore/tablestore_sync.sql");
@@ -47,9 +47,7 @@ fn the_sync_job_audits_every_change() {
 
     let elsewhere = Workspace::new();
     let mut query = service.run(&elsewhere, SHOW_AUDIT);
-    crate::harness::wait_until("the query shows the audit", || {
-        query.has_ended() || query.stdout().contains("999")
-    });
+    wait_until("the query shows the audit", || query.has_ended() || query.stdout().contains("999"));
     assert!(query.stdout().contains("Harbour"), "{}", query.stderr());
 }
 
@@ -63,10 +61,7 @@ fn the_timeseries_job_copies_whole_readings() {
         {"time": 1, "payload": "00ff6d616e79", "healthy": false, "celsius": -1.5, "uptime": 7, "firmware": "v2", "rack": "r2"},
         {"time": 2, "rack": "r2"},
     ]);
-    while_running(&mut job, "both points are there", || {
-        sdk(&service, "read_series").as_array().unwrap().len() == 2
-    });
-    assert_eq!(sdk(&service, "read_series"), expected);
+    while_running(&mut job, "the points are whole", || sdk(&service, "read_series") == expected);
 }
 
 #[test]
