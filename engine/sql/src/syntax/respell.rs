@@ -62,7 +62,10 @@ impl<'a> Speller<'a> {
             Token::LParen | Token::LBracket => self.open.push(self.written.len()),
             Token::RParen | Token::RBracket => self.closed = self.open.pop().unwrap_or(0),
             Token::SingleQuotedString(more) if self.continues_string(more, next) => return Ok(()),
-            _ if is("WITHIN") && self.sees("INTERVAL") => return Ok(self.within(next)),
+            _ if is("WITHIN") && self.sees("INTERVAL") => {
+                self.within(next);
+                return Ok(());
+            }
             _ if is("MATCH_RECOGNIZE") => self.name_subquery(next),
             _ => {}
         }
