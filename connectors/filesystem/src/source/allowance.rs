@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task;
 
-const BYTES_PER_READER: u32 = 96 << 20;
+const BYTES_PER_READER: u32 = 64 << 20;
 
 #[derive(Clone)]
 pub struct Allowance(Arc<Semaphore>);
