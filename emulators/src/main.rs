@@ -1,10 +1,11 @@
 //! `freshet-emulator`: runs one local stand-in until it is stopped.
 
-use std::error::Error;
+use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
 use freshet_emulators::{oss, tablestore};
+use tokio::signal::unix::{SignalKind, signal};
 
 /// Local stand-ins for Alibaba Cloud services. Each prints its URL on standard output once it is listening.
 #[derive(Parser)]
@@ -30,22 +31,24 @@ fn main() -> ExitCode {
     )
 }
 
-fn serve_oss(config: oss::Config) -> Result<(), Box<dyn Error>> {
-    let listen = config.listen;
-    let emulator =
-        oss::Emulator::start(config).map_err(|error| format!("cannot listen on {listen}: {error}"))?;
-    announce(&emulator.endpoint())
+fn serve_oss(config: oss::Config) -> io::Result<()> {
+    let emulator = oss::Emulator::start(config)?;
+    announce_and_wait(&emulator.endpoint())?;
+    emulator.stop()
 }
 
-fn serve_tablestore(config: tablestore::Config) -> Result<(), Box<dyn Error>> {
+fn serve_tablestore(config: tablestore::Config) -> io::Result<()> {
     let emulator = tablestore::Emulator::start(config)?;
-    announce(&emulator.endpoint())
+    announce_and_wait(&emulator.endpoint())
 }
 
-/// The emulator serves on its own threads while this one sleeps.
-fn announce(endpoint: &str) -> ! {
+/// The emulator serves on its own threads while this one waits for Ctrl-C or SIGTERM.
+#[tokio::main(flavor = "current_thread")]
+async fn announce_and_wait(endpoint: &str) -> io::Result<()> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     println!("{endpoint}");
-    loop {
-        std::thread::park();
+    tokio::select! {
+        _ = interrupt.recv() => Ok(()),
+        _ = terminate.recv() => Ok(()),
     }
 }

@@ -7,8 +7,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use bytes::Bytes;
 use http::HeaderMap;
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
-#[derive(Default)]
+use super::saved;
+
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Bucket {
     pub objects: BTreeMap<String, Object>,
     /// By key and upload id.
@@ -16,19 +19,22 @@ pub(super) struct Bucket {
 }
 
 /// An object or a part. Completing and copying share the chunks, so neither moves a byte.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Object {
     pub chunks: Vec<Bytes>,
     pub size: usize,
     /// Quoted. It is unique but, unlike the service's for a plain upload, no digest: hashing would be the bottleneck.
     pub etag: String,
     pub modified: Timestamp,
+    #[serde(with = "saved::headers")]
     pub metadata: HeaderMap,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Upload {
     pub parts: BTreeMap<u32, Object>,
     pub initiated: Timestamp,
+    #[serde(with = "saved::headers")]
     pub metadata: HeaderMap,
 }
 

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +13,8 @@ use tokio::runtime::Runtime;
 use super::bucket::{Bucket, Object};
 use super::server::{self, State};
 use super::signature::Key;
-use super::{Fault, Operation};
+use super::{Fault, Operation, saved};
+use crate::failure_in;
 
 #[derive(Clone, clap::Args)]
 pub struct Config {
@@ -31,6 +33,9 @@ pub struct Config {
     /// The region that requests must be signed for [default: any]
     #[arg(long)]
     pub region: Option<String>,
+    /// A folder in which the buckets are saved at Ctrl-C or SIGTERM, for the next start
+    #[arg(long, value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
     /// Time added to every request
     #[arg(long, value_name = "MS", default_value_t = 0)]
     pub delay_ms: u64,
@@ -49,6 +54,7 @@ impl Config {
             access_key_id: "emulator-key".into(),
             access_key_secret: "emulator-secret".into(),
             region: Some("cn-hangzhou".into()),
+            data_dir: None,
             delay_ms: 0,
             faults: Vec::new(),
         }
@@ -64,10 +70,15 @@ pub struct Emulator {
 
 impl Emulator {
     pub fn start(mut config: Config) -> io::Result<Self> {
-        let listener = TcpListener::bind(config.listen)?;
+        let listener = TcpListener::bind(config.listen)
+            .map_err(failure_in(format!("cannot listen on {}", config.listen)))?;
         listener.set_nonblocking(true)?;
         config.listen = listener.local_addr()?;
-        let state = Arc::new(Mutex::new(State::new(&config)));
+        let mut state = State::new(&config);
+        if let Some(folder) = &config.data_dir {
+            state.buckets.extend(saved::load(folder).map_err(failure_in(folder.display()))?);
+        }
+        let state = Arc::new(Mutex::new(state));
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
         let listener = {
             let _inside = runtime.enter();
@@ -75,6 +86,13 @@ impl Emulator {
         };
         runtime.spawn(server::accept(listener, state.clone()));
         Ok(Self { config, state, runtime: Some(runtime) })
+    }
+
+    /// Stops serving, and then saves the buckets if there is a `data_dir`. It blocks.
+    pub fn stop(mut self) -> io::Result<()> {
+        drop(self.runtime.take());
+        let Some(folder) = &self.config.data_dir else { return Ok(()) };
+        saved::save(folder, &self.state.lock().buckets).map_err(failure_in(folder.display()))
     }
 
     pub fn endpoint(&self) -> String {

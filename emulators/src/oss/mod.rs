@@ -2,6 +2,7 @@
 //!
 //! A request is parsed (`call`), may meet an injected fault (`faults`), has its V4 signature checked
 //! (`signature`), and is then applied to a bucket in memory (`objects`, `listing`, `uploads`).
+//! The buckets can be `saved` over a stop.
 
 mod bucket;
 mod call;
@@ -10,6 +11,7 @@ mod faults;
 mod listing;
 mod objects;
 mod reply;
+mod saved;
 mod server;
 mod signature;
 mod uploads;

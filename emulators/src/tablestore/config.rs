@@ -22,6 +22,9 @@ pub struct Config {
     /// A JSON file of tables, rows and tunnels to start with
     #[arg(long, value_name = "FILE")]
     pub seed: Option<PathBuf>,
+    /// A folder that keeps every change, for the next start. Once it has any, --seed is passed over
+    #[arg(long, value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
     /// The partitions that a new table has
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub partitions: u16,
@@ -44,6 +47,7 @@ impl Default for Config {
             access_key_id: "emulator-key".into(),
             access_key_secret: "emulator-secret".into(),
             seed: None,
+            data_dir: None,
             partitions: 1,
             repartition_ms: None,
             random_seed: 0,

@@ -9,6 +9,7 @@ use tokio::runtime::Runtime;
 
 use super::server::{self, Server};
 use super::{Config, Faults, Traffic, seed};
+use crate::failure_in;
 
 /// Serves on threads of its own until it is dropped.
 pub struct Emulator {
@@ -18,16 +19,17 @@ pub struct Emulator {
 
 impl Emulator {
     pub fn start(mut config: Config) -> io::Result<Self> {
-        let listener = std::net::TcpListener::bind(config.listen).map_err(|error| {
-            io::Error::new(error.kind(), format!("cannot listen on {}: {error}", config.listen))
-        })?;
+        let listener = std::net::TcpListener::bind(config.listen)
+            .map_err(failure_in(format!("cannot listen on {}", config.listen)))?;
         config.listen = listener.local_addr()?;
         let server = Arc::new(Server::new(config));
-        if let Some(path) = &server.config.seed {
-            let load = || {
-                seed::load(&mut server.instance(), &std::fs::read_to_string(path)?).map_err(io::Error::other)
-            };
-            load().map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;
+        let is_restored = match &server.config.data_dir {
+            Some(folder) => server.instance().keep_in(folder).map_err(failure_in(folder.display()))?,
+            None => false,
+        };
+        if let Some(path) = server.config.seed.as_ref().filter(|_| !is_restored) {
+            let load = || server.instance().plant(std::fs::read_to_string(path)?).map_err(io::Error::other);
+            load().map_err(failure_in(path.display()))?;
         }
         let runtime = Some(server::spawn(server.clone(), listener)?);
         Ok(Self { server, runtime })

@@ -20,6 +20,7 @@ pub(super) struct Instance {
     /// By id.
     pub tunnels: BTreeMap<String, Tunnel>,
     pub dice: Dice,
+    pub journal: Option<std::fs::File>,
     pub first_partitions: u16,
     /// The time of the request being served. No two requests share one.
     pub now_us: i64,
@@ -34,6 +35,7 @@ impl Instance {
             series_tables: BTreeMap::new(),
             tunnels: BTreeMap::new(),
             dice: Dice { faults: config.faults, rng: fastrand::Rng::with_seed(config.random_seed) },
+            journal: None,
             first_partitions: config.partitions.max(1),
             now_us: 0,
             clock_offset_us: 0,

@@ -3,7 +3,7 @@
 //! `server` and `envelope` turn HTTP into a signed call, and `routes` hands it to the `instance`, which lives
 //! in memory behind one lock. A `table` holds rows (`writes`, `reads`, `filter`) and a log of changes for each
 //! of its `partitions`; `stream` reads those logs, and a `tunnel` is a set of channels over them.
-//! `timeseries` tables stand apart.
+//! `timeseries` tables stand apart. A `journal` can keep it all over a restart.
 
 mod batches;
 mod config;
@@ -12,6 +12,7 @@ mod envelope;
 mod faults;
 mod filter;
 mod instance;
+mod journal;
 mod key;
 mod partitions;
 mod reads;

@@ -17,7 +17,7 @@ use tablestore_client::{Error, Result, code, deflate};
 use tokio::runtime::Runtime;
 
 use super::instance::Instance;
-use super::{Config, envelope, routes};
+use super::{Config, envelope, journal, routes};
 
 /// Counts of the requests on one path.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,6 +59,7 @@ impl Server {
         }
         let mut instance = self.instance();
         instance.dice.admit_request(path)?;
+        instance.record(path, &body)?;
         let reply = routes::dispatch(&mut instance, path, body)?;
         instance.dice.deliver_reply()?;
         Ok(reply.into())
@@ -82,7 +83,10 @@ pub(super) fn spawn(server: Arc<Server>, listener: std::net::TcpListener) -> io:
 async fn repartition(server: Arc<Server>, period: Duration) {
     loop {
         tokio::time::sleep(period).await;
-        server.instance().repartition();
+        let mut instance = server.instance();
+        if instance.record(journal::REPARTITION, &Bytes::new()).is_ok() {
+            instance.repartition();
+        }
     }
 }
 

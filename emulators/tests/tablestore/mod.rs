@@ -1,6 +1,7 @@
 //! The Tablestore emulator and client against each other, and the emulator against Alibaba's SDK.
 
 mod program;
+mod restart;
 mod rows;
 mod tunnels;
 
