@@ -77,6 +77,9 @@ impl Column {
             (TypeKind::Int, Value::Integer(number)) if i32::try_from(number).is_err() => {
                 misfit(number.to_string())
             }
+            (TypeKind::Float, Value::Double(number)) if (number as f32).is_infinite() => {
+                misfit(format!("{number:e}"))
+            }
             (TypeKind::Float, Value::Double(number)) => Ok(Some(Value::Double((number as f32).into()))),
             _ => Ok(Some(value)),
         }

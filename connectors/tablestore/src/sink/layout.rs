@@ -2,8 +2,8 @@
 
 use freshet_core::connector::TableDefinition;
 use freshet_core::{Error, Result, TypeKind};
-use tablestore_client::limits;
 use tablestore_client::proto::TableMeta;
+use tablestore_client::{Operation, limits};
 
 use super::options::{Shape, SinkOptions};
 use crate::columns::{Column, key_names};
@@ -37,6 +37,9 @@ impl Layout {
             Shape::Point => Self::points(table, options),
         }?;
         let (count, most) = (layout.values.len(), options.most_columns);
+        if count == 0 && (options.operation == Operation::Update || options.shape == Shape::Point) {
+            return Err(Error::user("option 'valueColumns': an update or a point needs a column to write"));
+        }
         if count > most && options.shape != Shape::Dynamic {
             return Err(Error::user(format!(
                 "The count of attribute columns exceeds the maximum: {count} > {most}"

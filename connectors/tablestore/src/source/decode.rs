@@ -7,7 +7,7 @@ use freshet_core::connector::{MetadataColumn, Scan, ScanColumn};
 use freshet_core::{Batch, Error, Field, Result, RowKind, TypeKind};
 use tablestore_client::proto::ActionType;
 use tablestore_client::tunnel::Record;
-use tablestore_client::{Row, Value};
+use tablestore_client::{CellOp, Row, Value};
 
 use super::options::ORIGINS;
 use super::patches::Patches;
@@ -56,6 +56,8 @@ pub struct Decoder {
     pub form: Form,
     /// Records dropped for not fitting the schema.
     pub skipped: AtomicU64,
+    /// Updates dropped because their rows were gone before they could be completed.
+    pub orphaned: AtomicU64,
     declared: Arc<Declared>,
     columns: Vec<(Part, Column)>,
 }
@@ -77,7 +79,7 @@ impl Decoder {
             (false, false) => Form::Rows,
             (false, true) => Form::Upserts,
         };
-        Ok(Self { form, skipped: AtomicU64::new(0), declared, columns })
+        Ok(Self { form, skipped: AtomicU64::new(0), orphaned: AtomicU64::new(0), declared, columns })
     }
 
     /// Holds the declaration against the table itself.
@@ -107,14 +109,14 @@ impl Decoder {
     }
 
     pub async fn decode(&self, records: &[Record], remote: &Remote) -> Result<Batch> {
-        let rows = records.iter().map(|record| Row::decode(&record.row).map_err(fault));
         let mut rows: Vec<_> =
-            records.iter().zip(rows).map(|(record, row)| Ok((record, row?))).collect::<Result<_>>()?;
+            records.iter().map(|record| Ok((record, row_of(record)?))).collect::<Result<_>>()?;
         let patches;
         if self.form != Form::Records && records.iter().any(|record| record.action == ActionType::UpdateRow) {
             let wanted: Vec<_> = self.cells().map(|column| column.name.as_str()).collect();
             patches = Patches::fetch(&rows, &wanted, remote).await?;
             rows = patches.complete(rows)?;
+            self.orphaned.fetch_add((records.len() - rows.len()) as u64, Ordering::Relaxed);
         }
         rows.retain(|(record, _)| !self.declared.ignores_deletes || record.action != ActionType::DeleteRow);
         self.batch(&rows)
@@ -166,6 +168,16 @@ impl Decoder {
         }
         Ok(())
     }
+}
+
+/// A column is read from its first cell. An update may hold several, applied in order, so its last is put first.
+fn row_of(record: &Record) -> Result<Row<'_>> {
+    let mut row = Row::decode(&record.row).map_err(fault)?;
+    if record.action == ActionType::UpdateRow {
+        row.columns.reverse();
+        row.columns.sort_by_key(|cell| cell.op == Some(CellOp::DeleteOneVersion));
+    }
+    Ok(row)
 }
 
 /// A job that reads the operation, and has not asked for row kinds, takes the records as they are.

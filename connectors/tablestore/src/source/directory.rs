@@ -12,6 +12,7 @@ use freshet_core::{Error, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use tablestore_client::tunnel::{Channel, ChannelStatus, Position, Stage, Tunnel, TunnelState};
+use tokio::sync::watch;
 
 use super::bookmark::Bookmark;
 use crate::remote::{expired, fault};
@@ -29,7 +30,7 @@ pub struct Directory {
     listing: tokio::sync::Mutex<Listing>,
     state: Mutex<Arc<TunnelState>>,
     /// What this node last committed, by channel.
-    committed: Mutex<HashMap<String, Position>>,
+    committed: watch::Sender<HashMap<String, Position>>,
     /// When it last committed the end of a channel.
     ended_at: Mutex<Option<Instant>>,
 }
@@ -46,7 +47,7 @@ impl Directory {
             tunnel,
             id: fastrand::u64(..),
             listing: Listing { made_at: Instant::now(), splits: HashMap::new() }.into(),
-            committed: Mutex::default(),
+            committed: watch::Sender::default(),
             ended_at: Mutex::default(),
         })
     }
@@ -124,15 +125,23 @@ impl Directory {
         let bookmark = Bookmark::decode(&split.position)?;
         self.check_tunnel(&bookmark)?;
         let position = bookmark.position();
-        if bookmark.found_consumed_by.is_some() || self.committed.lock().get(&split.id) == Some(&position) {
+        if bookmark.found_consumed_by.is_some() || self.committed.borrow().get(&split.id) == Some(&position) {
             return Ok(());
         }
         self.tunnel.commit(&split.id, &position).await.map_err(fault)?;
         if position == Position::Finished {
             *self.ended_at.lock() = Some(Instant::now());
         }
-        self.committed.lock().insert(split.id.clone(), position);
+        self.committed.send_modify(|committed| _ = committed.insert(split.id.clone(), position));
         Ok(())
+    }
+
+    /// Waits until this node has committed a channel's end, and every node has had time to find what that opened.
+    /// The service does not say which channels those are.
+    pub async fn handed_over(&self, channel: &str) {
+        let mut committed = self.committed.subscribe();
+        _ = committed.wait_for(|committed| committed.get(channel) == Some(&Position::Finished)).await;
+        tokio::time::sleep(LISTING_LIFE + Duration::from_secs(1)).await;
     }
 }
 

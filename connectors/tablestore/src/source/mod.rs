@@ -17,6 +17,8 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use async_trait::async_trait;
+#[cfg(test)]
+pub use bookmark::Bookmark;
 use bytes::Bytes;
 pub use decode::{WHOLE_KEY, metadata, wants_records};
 use freshet_core::connector::{ChunkStream, Gauge, Gauges, Scan, Source, Split};
@@ -159,8 +161,10 @@ impl Source for TunnelSource {
         let log = self.shared.log().now_or_never().and_then(Result::ok).flatten();
         let log_life = log.map(|log| SignedDuration::from_hours(log.expiration_time().into()));
         let mut gauges = progress.gauges(&directory.state(), log_life);
-        let skipped = decoder.skipped.load(Ordering::Relaxed);
-        gauges.extend((skipped > 0).then_some(("skippedRecords", Gauge::Sum(skipped as f64))));
+        for (name, count) in [("skippedRecords", &decoder.skipped), ("droppedUpdates", &decoder.orphaned)] {
+            let count = count.load(Ordering::Relaxed);
+            gauges.extend((count > 0).then_some((name, Gauge::Sum(count as f64))));
+        }
         gauges
     }
 }

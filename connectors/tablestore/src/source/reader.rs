@@ -8,6 +8,7 @@ use freshet_core::{BATCH_ROWS, Error, Result};
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use tablestore_client::Row;
+use tablestore_client::proto::TunnelType;
 use tablestore_client::tunnel::{Page, Position, Record};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
@@ -48,13 +49,21 @@ where
 }
 
 /// Reads a job's channel from its split's position.
+///
+/// A channel that may have successors stays open after its last row, so that it holds event time back for them.
 pub async fn consume(shared: Arc<Shared>, split: Split, chunks: Chunks) -> Result<()> {
     let bookmark = Bookmark::decode(&split.position)?;
-    shared.directory().await?.check(&split.id, &bookmark).await?;
+    let directory = shared.directory().await?;
+    directory.check(&split.id, &bookmark).await?;
     if bookmark.found_consumed_by.is_some() {
         shared.progress.note_partly_consumed(&shared.name());
     }
-    follow(&shared, Feed::Channel(&split.id), bookmark.position(), &chunks).await
+    follow(&shared, Feed::Channel(&split.id), bookmark.position(), &chunks).await?;
+    let had_ended = bookmark.found_consumed_by.is_some() && bookmark.position() == Position::Finished;
+    if !had_ended && directory.tunnel.tunnel_type() != TunnelType::BaseData {
+        directory.handed_over(&split.id).await;
+    }
+    Ok(())
 }
 
 /// Reads to the feed's end, or until nobody listens.

@@ -253,6 +253,7 @@ async fn a_wrong_declaration_fails_before_any_row() {
     let cases = [
         ("k BIGINT, a STRING", "valueColumns=a", "needs a PRIMARY KEY"),
         (COLUMNS, "", "'valueColumns' is missing"),
+        (COLUMNS, "valueColumns=; overwriteMode=UPDATE", "needs a column to write"),
         (COLUMNS, "valueColumns=c", "no column 'c'"),
         (COLUMNS, "valueColumns=k", "'k' is part of the key"),
         (COLUMNS, "valueColumns=a; tableName=nope", "option 'tableName'"),

@@ -14,11 +14,13 @@ use freshet_core::{
 };
 use freshet_emulators::tablestore::{Config, Emulator, Faults};
 use futures::StreamExt;
+use tablestore_client::tunnel::Position;
 use tablestore_client::{Cell, Client, Encoder, Operation, Row, RowReader, Value};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::Tablestore;
 use crate::columns::{self, Column, items};
+use crate::source::Bookmark;
 
 /// Long enough for anything that is going to happen.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -283,13 +285,16 @@ pub fn lines(batch: &Batch) -> Vec<String> {
 
 /// The rows up to the first sign of having caught up, or the end, and the last position.
 pub async fn catch_up(chunks: &mut ChunkStream) -> Result<(Vec<String>, bytes::Bytes)> {
-    let (mut rows, mut position) = Default::default();
+    let (mut rows, mut position) = (Vec::new(), bytes::Bytes::new());
     while let Some(chunk) = chunks.next().await.transpose()? {
         position = chunk.position;
         if chunk.batch.is_empty() {
             break;
         }
-        Vec::extend(&mut rows, lines(&chunk.batch));
+        rows.extend(lines(&chunk.batch));
+        if Bookmark::decode(&position)?.position() == Position::Finished {
+            break;
+        }
     }
     Ok((rows, position))
 }

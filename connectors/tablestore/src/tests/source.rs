@@ -59,6 +59,28 @@ async fn patches_are_completed_by_fetching_rows_in_batches() {
     expected.extend(["0 x0 2".to_owned(), "249 _ _".to_owned()]);
     assert_eq!(catch_up(&mut source.read(&split)).await.unwrap().0, expected);
     assert_eq!(site.requests("/BatchGetRow"), 3);
+    assert_eq!(figure(&source.gauges(), "droppedUpdates"), 1.0);
+}
+
+#[tokio::test]
+async fn an_updates_last_cell_for_a_column_is_the_one_that_counts() {
+    for (update, a) in [("a= a=y", "y"), ("a=y a=", "_")] {
+        let site = Site::new("");
+        site.change(&format!("put 1 a=x b=1; update 1 {update}")).await;
+        let stored = site.each_row(|row| text(row.get("a"))).await;
+        let whole = read(site.source(COLUMNS, "tunnelName=changes", &[])).await.unwrap();
+        let records = read(site.source(COLUMNS, "tunnelName=changes", &["type"])).await.unwrap();
+        assert_eq!(
+            [&*stored[0], &whole[1], &records[1]],
+            [a, &format!("1 {a} 1"), &format!("1 {a} _ UPDATE")]
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_double_too_large_for_a_float_is_refused() {
+    let site = Site::new(r#"{"k": 1, "f": 1e300}"#);
+    assert_refused(read(site.source("f FLOAT", "tunnelName=full", &[])).await, "FLOAT, but holds 1e300");
 }
 
 #[tokio::test]

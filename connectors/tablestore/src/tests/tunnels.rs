@@ -97,6 +97,26 @@ async fn a_position_that_the_tunnel_has_left_behind_is_refused() {
 }
 
 #[tokio::test]
+async fn a_finished_channel_holds_event_time_until_its_successors_are_listed() {
+    let site = Site::new(r#"{"k": 1}"#);
+    site.emulator.split("t", 0).unwrap();
+    let source = node(&site, "changes");
+    let mut parent = source.splits(1).await.unwrap().remove(0);
+    let mut chunks = source.read(&parent);
+    parent.position = catch_up(&mut chunks).await.unwrap().1;
+    tokio::select! {
+        _ = chunks.next() => panic!("it let go before its end was committed"),
+        () = a_while() => {}
+    }
+    source.commit(&[parent], &[]).await.unwrap();
+    tokio::select! {
+        _ = chunks.next() => panic!("it let go before its children were listed"),
+        children = next_splits(&source, 1) => assert_eq!(children.len(), 2),
+    }
+    assert!(soon(chunks.next()).await.is_none());
+}
+
+#[tokio::test]
 async fn a_full_tunnel_ends() {
     let site = Site::new(r#"{"k": 1}"#);
     let source = node(&site, "full");
