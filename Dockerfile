@@ -13,9 +13,9 @@ FROM ${RUNTIME_IMAGE}
 # A new volume takes the owner and mode of the folder that it is mounted on.
 RUN useradd --uid 10001 --user-group --create-home freshet \
     && install -d -o freshet -g freshet -m 700 /data /checkpoints /run/freshet
+COPY --from=build /out/ /usr/local/bin/
 # The slim image trusts no authority, and OSS is reached by HTTPS.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /out/ /usr/local/bin/
 USER 10001:10001
 WORKDIR /home/freshet
 ENTRYPOINT ["freshet"]
