@@ -7,5 +7,5 @@ mod state_change;
 
 pub use folder::Folder;
 pub use manifest::{files_of, states_of, uncommitted_sinks};
-pub use planning::{overlay, plan};
+pub use planning::{exclusive_claims, overlay, plan};
 pub use state_change::{StateChange, restorable};

@@ -5,7 +5,7 @@ use freshet_core::settings::{PARALLELISM, TIME_ZONE};
 use freshet_core::{Error, Result, Settings};
 use freshet_proto::internal::Definition;
 use freshet_proto::v1;
-use freshet_sql::{Plan, Script};
+use freshet_sql::{Dataflow, Node, NodeKind, Plan, Script};
 
 /// An error's message shows the line at fault, since whoever reads it may not have the script.
 pub fn plan(definition: &Definition, connectors: &Connectors) -> Result<Plan> {
@@ -18,8 +18,23 @@ pub fn plan(definition: &Definition, connectors: &Connectors) -> Result<Plan> {
         Error::new(error.blame(), shown.trim_start_matches("error: ").trim_end())
             .at(error.span().unwrap_or_default())
     })?;
+    for claims in plan.statements.iter().map(exclusive_claims) {
+        if let Some((_, twice)) = claims.iter().enumerate().find(|(at, claim)| claims[..*at].contains(claim))
+        {
+            return Err(Error::user(format!("two tables read {twice}"))
+                .with_hint("read it through one table, or give each its own"));
+        }
+    }
     plan.notices.splice(..0, notices);
     Ok(plan)
+}
+
+/// What a statement reads that no other reader may.
+pub fn exclusive_claims(dataflow: &Dataflow) -> Vec<String> {
+    let claim = |node: &Node| {
+        if let NodeKind::Source(read) = &node.kind { read.source.exclusive_claim() } else { None }
+    };
+    dataflow.nodes.iter().filter_map(claim).collect()
 }
 
 /// The script that a message holds, and the notices that its settings give.

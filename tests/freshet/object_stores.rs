@@ -70,6 +70,19 @@ fn a_job_on_oss_hdfs_ends_exact_through_kills() {
 }
 
 #[test]
+fn submit_names_a_worker_that_lacks_jindosdk() {
+    let workspace = Workspace::new();
+    let mut cluster = Cluster::start(&workspace, 1, 1);
+    let worker = cluster.workers[0].logged_after("listens on ");
+    let job = SumsJob {
+        output: "oss://lake.cn-hangzhou.oss-dls.aliyuncs.com".into(),
+        ..SumsJob::quick(1, &workspace)
+    };
+    let settings = ["-Dfs.oss.jindo.library=/missing.so", "-Dfs.oss.jindo.local-dir=/missing"];
+    cluster.submit("sums", &job.sql(), &settings).fails_with(&[&format!("worker {worker}"), "JindoSDK"]);
+}
+
+#[test]
 fn an_upload_that_the_store_has_dropped_fails_the_job_by_name() {
     let (workspace, oss) = (Workspace::new(), Emulator::start(Config::new(&["lake"])).unwrap());
     oss.inject(Fault::new(Effect::DropUploads).on(Operation::Complete).times(1));

@@ -12,7 +12,7 @@ use freshet_proto::internal::directive::Directive;
 use freshet_proto::internal::report::Report;
 use freshet_proto::internal::{self, Assignment, Checked, Heartbeat};
 use freshet_proto::transport::Transport;
-use freshet_sql::Plan;
+use freshet_sql::{NodeKind, Plan};
 use futures::future::OptionFuture;
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, Notify, mpsc};
@@ -135,7 +135,8 @@ impl Worker {
         }
     }
 
-    /// Plans a job as the coordinator did, and makes sure that the two see the same job and the same folder.
+    /// Plans a job as the coordinator did, and makes sure that the two see the same job and the same folder, and
+    /// that this node has what its tables need.
     pub(crate) async fn accept(&self, assignment: &Assignment) -> Result<(Plan, Folder)> {
         let accept = async {
             let plan = freshet_job::plan(
@@ -147,8 +148,17 @@ impl Worker {
                     .with_hint("give tables absolute paths, and run the same release on every node"));
             }
             let folder = Folder::open(&assignment.folder, &plan.settings)?;
-            if !self.config.address.is_empty() {
-                folder.check_marked().await?;
+            if self.config.address.is_empty() {
+                return Ok((plan, folder));
+            }
+            folder.check_marked().await?;
+            for node in plan.statements.iter().flat_map(|dataflow| &dataflow.nodes) {
+                let checked = match &node.kind {
+                    NodeKind::Source(read) => read.source.check_node().await,
+                    NodeKind::Sink(sink) => sink.check_node().await,
+                    NodeKind::Operator(_) => Ok(()),
+                };
+                checked.map_err(|error| error.within(&node.label))?;
             }
             Ok((plan, folder))
         };

@@ -6,10 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use freshet_core::{Error, Result, Settings};
+use freshet_core::{Blame, Error, Result, Settings};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
+use crate::account::Service;
 use crate::backend::{Backend, join};
 use crate::location::Location;
 use crate::{FileInfo, Prepared, StagedFile};
@@ -31,6 +32,14 @@ impl Store {
             Some(service) => format!("{} ({service})", self.url("")),
             None => self.url(""),
         }
+    }
+
+    /// Fails if the store needs a library that this machine cannot load. A store that is only down passes.
+    pub async fn check_library(&self) -> Result<()> {
+        if self.0.service != Some(Service::OssHdfs.name()) {
+            return Ok(());
+        }
+        self.stat("").await.err().filter(|error| error.blame() == Blame::User).map_or(Ok(()), Err)
     }
 
     /// The full URL of a path. That of a local file is its absolute path.

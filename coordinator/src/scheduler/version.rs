@@ -6,7 +6,7 @@ use std::sync::Arc;
 use freshet_core::connector::Connectors;
 use freshet_core::{Error, Result};
 use freshet_proto::internal::Definition;
-use freshet_sql::{Dataflow, Node, NodeKind, Plan};
+use freshet_sql::{Dataflow, Plan};
 
 pub struct Version {
     pub definition: Definition,
@@ -24,11 +24,7 @@ impl Version {
     }
 
     pub fn exclusive_claims(&self) -> BTreeSet<String> {
-        let nodes = self.plan.iter().flat_map(|plan| &plan.statements).flat_map(|dataflow| &dataflow.nodes);
-        let claim = |node: &Node| {
-            if let NodeKind::Source(read) = &node.kind { read.source.exclusive_claim() } else { None }
-        };
-        nodes.filter_map(claim).collect()
+        self.plan.iter().flat_map(|plan| &plan.statements).flat_map(freshet_job::exclusive_claims).collect()
     }
 
     pub fn dataflow(&self, statement: u32) -> Result<&Dataflow> {

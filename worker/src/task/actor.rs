@@ -48,11 +48,14 @@ struct Actor {
     held_credit: Vec<Credit>,
     /// An `Idle` or `End` that must follow the rows that are being looked up.
     deferred: Option<Marker>,
+    /// Taken when the task asks for the next one to come early.
+    last_barrier: Option<u64>,
 }
 
 /// Runs until it fails or is dropped.
 pub async fn run(head: Head, chain: Chain, context: Context) -> Result<()> {
     let (uploader, uploads) = Uploader::start(context.clone());
+    let last_barrier = Some(context.restored.0);
     let actor = Actor {
         head,
         chain,
@@ -61,6 +64,7 @@ pub async fn run(head: Head, chain: Chain, context: Context) -> Result<()> {
         lookups: JoinSet::new(),
         held_credit: Vec::new(),
         deferred: None,
+        last_barrier,
     };
     tokio::select! {
         result = actor.run() => result,
@@ -124,13 +128,17 @@ impl Actor {
             }
             Event::Input(Input::Marker(Marker::Barrier(barrier))) => {
                 // A barrier that is not periodic may be followed by a rescale, and can afford to wait.
-                if self.chain.holds_barriers || barrier.kind() != Kind::Periodic {
+                if self.chain.holds_barriers
+                    || self.head.is_handing_over()
+                    || barrier.kind() != Kind::Periodic
+                {
                     self.finish_lookups().await?;
                 }
                 let mut snapshots = self.chain.checkpoint(barrier).await?;
                 if let Head::Source(reader) = &mut self.head {
                     snapshots.push(reader.snapshot(barrier));
                 }
+                self.last_barrier = Some(barrier.checkpoint);
                 self.uploader.store(barrier, snapshots).await?;
             }
         }
@@ -149,6 +157,9 @@ impl Actor {
     /// Does what any event may have made possible.
     async fn follow_up(&mut self) -> Result<()> {
         self.chain.advance().await?;
+        if let Some(after) = self.last_barrier.take_if(|_| self.head.is_handing_over()) {
+            _ = self.context.events.send(TaskEvent::WantsCheckpoint { due: Instant::now(), after });
+        }
         if self.deferred.is_some() {
             self.chain.flush().await?;
         }
@@ -171,6 +182,11 @@ async fn next_answer(lookups: &mut JoinSet<Result<Answer>>) -> Option<Result<Ans
 }
 
 impl Head {
+    /// A split's successors wait for the next checkpoint, and must not overtake its rows.
+    fn is_handing_over(&self) -> bool {
+        matches!(self, Self::Source(reader) if reader.is_handing_over())
+    }
+
     async fn next(&mut self, wants_rows: bool) -> Result<Input> {
         match self {
             Self::Source(reader) => reader.next(wants_rows).await,

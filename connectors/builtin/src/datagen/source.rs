@@ -47,6 +47,10 @@ impl Source for DatagenSource {
         format!("datagen, counting from {:?}", starts.collect::<BTreeSet<_>>())
     }
 
+    fn is_repeatable(&self) -> bool {
+        true
+    }
+
     fn is_bounded(&self) -> bool {
         self.table.rows.is_some()
     }

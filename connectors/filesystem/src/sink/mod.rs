@@ -105,6 +105,10 @@ impl Sink for FileSink {
         self.options.success.as_ref().is_some_and(success::Success::follows_watermarks)
     }
 
+    async fn check_node(&self) -> Result<()> {
+        self.files.folder.store.check_library().await
+    }
+
     async fn writer(&self, attempt: Attempt, subtask: Subtask) -> Result<Box<dyn SinkWriter>> {
         // A table that is given no rows must still read back, as empty.
         if let Some(folder) = self.files.folder.store.local_path() {

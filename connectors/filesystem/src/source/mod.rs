@@ -92,6 +92,14 @@ impl Source for FileSource {
         self.files.folder.describe()
     }
 
+    async fn check_node(&self) -> Result<()> {
+        self.files.folder.store.check_library().await
+    }
+
+    fn is_repeatable(&self) -> bool {
+        true
+    }
+
     fn is_bounded(&self) -> bool {
         self.options.monitor_interval.is_none()
     }

@@ -12,7 +12,7 @@ mod pairs;
 mod queue;
 mod reader;
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -70,9 +70,6 @@ struct Shared {
     /// Fetches every partition, over one connection to each broker.
     fetcher: OnceCell<Arc<Client>>,
     member: OnceCell<Arc<Client>>,
-    /// Set once a reader watches for new partitions. Each node plans the job for itself, so the coordinator, which
-    /// lists the first partitions, has a source on which this is never set.
-    is_watched: AtomicBool,
     progress: Mutex<Vec<Weak<Progress>>>,
     skipped: AtomicUsize,
 }
@@ -81,8 +78,8 @@ impl KafkaSource {
     pub fn new(table: Arc<Declared>, columns: Vec<ScanColumn>) -> Result<Self> {
         table.source.check(&table)?;
         Assembler::new(table.clone(), &columns)?;
-        let (fetcher, member, is_watched, progress, skipped) = Default::default();
-        Ok(Self(Arc::new(Shared { table, columns, fetcher, member, is_watched, progress, skipped })))
+        let (fetcher, member, progress, skipped) = Default::default();
+        Ok(Self(Arc::new(Shared { table, columns, fetcher, member, progress, skipped })))
     }
 }
 
@@ -117,22 +114,22 @@ impl Source for KafkaSource {
     }
 
     fn watch_interval(&self) -> Option<Duration> {
-        let interval = self.0.table.source.discovery.filter(|_| !self.is_bounded());
-        interval.inspect(|_| self.0.is_watched.store(true, Ordering::Relaxed))
+        self.0.table.source.discovery.filter(|_| !self.is_bounded())
     }
 
     async fn splits(&self, _readers: usize) -> Result<Vec<Split>> {
         let (table, fetcher) = (self.0.table.clone(), self.0.fetcher().await?);
-        let positions = if self.0.is_watched.load(Ordering::Relaxed) {
-            // Every record of a partition that appears later is news, wherever the job began.
-            let found = blocking(move || listing::positions(&table, &fetcher, &Mark::Earliest)).await;
-            found
-                .inspect_err(|error| tracing::warn!("new partitions may go unread for now: {error}"))
-                .unwrap_or_default()
-        } else {
-            blocking(move || listing::positions(&table, &fetcher, &table.source.start)).await?
-        };
+        let positions = blocking(move || listing::positions(&table, &fetcher, &table.source.start)).await?;
         positions.iter().map(Position::split).collect()
+    }
+
+    /// Every record of a partition that appears later is news, wherever the job began.
+    async fn later_splits(&self, _readers: usize) -> Result<Vec<Split>> {
+        let (table, fetcher) = (self.0.table.clone(), self.0.fetcher().await?);
+        let found = blocking(move || listing::positions(&table, &fetcher, &Mark::Earliest)).await;
+        let found =
+            found.inspect_err(|error| tracing::warn!("new partitions may go unread for now: {error}"));
+        found.unwrap_or_default().iter().map(Position::split).collect()
     }
 
     fn read(&self, split: &Split) -> ChunkStream {

@@ -110,6 +110,10 @@ impl Source for TunnelSource {
         self.shared.name()
     }
 
+    fn has_successors(&self) -> bool {
+        true
+    }
+
     /// Only the service knows that a tunnel is a full one, so a job learns of its end while it runs.
     fn is_bounded(&self) -> bool {
         self.shared.directory.get().is_some_and(|directory| {

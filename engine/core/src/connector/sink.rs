@@ -83,6 +83,11 @@ pub trait Sink: Send + Sync {
         Gauges::new()
     }
 
+    /// Fails if this node lacks something that writing needs, such as a library.
+    async fn check_node(&self) -> Result<()> {
+        Ok(())
+    }
+
     async fn writer(&self, attempt: Attempt, subtask: Subtask) -> Result<Box<dyn SinkWriter>>;
 
     /// Makes one subtask's prepared output visible. Calls for a subtask come in the order of its checkpoints,

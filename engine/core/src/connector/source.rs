@@ -56,13 +56,33 @@ pub trait Source: Send + Sync {
         false
     }
 
-    /// How often to call [`Self::splits`] again for new ones, if ever.
+    /// Whether reading again from a position gives the very same rows, so that a checkpoint may fall within a chunk.
+    fn is_repeatable(&self) -> bool {
+        false
+    }
+
+    /// Whether a finished split is followed by others, which [`Self::later_splits`] gives once its end is committed.
+    fn has_successors(&self) -> bool {
+        false
+    }
+
+    /// Fails if this node lacks something that reading needs, such as a library.
+    async fn check_node(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// How often to call [`Self::later_splits`], if ever.
     fn watch_interval(&self) -> Option<Duration> {
         None
     }
 
     /// Finds the splits, each at its start. Called once when a run starts, for `readers` readers.
     async fn splits(&self, readers: usize) -> Result<Vec<Split>>;
+
+    /// Finds the splits again, for a watched source. Those that the job knows already are passed over.
+    async fn later_splits(&self, readers: usize) -> Result<Vec<Split>> {
+        self.splits(readers).await
+    }
 
     /// Reads a split from its position. The stream does no work until it is polled.
     fn read(&self, split: &Split) -> ChunkStream;

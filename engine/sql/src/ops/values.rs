@@ -74,6 +74,10 @@ impl Source for Values {
         format!("{} constant row{}", self.rows.len(), if self.rows.len() == 1 { "" } else { "s" })
     }
 
+    fn is_repeatable(&self) -> bool {
+        true
+    }
+
     fn is_bounded(&self) -> bool {
         true
     }

@@ -67,7 +67,7 @@ impl Watch {
 
     async fn scan(self, seen: Arc<BTreeSet<String>>) -> Result<Vec<SplitState>> {
         tokio::time::sleep(self.interval).await;
-        let splits = self.source.source.splits(self.reader.count).await?;
+        let splits = self.source.source.later_splits(self.reader.count).await?;
         let new = splits.into_iter().filter(|split| self.owns(&split.id) && !seen.contains(&split.id));
         let new = new.map(SplitState::from).collect();
         peek_all(self.source, new).await

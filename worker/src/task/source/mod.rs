@@ -160,6 +160,10 @@ impl SourceReader {
         Some(marker)
     }
 
+    pub fn is_handing_over(&self) -> bool {
+        self.splits.is_handing_over()
+    }
+
     pub fn snapshot(&mut self, barrier: Barrier) -> Snapshot {
         let (splits, finished) = self.splits.snapshot();
         let seen = self.discovery.as_ref().map(Discovery::seen).unwrap_or_default();

@@ -8,7 +8,9 @@ use freshet_proto::internal::SplitState;
 use freshet_sql::SourceNode;
 
 pub fn take(all: Vec<SplitState>, source: &SourceNode, reader: Subtask) -> Vec<SplitState> {
-    let readers = if source.source.is_ordered() { 1 } else { reader.count };
+    // Successors go to the first reader, whose time must then not have passed theirs.
+    let hands_over_time = source.source.has_successors() && source.watermark.is_some();
+    let readers = if source.source.is_ordered() || hands_over_time { 1 } else { reader.count };
     let owners = deal(&all.iter().map(|split| split.size).collect::<Vec<_>>(), readers);
     all.into_iter().zip(owners).filter(|(_, owner)| *owner == reader.index).map(|(split, _)| split).collect()
 }

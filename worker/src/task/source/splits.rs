@@ -111,6 +111,11 @@ impl Splits {
         self.open.is_empty() && self.waiting.is_empty()
     }
 
+    /// Whether the next checkpoint will let some split's successors begin.
+    pub fn is_handing_over(&self) -> bool {
+        !self.finished.is_empty() && self.source.source.has_successors()
+    }
+
     pub fn add(&mut self, splits: Vec<SplitState>) {
         for split in splits {
             if split.size.is_none() { self.start(split) } else { self.waiting.push_back(split) }
@@ -146,6 +151,7 @@ impl Splits {
 
     /// The next rows, and no more than `most`, if any split has some ready.
     pub fn poll_rows(&mut self, most: usize, context: &mut Context) -> Result<Option<Batch>> {
+        let most = if self.source.source.is_repeatable() { most } else { usize::MAX };
         self.line_up();
         let mut next = 0;
         while next < self.open.len() || self.start_next() {
