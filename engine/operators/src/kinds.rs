@@ -2,11 +2,19 @@
 
 use std::sync::Arc;
 
-use arrow_array::BooleanArray;
 use arrow_array::cast::AsArray;
-use freshet_core::{Batch, Result, RowKind};
+use arrow_array::{BooleanArray, StringViewArray};
+use freshet_core::{Batch, Error, Result, RowKind};
 
 use crate::Operator;
+
+/// Each kind of change, and its name in SQL.
+pub const KIND_NAMES: [(RowKind, &str); 4] = [
+    (RowKind::Insert, "INSERT"),
+    (RowKind::UpdateBefore, "UPDATE_BEFORE"),
+    (RowKind::UpdateAfter, "UPDATE_AFTER"),
+    (RowKind::Delete, "DELETE"),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KindsSpec {
@@ -14,6 +22,10 @@ pub enum KindsSpec {
     ToColumn,
     /// Takes that column off, and gives the rows where it is false as deletes and the others as updates.
     FromColumn,
+    /// Gives every row as an insert, with a last column from [`KIND_NAMES`].
+    ToName,
+    /// The reverse.
+    FromName,
 }
 
 pub struct Kinds {
@@ -40,6 +52,18 @@ impl Operator for Kinds {
                 let exists = columns.remove(columns.len() - 1);
                 let kind = |exists| if exists { RowKind::UpdateAfter } else { RowKind::Delete };
                 Batch::new(columns, batch.rows()).with_kinds(exists.as_boolean().values().iter().map(kind))
+            }
+            KindsSpec::ToName => {
+                let name = |kind| KIND_NAMES.iter().find(|entry| entry.0 == kind).map(|entry| entry.1);
+                columns.push(Arc::new(batch.kinds().map(name).collect::<StringViewArray>()));
+                Batch::new(columns, batch.rows())
+            }
+            KindsSpec::FromName => {
+                let names = columns.remove(columns.len() - 1);
+                let kind = |name| KIND_NAMES.iter().find(|entry| Some(entry.1) == name).map(|entry| entry.0);
+                let kinds: Option<Vec<_>> = names.as_string_view().iter().map(kind).collect();
+                let kinds = kinds.ok_or_else(|| Error::internal("a change of no known kind"))?;
+                Batch::new(columns, batch.rows()).with_kinds(kinds)
             }
         });
         Ok(())

@@ -15,11 +15,12 @@ pub mod rank;
 mod spec;
 #[cfg(test)]
 mod testing;
+mod watermark;
 pub mod window;
 
 pub use aggregate::{AggregateCall, AggregateFunction, AggregateSpec, Phase};
 pub use calc::CalcSpec;
-pub use kinds::KindsSpec;
+pub use kinds::{KIND_NAMES, KindsSpec};
 pub use lookup::LookupSpec;
 pub use operator::{Operator, Request, Stateful};
 pub use spec::OperatorSpec;

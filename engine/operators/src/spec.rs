@@ -6,6 +6,7 @@ use crate::calc::Calc;
 use crate::clock::OnClock;
 use crate::kinds::{Kinds, KindsSpec};
 use crate::lookup::LookupJoin;
+use crate::watermark::CurrentWatermark;
 use crate::{
     AggregateSpec, CalcSpec, LookupSpec, Operator, aggregate, changelog, join, over, pattern, rank, window,
 };
@@ -15,6 +16,8 @@ pub enum OperatorSpec {
     Calc(CalcSpec),
     Aggregate(AggregateSpec),
     Changelog(changelog::ChangelogSpec),
+    /// Appends a column of the watermark's milliseconds, which is NULL until there is one.
+    CurrentWatermark,
     Join(join::JoinSpec),
     Kinds(KindsSpec),
     Lookup(LookupSpec),
@@ -33,6 +36,7 @@ impl OperatorSpec {
             Self::Calc(spec) => Ok(Box::new(Calc::new(spec.clone()))),
             Self::Aggregate(spec) => aggregate::build(spec),
             Self::Changelog(spec) => changelog::build(spec),
+            Self::CurrentWatermark => Ok(Box::<CurrentWatermark>::default()),
             Self::Join(spec) => join::build(spec),
             Self::Kinds(spec) => Ok(Box::new(Kinds::new(*spec))),
             Self::Lookup(spec) => Ok(Box::new(LookupJoin::new(spec.clone(), subtask))),

@@ -20,6 +20,10 @@ pub fn render(script: &Script, error: &Error) -> String {
     Renderer::plain().render(&[Level::ERROR.primary_title(error.message()).element(snippet).elements(hint)])
 }
 
+pub fn without_secrets(sql: &str) -> String {
+    mask(sql, 0..0).0
+}
+
 /// The script without its secrets, and where `span` lies in that.
 fn mask(sql: &str, span: Range<usize>) -> (String, Range<usize>) {
     let mut text = String::new();

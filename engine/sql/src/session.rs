@@ -1,27 +1,34 @@
 //! Takes a script's statements in order, keeping the catalog and the settings between them.
 
+use std::rc::Rc;
+
 use freshet_core::connector::Connectors;
 use freshet_core::settings::{LEGACY_CAST, PARALLELISM, STATE_TTL};
 use freshet_core::{Error, Result, Settings};
 use freshet_operators::OperatorSpec;
-use sqlparser::ast::Query;
+use sqlparser::ast::{Ident, Query};
 
-use crate::bind::{Binder, Context, table_for_query};
+use crate::bind::{Binder, Context, Relation, table_for_query};
 use crate::catalog::{self, Catalog, Object, View};
 use crate::dataflow::{checked_parallelism, explain, lower, zone_name};
+use crate::errors::unsupported;
 use crate::logical::{Digest, Graph};
 use crate::optimize::optimize;
 use crate::syntax::{
-    Alteration, Annotations, Creation, Definition, Insert, Located, Property, Statement, TableBody,
+    Alteration, Annotations, Creation, Definition, Insert, Located, Property, Replacement, Span, Statement,
+    TableAs, TableBody,
 };
 use crate::{Dataflow, NodeKind, Plan, Script};
 
 pub struct Session<'a> {
+    sql: &'a str,
     defaults: &'a Settings,
     connectors: &'a Connectors,
     annotations: &'a Annotations,
     catalog: Catalog,
     settings: Settings,
+    /// As they stood at the first statement that does more than show the catalog or a plan.
+    job_settings: Option<Settings>,
     notices: Vec<String>,
     dataflows: Vec<Dataflow>,
     explanations: Vec<String>,
@@ -38,6 +45,8 @@ impl<'a> Session<'a> {
         notices: Vec<String>,
     ) -> Self {
         Self {
+            sql: &script.sql,
+            job_settings: None,
             defaults: &script.settings,
             connectors,
             annotations,
@@ -56,20 +65,22 @@ impl<'a> Session<'a> {
             Statement::Define(definition) => self.define(definition),
             Statement::Set(property) => self.set(&property).map_err(|error| error.at(property.span)),
             Statement::Reset(key) => self.reset(key.as_deref()),
-            Statement::Insert(inserts) => self.insert(&inserts),
-            Statement::CreateTableAs(creation, body, query) => self.create_table_as(creation, body, query),
-            Statement::Query(query) => {
-                let mut binder = self.binder();
-                let result = binder.query(&query)?;
-                binder.show(&result, (self.dataflows.len(), 0))?;
-                self.run(&binder.into_graph(), true)
+            Statement::CreateTableAs(table) => self.create_table_as(table),
+            Statement::Insert(_) | Statement::Query(_) => {
+                self.run_job(&self.bound(&statement)?, matches!(statement, Statement::Query(_)))
+            }
+            Statement::Show(show) => self.run(&self.shown(|binder| binder.shown(&show))?, true),
+            Statement::Explain(statement) => {
+                let graph = optimize(&self.bound(&statement)?)?;
+                let (_, plan) = self.lowered(&graph, matches!(*statement, Statement::Query(_)))?;
+                self.run(&self.shown(|binder| binder.listing("result", plan.lines()))?, true)
             }
         }
     }
 
     pub fn finish(self) -> Plan {
         Plan {
-            settings: self.dataflows.first().map_or(self.settings, |first| first.settings.clone()),
+            settings: self.job_settings.unwrap_or(self.settings),
             statements: self.dataflows,
             notices: self.notices,
             fingerprint: self.identity.finish() as u64,
@@ -78,8 +89,8 @@ impl<'a> Session<'a> {
     }
 
     fn binder(&self) -> Binder<'_> {
-        let Self { catalog, connectors, settings, annotations, .. } = self;
-        Binder::new(Context { catalog, connectors, settings, annotations })
+        let Self { sql, catalog, connectors, settings, annotations, .. } = self;
+        Binder::new(Context { sql, catalog, connectors, settings, annotations })
     }
 
     fn set(&mut self, property: &Property) -> Result<()> {
@@ -104,24 +115,23 @@ impl<'a> Session<'a> {
                 let (_, base) = self.catalog.find_table(&like.table)?;
                 self.create_table(&creation, catalog::inherit(&base, &like, own)?)
             }
-            Definition::View { creation, columns, query } => {
-                let view = View { columns, query, database: self.catalog.current_database.clone() };
-                self.binder().view(&view)?;
-                self.catalog.create(&creation, Object::View(view.into()))
+            Definition::View { creation, columns, query, text } => {
+                let view = self.view(columns, query, text)?;
+                self.catalog.create(&creation, view)
             }
-            Definition::Alter { name, if_exists, change } => {
-                let mut body = match self.catalog.find_table(&name) {
-                    Err(_) if if_exists => return Ok(()),
-                    found => TableBody::clone(&found?.1),
-                };
-                let new_name =
-                    if let Alteration::Rename(new_name) = &change { new_name.clone() } else { name.clone() };
-                catalog::alter(&mut body, change)?;
-                self.binder()
-                    .schema(String::new(), &body)
-                    .map_err(|error| error.within("after ALTER TABLE"))?;
-                self.catalog.replace_table(&name, &new_name, body)
+            Definition::RedefineView { name, query, text } => {
+                self.catalog.find_view(&name)?;
+                let view = self.view(Vec::new(), query, text)?;
+                self.catalog.replace(&name, &name, view)
             }
+            Definition::RenameView(from, to) => {
+                let (_, view) = self.catalog.find_view(&from)?;
+                self.catalog.replace(&from, &to, Object::View(view))
+            }
+            Definition::Alter { name, if_exists: true, .. } if self.catalog.find_table(&name).is_err() => {
+                Ok(())
+            }
+            Definition::Alter { name, change, .. } => self.alter_table(&name, change),
             Definition::Database(creation) => self.catalog.create_database(&creation),
             Definition::Drop { kind, name, temporary, if_exists } => {
                 self.catalog.drop(kind, &name, temporary, if_exists)
@@ -129,6 +139,14 @@ impl<'a> Session<'a> {
             Definition::DropDatabase { name, if_exists, cascade } => {
                 self.catalog.drop_database(&name, if_exists, cascade)
             }
+            Definition::AlterDatabase(name) => {
+                self.catalog.database(&name, &self.catalog.current_database).map(drop)
+            }
+            Definition::Catalog { name, if_not_exists, options } => {
+                self.catalog.create_catalog(&name, if_not_exists, &options)
+            }
+            Definition::DropCatalog { name, if_exists } => self.catalog.drop_catalog(&name, if_exists),
+            Definition::Modules(names) => self.modules(&names),
             Definition::UseDatabase(name) => self.catalog.use_database(&name),
             Definition::UseCatalog(name) => self.catalog.use_catalog(&name),
         }
@@ -144,26 +162,87 @@ impl<'a> Session<'a> {
         self.catalog.create(creation, Object::Table(body.into()))
     }
 
-    fn create_table_as(&mut self, creation: Creation, declared: TableBody, query: Box<Query>) -> Result<()> {
-        let mut binder = self.binder();
-        let result = binder.query(&query)?;
-        let (body, columns) = table_for_query(declared, &result, &binder.into_graph())?;
-        self.create_table(&creation, body)?;
-        self.insert(&[Insert {
-            table: creation.name,
-            overwrite: false,
-            partition: Vec::new(),
-            columns,
-            query,
-        }])
+    fn alter_table(&mut self, name: &[Ident], change: Alteration) -> Result<()> {
+        let mut body = TableBody::clone(&self.catalog.find_table(name)?.1);
+        let new_name =
+            if let Alteration::Rename(new_name) = &change { new_name.clone() } else { name.to_vec() };
+        catalog::alter(&mut body, change)?;
+        self.binder().schema(String::new(), &body).map_err(|error| error.within("after ALTER TABLE"))?;
+        self.catalog.replace(name, &new_name, Object::Table(body.into()))
     }
 
-    fn insert(&mut self, inserts: &[Insert]) -> Result<()> {
+    fn view(&self, columns: Vec<Ident>, query: Rc<Query>, text: Span) -> Result<Object> {
+        let view = View { columns, query, text, database: self.catalog.current_database.clone() };
+        self.binder().view(&view)?;
+        Ok(Object::View(view.into()))
+    }
+
+    fn modules(&mut self, names: &[Ident]) -> Result<()> {
+        if let Some(other) = names.iter().find(|name| name.value != "core") {
+            return Err(unsupported(format_args!("the module '{}'", other.value)).at(other.bytes()));
+        }
+        self.notices.push(
+            "a statement on modules has no effect: core is the only one, and is always in use".to_owned(),
+        );
+        Ok(())
+    }
+
+    fn create_table_as(
+        &mut self,
+        TableAs { creation, replacement, body, order, query }: TableAs,
+    ) -> Result<()> {
+        let mut binder = self.binder();
+        let result = binder.query(&query)?;
+        let (body, columns) = table_for_query(body, &order, &result, &binder.into_graph())?;
+        let insert =
+            Insert { table: creation.name.clone(), overwrite: false, partition: Vec::new(), columns, query };
+        let path = match (replacement, self.catalog.find_table(&creation.name)) {
+            (Replacement::Never, _) | (Replacement::IfExists, Err(_)) => {
+                self.create_table(&creation, body)?;
+                return self.execute(Statement::Insert(vec![insert]));
+            }
+            (_, old) => old?.0,
+        };
+        // The query may read the table that it replaces, so the catalog changes last.
+        let mut binder = self.binder();
+        binder.insert_into(&path, &body, &insert, (self.dataflows.len(), 0))?;
+        self.run_job(&binder.into_graph(), false)?;
+        self.catalog.replace(&creation.name, &creation.name, Object::Table(body.into()))
+    }
+
+    /// The plan of a query or of `INSERT`s.
+    fn bound(&self, statement: &Statement) -> Result<Graph> {
+        let inserts = match statement {
+            Statement::Query(query) => return self.shown(|binder| binder.query(query)),
+            Statement::Insert(inserts) => inserts,
+            _ => return Err(Error::internal("the statement has no plan")),
+        };
         let mut binder = self.binder();
         for (position, insert) in inserts.iter().enumerate() {
             binder.insert(insert, (self.dataflows.len(), position))?;
         }
-        self.run(&binder.into_graph(), false)
+        Ok(binder.into_graph())
+    }
+
+    /// The plan that prints these rows.
+    fn shown(&self, rows: impl FnOnce(&mut Binder) -> Result<Relation>) -> Result<Graph> {
+        let mut binder = self.binder();
+        let result = rows(&mut binder)?;
+        binder.show(&result, (self.dataflows.len(), 0))?;
+        Ok(binder.into_graph())
+    }
+
+    /// The dataflow, and what `explain` says of it.
+    fn lowered(&self, graph: &Graph, is_query: bool) -> Result<(Dataflow, String)> {
+        let (nodes, details) = lower(graph, &self.settings, is_query)?;
+        let dataflow = Dataflow { nodes, settings: self.settings.clone(), is_query };
+        let explanation = explain(self.dataflows.len() + 1, &dataflow, &details);
+        Ok((dataflow, explanation))
+    }
+
+    fn run_job(&mut self, bound: &Graph, is_query: bool) -> Result<()> {
+        self.job_settings.get_or_insert_with(|| self.settings.clone());
+        self.run(bound, is_query)
     }
 
     fn run(&mut self, bound: &Graph, is_query: bool) -> Result<()> {
@@ -172,7 +251,7 @@ impl<'a> Session<'a> {
                 .with_hint("to run INSERTs together, put them in EXECUTE STATEMENT SET BEGIN ... END"));
         }
         let graph = optimize(bound)?;
-        let (nodes, details) = lower(&graph, &self.settings, is_query)?;
+        let (dataflow, explanation) = self.lowered(&graph, is_query)?;
         self.is_endless = graph.live().iter().any(|(_, rel)| !rel.facts.is_bounded);
 
         self.identity.text(format_args!(
@@ -182,7 +261,7 @@ impl<'a> Session<'a> {
             zone_name(&self.settings)
         ));
         graph.live().iter().for_each(|(_, rel)| self.identity.number(rel.digest));
-        for node in &nodes {
+        for node in &dataflow.nodes {
             match &node.kind {
                 NodeKind::Source(node) => self.identity.text(node.source.describe()),
                 NodeKind::Sink(sink) => self.identity.text(sink.describe()),
@@ -190,8 +269,7 @@ impl<'a> Session<'a> {
                 NodeKind::Operator(_) => {}
             }
         }
-        let dataflow = Dataflow { nodes, settings: self.settings.clone(), is_query };
-        self.explanations.push(explain(self.dataflows.len() + 1, &dataflow, &details));
+        self.explanations.push(explanation);
         self.dataflows.push(dataflow);
         Ok(())
     }

@@ -8,6 +8,7 @@ use sqlparser::ast::{self, Function, FunctionArgumentClause, FunctionArguments, 
 use super::scope::Allows;
 use super::{Binder, Scope, deferred};
 use crate::errors::unsupported;
+use crate::logical::Role;
 use crate::syntax::{Located, function_name, plain_arguments};
 
 impl Binder<'_> {
@@ -56,6 +57,10 @@ impl Binder<'_> {
             ("GROUPING" | "GROUPING_ID", _) if matches!(scope.allows, Allows::Aggregates | Allows::Over) => {
                 Ok(scope.deferred.add(deferred::Value::Grouping(args), TypeKind::BigInt.not_null()))
             }
+            ("CURRENT_DATABASE", _) if args.is_empty() => self
+                .builder
+                .assign(Expr::string(&self.context.catalog.current_database.name), &TypeKind::STRING),
+            ("CURRENT_WATERMARK", _) => self.current_watermark(&args, scope),
             ("UNKNOWN", _) => Ok(Expr::null(TypeKind::Boolean)),
             (_, returning) => {
                 if let Some(returning) = returning {
@@ -64,6 +69,19 @@ impl Binder<'_> {
                 self.builder.call(&name, args).map_err(|error| suggest_aggregate(error, &name))
             }
         }
+    }
+
+    fn current_watermark(&self, args: &[Expr], scope: &mut Scope) -> Result<Expr> {
+        let (Some(rel), [time]) = (scope.rel.map(|id| &self.graph[id]), args) else {
+            return Err(Error::user("CURRENT_WATERMARK takes one column of the query's table"));
+        };
+        let column = time.as_column().filter(|&column| column < rel.width());
+        if column.and_then(|column| rel.time(column)).is_none_or(|role| role == Role::ProcessingTime) {
+            return Err(Error::user("CURRENT_WATERMARK needs event time, and this is none")
+                .with_hint("give it a column that has a WATERMARK"));
+        }
+        let kind = &time.ty().kind;
+        Ok(scope.deferred.add(deferred::Value::Watermark(kind.clone()), kind.clone().nullable()))
     }
 }
 

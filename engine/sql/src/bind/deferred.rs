@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use freshet_core::{Error, Result, Type};
+use freshet_core::{Error, Result, Type, TypeKind};
 use freshet_functions::Expr;
 use freshet_operators::join::JoinKind;
 use sqlparser::ast;
@@ -16,6 +16,8 @@ use super::over::OverCall;
 use super::pattern::Navigation;
 use super::subquery::Subquery;
 use super::{Binder, Relation, Scope, at};
+use crate::errors::unsupported;
+use crate::ops::Convert;
 use crate::syntax::walk;
 
 /// No relation has this many columns.
@@ -46,6 +48,8 @@ pub enum Value {
     Over(OverCall),
     Subquery(Subquery),
     Navigation(Navigation),
+    /// The watermark as a row passes, as a timestamp of this type.
+    Watermark(TypeKind),
 }
 
 #[derive(Default)]
@@ -128,14 +132,26 @@ impl Binder<'_> {
             scope.deferred.settled.extend(self.localize(rows, JoinKind::Inner, outer)?);
         }
         for (_, column) in open {
-            if let Some(Value::Subquery(subquery)) = scope.deferred.value_of(&column).cloned()
-                && !scope.deferred.settled.contains_key(&column)
-            {
-                let value = self.join_subquery(rows, &subquery, scope)?;
-                scope.deferred.settled.insert(column, value);
-            }
+            let value = match scope.deferred.value_of(&column).cloned() {
+                _ if scope.deferred.settled.contains_key(&column) => continue,
+                Some(Value::Subquery(subquery)) => self.join_subquery(rows, &subquery, scope)?,
+                Some(Value::Watermark(kind)) => self.append_watermark(rows, kind)?,
+                _ => continue,
+            };
+            scope.deferred.settled.insert(column, value);
         }
         Ok(expr.rewrite(&mut |part| scope.deferred.settled.get(part).cloned()))
+    }
+
+    fn append_watermark(&mut self, rows: &mut Relation, kind: TypeKind) -> Result<Expr> {
+        if !self.graph[rows.id].facts.is_insert_only() {
+            return Err(unsupported("CURRENT_WATERMARK on updating rows").with_hint(
+                "a retraction would see another watermark; call it before the rows start to update",
+            ));
+        }
+        let position = self.graph[rows.id].width();
+        rows.id = self.graph.add(Convert::WatermarkToColumn(kind), vec![rows.id]);
+        Ok(self.graph[rows.id].column(position))
     }
 
     pub(super) fn settle_all<'e>(

@@ -58,6 +58,9 @@ impl Binder<'_> {
                     {
                         self.query(query)?
                     }
+                    _ if matches!(&*name, "TO_CHANGELOG" | "FROM_CHANGELOG") => {
+                        self.changelog_function(&name, args)?
+                    }
                     _ => self.window_function(&name, args)?,
                 };
                 ((rows, Vec::new()), alias)

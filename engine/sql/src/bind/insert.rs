@@ -8,7 +8,8 @@ use sqlparser::ast::Ident;
 
 use super::schema::{Opened, in_table, positions};
 use super::{Binder, Relation, at};
-use crate::logical::{Column, Digest, Graph, RelId, joined_by};
+use crate::catalog::Path;
+use crate::logical::{Column, Digest, Graph, RelId, joined_by, pick};
 use crate::ops::Sink;
 use crate::syntax::{ColumnDefinition, ColumnKind, Insert, Located, Property, TableBody};
 
@@ -18,16 +19,27 @@ type Ordinal = (usize, usize);
 impl Binder<'_> {
     pub fn insert(&mut self, insert: &Insert, ordinal: Ordinal) -> Result<()> {
         let (path, body) = self.context.catalog.find_table(&insert.table)?;
-        let definition = self.schema(path.to_string(), &body)?.definition;
+        self.insert_into(&path, &body, insert, ordinal)
+    }
+
+    /// The table need not be in the catalog.
+    pub fn insert_into(
+        &mut self,
+        path: &Path,
+        body: &TableBody,
+        insert: &Insert,
+        ordinal: Ordinal,
+    ) -> Result<()> {
+        let definition = self.schema(path.to_string(), body)?.definition;
         let result = self.query(&insert.query)?;
         let hinted = self.context.annotations.hints.options_after(&insert.table);
         let opened = self.open(&definition, &body.options, hinted).map_err(at(&insert.table[..]))?;
         let (declared, metadata): (Vec<_>, Vec<_>) =
-            written_metadata(insert, &body, &*opened.connector)?.into_iter().unzip();
+            written_metadata(insert, body, &*opened.connector)?.into_iter().unzip();
         let columns = [&definition.columns[..], &declared].concat();
         let static_partition = static_partition(insert, &definition)?;
         let mut values = self
-            .values_for(insert, &body, &columns, &static_partition, &result)
+            .values_for(insert, body, &columns, &static_partition, &result)
             .map_err(at(&insert.table[..]))?;
         for (value, column) in values.iter_mut().zip(&definition.columns) {
             *value = self.enforce_length(value.clone(), column, &definition.name)?;
@@ -223,9 +235,11 @@ fn static_partition(insert: &Insert, table: &TableDefinition) -> Result<Vec<(usi
 }
 
 /// The table that `CREATE TABLE ... AS` makes, and the columns that the query fills. Those that only
-/// `declared` has come first, and one that both have takes the declared type.
+/// `declared` has come first, and one that both have takes the declared type. `order`, unless it is
+/// empty, rearranges the query's columns.
 pub fn table_for_query(
     mut declared: TableBody,
+    order: &[Ident],
     result: &Relation,
     graph: &Graph,
 ) -> Result<(TableBody, Vec<Ident>)> {
@@ -240,6 +254,16 @@ pub fn table_for_query(
             None => ColumnDefinition { name: name.clone(), kind: ColumnKind::Physical(column.ty.clone()) },
         };
         declared.columns.push(definition);
+    }
+    if !order.is_empty() {
+        let fields: Vec<_> =
+            names.iter().map(|name| Field::new(&name.value, TypeKind::Null.nullable())).collect();
+        let positions = positions(order, &fields)?;
+        if positions.len() != names.len() {
+            let message = format!("{} names are given for {} columns", order.len(), names.len());
+            return Err(Error::user(message).at(order.bytes()));
+        }
+        declared.columns = pick(&declared.columns, &positions);
     }
     Ok((declared, names))
 }

@@ -6,6 +6,7 @@
 mod aggregate;
 mod as_of;
 mod call;
+mod changelog;
 mod correlation;
 mod deferred;
 mod emission;
@@ -24,6 +25,7 @@ mod schema;
 mod scope;
 mod select;
 mod sets;
+mod show;
 mod subquery;
 mod upserts;
 mod window;
@@ -38,7 +40,7 @@ use sqlparser::ast::Ident;
 pub use insert::table_for_query;
 use scope::Scope;
 
-use crate::catalog::{Catalog, Path};
+use crate::catalog::{Catalog, Database, Path};
 use crate::errors::{refuse_repeats, too_deep};
 use crate::limits;
 use crate::logical::{Graph, RelId};
@@ -47,6 +49,7 @@ use crate::syntax::{Annotations, Located};
 /// What a statement is bound against.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
+    pub sql: &'a str,
     pub catalog: &'a Catalog,
     pub connectors: &'a Connectors,
     pub settings: &'a Settings,
@@ -59,7 +62,7 @@ pub struct Binder<'a> {
     context: Context<'a>,
     builder: Builder,
     /// Where unqualified tables are looked up: within a view, the view's own database.
-    database: String,
+    database: Database,
     /// The `WITH` queries in reach, innermost last.
     named_queries: Vec<(String, Relation)>,
     /// Each view is bound once, however often it is used.

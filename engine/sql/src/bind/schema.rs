@@ -37,7 +37,7 @@ impl Binder<'_> {
             match &column.kind {
                 ColumnKind::Physical(ty) => physical.push(Field::new(&column.name.value, ty.clone())),
                 ColumnKind::Metadata { ty, .. } => metadata.push(Field::new(&column.name.value, ty.clone())),
-                ColumnKind::Computed(_) => {}
+                ColumnKind::Computed(..) => {}
             }
         }
         let primary_key = positions(body.primary_key.as_ref().map_or(&[], |key| &key.columns), &physical)?;
@@ -52,7 +52,7 @@ impl Binder<'_> {
         let mut columns = Vec::new();
         for column in &body.columns {
             let expr = match &column.kind {
-                ColumnKind::Computed(expr) => self.expr(expr, &mut stored)?,
+                ColumnKind::Computed(expr, _) => self.expr(expr, &mut stored)?,
                 _ => self.path(std::slice::from_ref(&column.name), &stored)?,
             };
             columns.push((column.name.value.clone(), expr));

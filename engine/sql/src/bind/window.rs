@@ -30,7 +30,7 @@ pub struct GroupWindow {
 impl Binder<'_> {
     pub(super) fn window_function(&mut self, name: &str, args: &[FunctionArg]) -> Result<Relation> {
         let Some((_, lengths)) = FUNCTIONS.iter().find(|(known, _)| *known == name) else {
-            let hint = "there are TUMBLE, HOP, CUMULATE, SESSION and UNNEST; Freshet has no JVM for user-defined ones";
+            let hint = "there are TUMBLE, HOP, CUMULATE, SESSION, UNNEST, TO_CHANGELOG and FROM_CHANGELOG; Freshet has no JVM";
             return Err(unsupported(format_args!("the table function {name}")).with_hint(hint));
         };
         let usage = format!(
@@ -44,17 +44,7 @@ impl Binder<'_> {
         let Some([data, descriptor, lengths @ ..]) = required.as_deref() else {
             return Err(Error::user(format!("{name} lacks an argument")).with_hint(usage));
         };
-        let (input, partition) = match (data, operands_of("TABLE", data).as_deref()) {
-            (ast::Expr::Subquery(query), _) => (self.query(query)?, Vec::new()),
-            (_, Some([ast::Expr::CompoundIdentifier(table), partition @ ..])) => {
-                (self.named(table)?.0, partition.to_vec())
-            }
-            (_, Some([ast::Expr::Subquery(query), partition @ ..])) => {
-                (self.query(query)?, partition.to_vec())
-            }
-            _ => return Err(at(*data)(Error::user("expected TABLE and a table's name").with_hint(usage))),
-        };
-        let input = input.uncorrelated("a window's input")?;
+        let (input, partition) = self.table_argument(data, &usage)?;
         let Some(&[column]) = operands_of("DESCRIPTOR", descriptor).as_deref() else {
             return Err(at(*descriptor)(Error::user("expected DESCRIPTOR and one column").with_hint(usage)));
         };
@@ -78,6 +68,25 @@ impl Binder<'_> {
         let names =
             input.names.into_iter().chain(["window_start", "window_end", "window_time"].map(String::from));
         Ok(Relation::new(id, names.collect()))
+    }
+
+    /// A table function's input, and the columns of its `PARTITION BY`.
+    pub(super) fn table_argument<'e>(
+        &mut self,
+        data: &'e ast::Expr,
+        usage: &str,
+    ) -> Result<(Relation, Vec<&'e ast::Expr>)> {
+        let (input, partition) = match (data, operands_of("TABLE", data).as_deref()) {
+            (ast::Expr::Subquery(query), _) => (self.query(query)?, Vec::new()),
+            (_, Some([ast::Expr::CompoundIdentifier(table), partition @ ..])) => {
+                (self.named(table)?.0, partition.to_vec())
+            }
+            (_, Some([ast::Expr::Subquery(query), partition @ ..])) => {
+                (self.query(query)?, partition.to_vec())
+            }
+            _ => return Err(at(data)(Error::user("expected TABLE and a table's name").with_hint(usage))),
+        };
+        Ok((input.uncorrelated("a table function's input")?, partition))
     }
 
     pub(super) fn windows(&mut self, id: &mut RelId, window: &GroupWindow) -> Result<Windows> {
@@ -173,13 +182,16 @@ impl Binder<'_> {
 }
 
 /// The arguments, if the expression is a call of `keyword`.
-fn operands_of<'e>(keyword: &str, expr: &'e ast::Expr) -> Option<Vec<&'e ast::Expr>> {
+pub(super) fn operands_of<'e>(keyword: &str, expr: &'e ast::Expr) -> Option<Vec<&'e ast::Expr>> {
     let ast::Expr::Function(call) = expr else { return None };
     plain_arguments(call).ok().filter(|_| function_name(call) == keyword)
 }
 
 /// The arguments in the order of `parameters`, whether they were given by position or by name.
-fn by_parameter<'e>(args: &'e [FunctionArg], parameters: &[&str]) -> Result<Vec<Option<&'e ast::Expr>>> {
+pub(super) fn by_parameter<'e>(
+    args: &'e [FunctionArg],
+    parameters: &[&str],
+) -> Result<Vec<Option<&'e ast::Expr>>> {
     let mut ordered = vec![None; parameters.len()];
     for (position, arg) in args.iter().enumerate() {
         let (position, value) = match arg {

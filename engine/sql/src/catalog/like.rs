@@ -54,7 +54,7 @@ fn feature_of(kind: &ColumnKind) -> Option<Feature> {
     match kind {
         ColumnKind::Physical(_) => None,
         ColumnKind::Metadata { .. } => Some(Feature::Metadata),
-        ColumnKind::Computed(_) => Some(Feature::Generated),
+        ColumnKind::Computed(..) => Some(Feature::Generated),
     }
 }
 

@@ -6,7 +6,7 @@ use freshet_core::{Result, TypeKind};
 use freshet_functions::Expr;
 use freshet_operators::{CalcSpec, OperatorSpec};
 
-use super::Scan;
+use super::{Convert, Scan};
 use crate::dataflow::{Lowering, Step, Stream};
 use crate::logical::{
     Column, Columns, Digest, Facts, Graph, Need, Op, Pruning, Rel, RelId, Role, meaning, pick,
@@ -123,7 +123,9 @@ impl Op for Calc {
             let rel = &lowering.graph[stream.rel];
             rel.op::<Scan>().is_some_and(|scan| scan.table.key.is_empty()) && rel.facts.is_insert_only()
         };
-        if is_costly && streams.iter().all(is_unordered) {
+        // The inserts that `FROM_CHANGELOG` reads are changes, whose order matters.
+        let reads_changes = |id| matches!(lowering.graph[id].op(), Some(Convert::KindsFromNames));
+        if is_costly && streams.iter().all(is_unordered) && !(0..lowering.graph.len()).any(reads_changes) {
             return Ok(vec![lowering.add(step, lowering.parallelism, &[(&streams, &[])])]);
         }
         let passed: Vec<_> = self.outputs.iter().map(|output| copied_column(&output.expr)).collect();

@@ -29,6 +29,10 @@ pub enum Convert {
     /// The result counts as upserts if the order of each key's rows still matters.
     KindsToColumn(Changelog),
     KindsFromColumn,
+    KindsToNames,
+    KindsFromNames,
+    /// Appends the watermark, as a timestamp of this type.
+    WatermarkToColumn(TypeKind),
 }
 
 impl Convert {
@@ -49,12 +53,21 @@ impl Convert {
             | Self::Upserts(keys)
             | Self::Place(keys)
             | Self::Recall { keys, .. } => keys,
-            Self::Repeat | Self::KindsToColumn(_) | Self::KindsFromColumn => &[],
+            _ => &[],
         }
     }
 
     fn takes_last_column(&self) -> bool {
-        matches!(self, Self::Repeat | Self::KindsFromColumn)
+        matches!(self, Self::Repeat | Self::KindsFromColumn | Self::KindsFromNames)
+    }
+
+    fn added_column(&self) -> Option<Column> {
+        match self {
+            Self::KindsToColumn(_) => Some(Column::new("exists", TypeKind::Boolean.not_null())),
+            Self::KindsToNames => Some(Column::new("kind", TypeKind::STRING.not_null())),
+            Self::WatermarkToColumn(kind) => Some(Column::new("watermark", kind.clone().nullable())),
+            _ => None,
+        }
     }
 }
 
@@ -75,9 +88,10 @@ impl Op for Convert {
     fn columns(&self, inputs: &[&Rel]) -> Vec<Column> {
         let mut columns = inputs[0].columns.clone();
         columns.truncate(columns.len() - usize::from(self.takes_last_column()));
-        if let Self::KindsToColumn(_) = self {
-            columns.push(Column::new("exists", TypeKind::Boolean.not_null()));
+        if let Self::KindsToNames | Self::KindsFromNames = self {
+            columns.iter_mut().for_each(|column| column.role = None);
         }
+        columns.extend(self.added_column());
         columns
     }
 
@@ -92,10 +106,12 @@ impl Op for Convert {
                 input.key.clone().filter(|_| *is_unique),
                 State::Unbounded("every row given"),
             ),
-            Self::Place(_) => (input.changelog, input.key.clone(), State::None),
+            Self::Place(_) | Self::WatermarkToColumn(_) => (input.changelog, input.key.clone(), State::None),
             Self::Repeat => (input.changelog, None, State::None),
             Self::KindsToColumn(changelog) => (*changelog, None, State::None),
             Self::KindsFromColumn => (Changelog::Upsert, None, State::None),
+            Self::KindsToNames => (Changelog::InsertOnly, None, State::None),
+            Self::KindsFromNames => (Changelog::Retract, None, State::None),
         };
         Facts { changelog, key, state, ..Facts::inherited(inputs) }
     }
@@ -112,7 +128,8 @@ impl Op for Convert {
     fn needs(&self, inputs: &[&Rel], need: &mut Need) -> Vec<Columns> {
         let width = inputs[0].width();
         need.columns.extend(self.keys());
-        need.columns.extend(matches!(self, Self::KindsToColumn(_)).then_some(width));
+        need.columns.extend(self.added_column().map(|_| width));
+        need.watermarks |= matches!(self, Self::WatermarkToColumn(_));
         let last = self.takes_last_column().then(|| width - 1);
         vec![need.columns.range(..width).copied().chain(last).collect()]
     }
@@ -149,6 +166,9 @@ impl Op for Convert {
             Self::Repeat => step("Repeat".to_owned(), ChangelogSpec::Repeat),
             Self::KindsToColumn(_) => kinds("Mark deletes", KindsSpec::ToColumn),
             Self::KindsFromColumn => kinds("Restore deletes", KindsSpec::FromColumn),
+            Self::KindsToNames => kinds("To changelog", KindsSpec::ToName),
+            Self::KindsFromNames => kinds("From changelog", KindsSpec::FromName),
+            Self::WatermarkToColumn(_) => Step::operator("Read watermark", OperatorSpec::CurrentWatermark),
         };
         Ok(match self {
             // Its `Place` has made the exchange, and it must stay in that chain.
@@ -157,7 +177,9 @@ impl Op for Convert {
                 lowering.add_keyed(step, keys).placed_by(keys.to_vec())
             }
             _ => {
-                let passed: Vec<_> = (0..lowering.rel().width()).map(Some).collect();
+                let passed: Vec<_> = (0..lowering.rel().width())
+                    .map(|column| (column < input.width()).then_some(column))
+                    .collect();
                 lowering.add_in_place(step, &lowering.streams(0), &passed)
             }
         })

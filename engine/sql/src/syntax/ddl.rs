@@ -9,12 +9,23 @@ use super::parse::{identifier, name, property};
 use super::statement::*;
 use super::types::data_type;
 
+const KINDS: &[&str] = &["TABLE", "VIEW", "DATABASE", "CATALOG"];
+
 pub fn create(parser: &mut Parser) -> Parse<Statement> {
+    if parser.take("OR REPLACE") {
+        return replace(parser, Replacement::IfExists);
+    }
     let temporary = parser.take("TEMPORARY");
-    let kind = object_kind(parser, &["TABLE", "VIEW", "DATABASE"])?;
-    let creation = Creation { if_not_exists: parser.take("IF NOT EXISTS"), name: name(parser)?, temporary };
+    let kind = object_kind(parser, KINDS)?;
+    let if_not_exists = parser.take("IF NOT EXISTS");
+    if kind == "CATALOG" {
+        let name = identifier(parser)?;
+        skip_comment(parser)?;
+        return Ok(Statement::Define(Definition::Catalog { name, if_not_exists, options: options(parser)? }));
+    }
+    let creation = Creation { if_not_exists, name: name(parser)?, temporary };
     if kind == "TABLE" {
-        return create_table(parser, creation);
+        return create_table(parser, creation, Replacement::Never);
     }
     let columns = if kind == "VIEW" && parser.sees_token(&Token::LParen) {
         parser.list(identifier)?
@@ -23,10 +34,23 @@ pub fn create(parser: &mut Parser) -> Parse<Statement> {
     };
     skip_comment(parser)?;
     if kind == "DATABASE" {
+        options(parser)?;
         return Ok(Statement::Define(Definition::Database(creation)));
     }
     parser.require("AS")?;
-    Ok(Statement::Define(Definition::View { creation, columns, query: parser.parse_query()?.into() }))
+    let (query, text) = with_text(parser, Parser::parse_query)?;
+    Ok(Statement::Define(Definition::View { creation, columns, query: query.into(), text }))
+}
+
+pub fn replace(parser: &mut Parser, replacement: Replacement) -> Parse<Statement> {
+    object_kind(parser, &["TABLE"])?;
+    let creation = Creation { name: name(parser)?, temporary: false, if_not_exists: false };
+    create_table(parser, creation, replacement)
+}
+
+fn with_text<'a, T>(parser: &mut Parser<'a>, rule: fn(&mut Parser<'a>) -> Parse<T>) -> Parse<(T, Span)> {
+    let start = parser.here();
+    Ok((rule(parser)?, parser.since(start)))
 }
 
 fn object_kind(parser: &mut Parser, kinds: &[&'static str]) -> Parse<&'static str> {
@@ -34,17 +58,18 @@ fn object_kind(parser: &mut Parser, kinds: &[&'static str]) -> Parse<&'static st
         let hint = "Freshet has no JVM; write the function's logic in SQL, perhaps as a view";
         return parser.refuse("user-defined functions are not supported", hint);
     }
-    let others = ["CATALOG", "MATERIALIZED TABLE", "MODEL", "OR REPLACE", "OR ALTER"];
-    match others.iter().find(|other| parser.sees(other)) {
+    match ["MATERIALIZED TABLE", "MODEL", "OR ALTER"].iter().find(|other| parser.sees(other)) {
         Some(other) => parser.refuse(&format!("{other} is not supported here"), "docs/sql.md lists what is"),
         None => parser.require_any(kinds),
     }
 }
 
-fn create_table(parser: &mut Parser, creation: Creation) -> Parse<Statement> {
-    let mut elements = Elements::default();
-    if parser.sees_token(&Token::LParen) {
-        parser.list(|parser| element(parser, &mut elements, false))?;
+fn create_table(parser: &mut Parser, creation: Creation, replacement: Replacement) -> Parse<Statement> {
+    let (mut elements, mut order) = (Elements::default(), Vec::new());
+    match parser.peek_tokens() {
+        [Token::LParen, Token::Word(_), Token::Comma | Token::RParen] => order = parser.list(identifier)?,
+        [Token::LParen, ..] => _ = parser.list(|parser| element(parser, &mut elements, false))?,
+        _ => {}
     }
     skip_comment(parser)?;
     if parser.sees("DISTRIBUTED") {
@@ -56,13 +81,24 @@ fn create_table(parser: &mut Parser, creation: Creation) -> Parse<Statement> {
         watermark: elements.watermark,
         primary_key: elements.primary_key,
         partition_by: if parser.take("PARTITIONED BY") { parser.list(identifier)? } else { Vec::new() },
-        options: if parser.take("WITH") { properties(parser)? } else { Vec::new() },
+        options: options(parser)?,
     };
     if parser.take("AS") {
-        return Ok(Statement::CreateTableAs(creation, body, parser.parse_query()?));
+        let query = parser.parse_query()?;
+        return Ok(Statement::CreateTableAs(TableAs { creation, replacement, body, order, query }));
+    }
+    if replacement != Replacement::Never {
+        return parser.wanted("AS and a query");
+    }
+    if !order.is_empty() {
+        return parser.refuse("the columns have no types", "give each its type, or add AS and a query");
     }
     let like = parser.take("LIKE").then(|| like(parser)).transpose()?;
     Ok(Statement::Define(Definition::Table(creation, body, like)))
+}
+
+fn options(parser: &mut Parser) -> Parse<Vec<Property>> {
+    if parser.take("WITH") { properties(parser) } else { Ok(Vec::new()) }
 }
 
 pub fn properties(parser: &mut Parser) -> Parse<Vec<Property>> {
@@ -85,7 +121,8 @@ fn element(parser: &mut Parser, elements: &mut Elements, is_altering: bool) -> P
         parser.require("WATERMARK FOR")?;
         let column = identifier(parser)?;
         parser.require("AS")?;
-        elements.watermark = Some(WatermarkDefinition { column, expr: parser.parse_expr()?.into() });
+        let (expr, text) = with_text(parser, Parser::parse_expr)?;
+        elements.watermark = Some(WatermarkDefinition { column, expr: expr.into(), text });
         return Ok(());
     }
     if sees_constraint(parser) {
@@ -107,7 +144,8 @@ fn element(parser: &mut Parser, elements: &mut Elements, is_altering: bool) -> P
 
 fn column_kind(parser: &mut Parser) -> Parse<ColumnKind> {
     if parser.take("AS") {
-        return Ok(ColumnKind::Computed(parser.parse_expr()?.into()));
+        return with_text(parser, Parser::parse_expr)
+            .map(|(expr, text)| ColumnKind::Computed(expr.into(), text));
     }
     let ty = data_type(parser)?;
     if !parser.take("METADATA") {
@@ -172,8 +210,12 @@ fn choice<T: Copy>(parser: &mut Parser, choices: &[(&str, T)]) -> Parse<T> {
 
 pub fn drop(parser: &mut Parser) -> Parse<Definition> {
     let temporary = parser.take("TEMPORARY");
-    let kind = object_kind(parser, &["TABLE", "VIEW", "DATABASE"])?;
-    let (if_exists, name) = (parser.take("IF EXISTS"), name(parser)?);
+    let kind = object_kind(parser, KINDS)?;
+    let if_exists = parser.take("IF EXISTS");
+    if kind == "CATALOG" {
+        return Ok(Definition::DropCatalog { name: identifier(parser)?, if_exists });
+    }
+    let name = name(parser)?;
     Ok(match kind {
         "TABLE" => Definition::Drop { kind: ObjectKind::Table, name, temporary, if_exists },
         "VIEW" => Definition::Drop { kind: ObjectKind::View, name, temporary, if_exists },
@@ -185,7 +227,25 @@ pub fn drop(parser: &mut Parser) -> Parse<Definition> {
 }
 
 pub fn alter(parser: &mut Parser) -> Parse<Definition> {
-    object_kind(parser, &["TABLE"])?;
+    match object_kind(parser, &["TABLE", "VIEW", "DATABASE"])? {
+        "TABLE" => alter_table(parser),
+        "VIEW" => {
+            let view = name(parser)?;
+            if parser.require_any(&["RENAME TO", "AS"])? == "RENAME TO" {
+                return Ok(Definition::RenameView(view, name(parser)?));
+            }
+            let (query, text) = with_text(parser, Parser::parse_query)?;
+            Ok(Definition::RedefineView { name: view, query: query.into(), text })
+        }
+        _ => {
+            let database = name(parser)?;
+            parser.require("SET")?;
+            properties(parser).map(|_| Definition::AlterDatabase(database))
+        }
+    }
+}
+
+fn alter_table(parser: &mut Parser) -> Parse<Definition> {
     let (if_exists, table) = (parser.take("IF EXISTS"), name(parser)?);
     let change =
         match parser.require_any(&["ADD", "MODIFY", "DROP", "RENAME TO", "RENAME", "SET", "RESET"])? {

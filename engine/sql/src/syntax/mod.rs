@@ -11,6 +11,7 @@ mod hints;
 mod json;
 mod parse;
 mod respell;
+mod show;
 mod statement;
 mod tokens;
 mod tree;

@@ -6,12 +6,10 @@ use sqlparser::tokenizer::Token;
 
 use super::cursor::{Cursor, Parse, is_word};
 use super::dialect::QUERY_WORDS;
-use super::{Definition, Insert, Name, Property, Span, Statement, ddl};
+use super::{Definition, Insert, Name, Property, Replacement, Span, Statement, ddl, show};
 
-const UNSUPPORTED: &[&str] = &[
-    "ADD", "ANALYZE", "CALL", "COMPILE", "DELETE", "DESC", "DESCRIBE", "EXPLAIN", "LOAD", "MERGE", "REMOVE",
-    "REPLACE", "SHOW", "STOP", "TRUNCATE", "UNLOAD", "UPDATE",
-];
+const UNSUPPORTED: &[&str] =
+    &["ADD", "ANALYZE", "CALL", "COMPILE", "DELETE", "MERGE", "REMOVE", "STOP", "TRUNCATE", "UPDATE"];
 
 pub fn script(parser: &mut Parser) -> Parse<Vec<(Statement, Span)>> {
     let mut statements = Vec::new();
@@ -55,7 +53,25 @@ fn statement(parser: &mut Parser) -> Parse<Statement> {
     if let Some(word) = UNSUPPORTED.iter().find(|word| parser.sees(word)) {
         return parser.refuse(&format!("the statement {word} is not supported"), "docs/sql.md lists what is");
     }
-    match parser.take_any(&["CREATE", "DROP", "ALTER", "USE CATALOG", "USE", "SET", "RESET"]) {
+    if let Some(show) = show::statement(parser)? {
+        return Ok(Statement::Show(show));
+    }
+    if parser.take_any(&["LOAD MODULE", "UNLOAD MODULE", "USE MODULES"]).is_some() {
+        return Ok(Statement::Define(Definition::Modules(parser.parse_comma_separated(identifier)?)));
+    }
+    match parser.take_any(&[
+        "EXPLAIN",
+        "CREATE",
+        "REPLACE",
+        "DROP",
+        "ALTER",
+        "USE CATALOG",
+        "USE",
+        "SET",
+        "RESET",
+    ]) {
+        Some("EXPLAIN") => explained(parser).map(|explained| Statement::Explain(explained.into())),
+        Some("REPLACE") => ddl::replace(parser, Replacement::Always),
         Some("CREATE") => ddl::create(parser),
         Some("DROP") => ddl::drop(parser).map(Statement::Define),
         Some("ALTER") => ddl::alter(parser).map(Statement::Define),
@@ -67,6 +83,19 @@ fn statement(parser: &mut Parser) -> Parse<Statement> {
         }
         Some(_) => Ok(Statement::Reset(Some(parser.string()?))),
         None => parser.wanted("a statement, such as CREATE TABLE, INSERT or SELECT"),
+    }
+}
+
+fn explained(parser: &mut Parser) -> Parse<Statement> {
+    parser.take("PLAN FOR");
+    if parser.take_any(&["EXECUTE STATEMENT SET BEGIN", "STATEMENT SET BEGIN"]).is_some() {
+        statement_set(parser)
+    } else if parser.sees("INSERT") {
+        Ok(Statement::Insert(vec![insert(parser)?]))
+    } else if sees_query(parser, 0) {
+        Ok(Statement::Query(parser.parse_query()?))
+    } else {
+        parser.wanted("a query, INSERT or STATEMENT SET")
     }
 }
 

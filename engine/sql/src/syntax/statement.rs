@@ -18,18 +18,102 @@ pub enum Statement {
     Reset(Option<String>),
     /// One `INSERT`, or a statement set.
     Insert(Vec<Insert>),
-    CreateTableAs(Creation, TableBody, Box<Query>),
+    CreateTableAs(TableAs),
     Query(Box<Query>),
+    Show(Show),
+    /// Of a query or an `Insert`.
+    Explain(Box<Statement>),
+}
+
+pub struct TableAs {
+    pub creation: Creation,
+    pub replacement: Replacement,
+    pub body: TableBody,
+    /// The query's columns as the table is to have them, if they are listed without types.
+    pub order: Vec<Ident>,
+    pub query: Box<Query>,
+}
+
+/// Whether a new table takes the place of one with its name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Replacement {
+    Never,
+    IfExists,
+    Always,
+}
+
+/// `SHOW` or `DESCRIBE`.
+pub struct Show {
+    pub subject: Subject,
+    pub filter: Option<NameFilter>,
+}
+
+pub enum Subject {
+    Catalogs,
+    CurrentCatalog,
+    /// Of this catalog, or else of the current one.
+    Databases(Option<Ident>),
+    CurrentDatabase,
+    /// Of this database, or if there is no name, of the current one. As in Flink, views count as tables.
+    Objects(ObjectKind, Vec<Ident>),
+    Columns(Name),
+    Creation(Name),
+    Functions,
+    Modules,
+}
+
+pub struct NameFilter {
+    pub is_negated: bool,
+    /// `LIKE` or `ILIKE`.
+    pub operator: &'static str,
+    pub pattern: String,
 }
 
 /// A statement that changes only the catalog.
 pub enum Definition {
     Table(Creation, TableBody, Option<Like>),
-    View { creation: Creation, columns: Vec<Ident>, query: Rc<Query> },
+    View {
+        creation: Creation,
+        columns: Vec<Ident>,
+        query: Rc<Query>,
+        text: Span,
+    },
     Database(Creation),
-    Drop { kind: ObjectKind, name: Name, temporary: bool, if_exists: bool },
-    DropDatabase { name: Name, if_exists: bool, cascade: bool },
-    Alter { name: Name, if_exists: bool, change: Alteration },
+    Catalog {
+        name: Ident,
+        if_not_exists: bool,
+        options: Vec<Property>,
+    },
+    DropCatalog {
+        name: Ident,
+        if_exists: bool,
+    },
+    RenameView(Name, Name),
+    RedefineView {
+        name: Name,
+        query: Rc<Query>,
+        text: Span,
+    },
+    /// A database's properties are comments, so this only checks that it exists.
+    AlterDatabase(Name),
+    /// `LOAD`, `UNLOAD` or `USE` of modules.
+    Modules(Vec<Ident>),
+    Drop {
+        kind: ObjectKind,
+        name: Name,
+        temporary: bool,
+        if_exists: bool,
+    },
+    DropDatabase {
+        name: Name,
+        if_exists: bool,
+        cascade: bool,
+    },
+    Alter {
+        name: Name,
+        if_exists: bool,
+        change: Alteration,
+    },
     UseDatabase(Name),
     UseCatalog(Ident),
 }
@@ -74,14 +158,21 @@ pub struct ColumnDefinition {
 #[derive(Clone)]
 pub enum ColumnKind {
     Physical(Type),
-    Metadata { ty: Type, key: Option<String>, is_virtual: bool },
-    Computed(Rc<Expr>),
+    Metadata {
+        ty: Type,
+        key: Option<String>,
+        is_virtual: bool,
+    },
+    /// With the expression's place in the script.
+    Computed(Rc<Expr>, Span),
 }
 
 #[derive(Clone)]
 pub struct WatermarkDefinition {
     pub column: Ident,
     pub expr: Rc<Expr>,
+    /// The expression's place in the script.
+    pub text: Span,
 }
 
 #[derive(Clone)]

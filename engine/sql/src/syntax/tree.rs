@@ -168,9 +168,22 @@ pub fn idents(name: &ObjectName) -> Vec<Ident> {
     name.0.iter().filter_map(|part| part.as_ident().cloned()).collect()
 }
 
-/// In upper case.
+/// In upper case. Within JDBC's `{fn ...}`, some functions go by other names.
 pub fn function_name(function: &Function) -> String {
-    idents(&function.name).iter().map(|part| part.value.to_uppercase()).collect::<Vec<_>>().join(".")
+    const JDBC_NAMES: [(&str, &str); 8] = [
+        ("UCASE", "UPPER"),
+        ("LCASE", "LOWER"),
+        ("LENGTH", "CHAR_LENGTH"),
+        ("CHAR", "CHR"),
+        ("LOG", "LN"),
+        ("CURDATE", "CURRENT_DATE"),
+        ("CURTIME", "LOCALTIME"),
+        ("DATABASE", "CURRENT_DATABASE"),
+    ];
+    let name =
+        idents(&function.name).iter().map(|part| part.value.to_uppercase()).collect::<Vec<_>>().join(".");
+    let escaped = JDBC_NAMES.iter().find(|(jdbc, _)| function.uses_odbc_syntax && *jdbc == name);
+    escaped.map_or(name, |(_, own)| (*own).to_owned())
 }
 
 pub fn arguments(function: &Function) -> &[FunctionArg] {

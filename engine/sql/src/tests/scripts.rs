@@ -36,6 +36,15 @@ fn result_columns() {
             "CREATE TABLE n (k BIGINT, a DATE) WITH ('connector' = 'test') AS SELECT s, k FROM t",
             "(a DATE, s STRING, k BIGINT)",
         ),
+        ("CREATE TABLE n (v, k) WITH ('connector' = 'test') AS SELECT * FROM o", "(v BIGINT, k INT)"),
+        ("REPLACE TABLE o WITH ('connector' = 'test') AS SELECT v FROM o", "(v BIGINT)"),
+        ("CREATE VIEW v (a) AS SELECT 1; ALTER VIEW v AS SELECT k FROM o; ALTER VIEW v RENAME TO w; SELECT * FROM w", "(k INT)"),
+        (
+            "CREATE CATALOG c WITH ('type' = 'generic_in_memory'); CREATE VIEW c.`default`.o AS SELECT v FROM o;
+             USE CATALOG c; SELECT * FROM o",
+            "(v BIGINT)",
+        ),
+        ("SELECT * FROM TO_CHANGELOG(TABLE o)", "(op STRING NOT NULL, k INT, v BIGINT)"),
     ];
     for (sql, expected) in cases {
         assert_eq!(written(&plan(sql)), expected, "{sql}");
@@ -50,6 +59,10 @@ fn settings_follow_the_script() {
     let planned = planned(&script);
     let all = [&planned.settings].into_iter().chain(planned.statements.iter().map(|each| &each.settings));
     assert_eq!(all.map(|settings| settings.get(&PARALLELISM).get()).collect::<Vec<_>>(), [3, 3, 2]);
+    assert_eq!(
+        plan("SHOW TABLES; SET 'parallelism.default' = '3'; SELECT 1").settings.get(&PARALLELISM).get(),
+        3
+    );
     assert_eq!(plan("SET 'table.dml-sync' = 'true'; SELECT /*+ BROADCAST(t) */ 1").notices.len(), 2);
 }
 
