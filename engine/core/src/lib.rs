@@ -26,5 +26,5 @@ pub use options::{ByteSize, FromOption, Options, choose};
 pub use secret::Secret;
 pub use settings::Settings;
 pub use suggest::{did_you_mean, nearest};
-pub use types::{Field, MAX_LENGTH, Type, TypeKind, ticks_per_second};
+pub use types::{Field, MAX_LENGTH, Opaque, Type, TypeKind, ticks_per_second};
 pub use watermark::Watermark;

@@ -15,6 +15,7 @@
 //! | `ARRAY` | `ListArray` | |
 //! | `MAP`, `MULTISET` | `ListArray` of `key`, `value` structs, since Flink allows a NULL key | |
 //! | `ROW` | `StructArray`, with children named by position | |
+//! | `BITMAP`, `VARIANT` | as a `ROW` of one field; see [`Opaque`] | |
 //!
 //! Every Arrow field is nullable, so types that differ only in names or nullability share their arrays.
 
@@ -74,6 +75,47 @@ pub struct Field {
 impl Field {
     pub fn new(name: impl Into<String>, ty: Type) -> Self {
         Self { name: name.into(), ty }
+    }
+}
+
+/// A type that only its own functions look into. To all else it is a `ROW` of one field with a reserved name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Opaque {
+    /// A Roaring bitmap in its portable form.
+    Bitmap,
+    /// JSON, compact and with sorted keys.
+    Variant,
+}
+
+impl Opaque {
+    pub const ALL: [Self; 2] = [Self::Bitmap, Self::Variant];
+
+    pub fn name(self) -> &'static str {
+        &self.field_name()[1..]
+    }
+
+    pub fn field_name(self) -> &'static str {
+        match self {
+            Self::Bitmap => "$BITMAP",
+            Self::Variant => "$VARIANT",
+        }
+    }
+
+    pub fn contents(self) -> TypeKind {
+        match self {
+            Self::Bitmap => TypeKind::BYTES,
+            Self::Variant => TypeKind::STRING,
+        }
+    }
+
+    pub fn kind(self) -> TypeKind {
+        TypeKind::Row([Field::new(self.field_name(), self.contents().not_null())].into())
+    }
+
+    pub fn of(kind: &TypeKind) -> Option<Self> {
+        let TypeKind::Row(fields) = kind else { return None };
+        let [field] = &fields[..] else { return None };
+        Self::ALL.into_iter().find(|each| field.name == each.field_name() && field.ty.kind == each.contents())
     }
 }
 
@@ -213,6 +255,7 @@ impl fmt::Display for TypeKind {
             Self::Array(item) => write!(f, "ARRAY<{item}>"),
             Self::Map(key, value) => write!(f, "MAP<{key}, {value}>"),
             Self::Multiset(item) => write!(f, "MULTISET<{item}>"),
+            _ if let Some(opaque) = Opaque::of(self) => f.write_str(opaque.name()),
             Self::Row(fields) => {
                 let fields: Vec<_> =
                     fields.iter().map(|field| format!("`{}` {}", field.name, field.ty)).collect();

@@ -6,10 +6,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-use freshet_core::{Error, Result, TypeKind, did_you_mean};
+use freshet_core::{Error, Opaque, Result, TypeKind, did_you_mean};
 
 use crate::call::Call;
-use crate::library::{NOT_SUPPORTED, SECTIONS};
+use crate::library::SECTIONS;
 use crate::{Builder, Expr};
 
 pub(crate) struct Function {
@@ -80,8 +80,8 @@ fn belongs(kind: &TypeKind, class: &str) -> bool {
         "INTERVAL" => matches!(kind, IntervalMonths | IntervalMillis),
         "ARRAY" => matches!(kind, Array(_)),
         "MAP" => matches!(kind, Map(..) | Multiset(_)),
-        "ROW" => matches!(kind, Row(_)),
-        _ => class == "ANY",
+        "ROW" => matches!(kind, Row(_)) && Opaque::of(kind).is_none(),
+        _ => class == "ANY" || Opaque::of(kind).is_some_and(|opaque| opaque.name() == class),
     }
 }
 
@@ -99,7 +99,7 @@ fn type_named(name: &str) -> Option<TypeKind> {
         "TIMESTAMP(3)" | "DATETIME" => TypeKind::Timestamp(3),
         "TIMESTAMP_LTZ(3)" => TypeKind::TimestampLtz(3),
         "ARRAY<STRING>" => TypeKind::Array(Arc::new(TypeKind::STRING.nullable())),
-        _ => return None,
+        _ => Opaque::ALL.into_iter().find(|opaque| opaque.name() == name)?.kind(),
     })
 }
 
@@ -143,13 +143,9 @@ pub(crate) fn bind(builder: &Builder, name: &str, args: Vec<Expr>) -> Result<Exp
 }
 
 fn unknown(name: &str) -> Error {
-    let refused = NOT_SUPPORTED.iter().find(|(names, _)| names.contains(&name));
-    match refused {
-        Some((_, reason)) => Error::user(format!("{name} is not supported")).with_hint(*reason),
-        None => Error::user(format!("unknown function '{name}'"))
-            .with_hint("docs/functions.md lists them all")
-            .with_hint(did_you_mean(name, names())),
-    }
+    Error::user(format!("unknown function '{name}'"))
+        .with_hint("docs/functions.md lists them all")
+        .with_hint(did_you_mean(name, names()))
 }
 
 /// The tables of `docs/functions.md`.
@@ -167,10 +163,6 @@ pub(crate) fn reference() -> String {
             ];
             page += &format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|")).join(" | "));
         }
-    }
-    page += "\n## Not supported\n\n| Function | Reason |\n|---|---|\n";
-    for (names, reason) in NOT_SUPPORTED {
-        page += &format!("| `{}` | {reason} |\n", names.join("`, `"));
     }
     page
 }

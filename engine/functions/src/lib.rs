@@ -49,6 +49,7 @@
 //! keeps the name above, except that `n + a` with an interval `n` becomes `a + n`. An implied cast is a call named
 //! `CAST`, and the two sides of a comparison have the same Arrow type unless they are exact numbers too wide for one.
 
+pub mod bitmap;
 mod builder;
 mod call;
 mod cast;

@@ -6,7 +6,7 @@ mod text;
 
 use std::sync::Arc;
 
-use freshet_core::{Error, Field, Result, Type, TypeKind};
+use freshet_core::{Error, Field, Opaque, Result, Type, TypeKind};
 
 pub(crate) use text::{TextStyle, enclose};
 
@@ -55,6 +55,9 @@ fn convert(builder: &Builder, value: Expr, to: &TypeKind, on_failure: OnFailure)
     let ty = Type { kind: to.clone(), nullable: value.ty().nullable };
     let name = if on_failure == OnFailure::Error { "CAST" } else { "TRY_CAST" };
     let call = Call::new(builder, name, vec![value]).returning(to.clone());
+    if Opaque::of(&from) != Opaque::of(to) && !to.is_string() {
+        return Err(impossible(&from, to));
+    }
     if is_same_storage(&from, to) {
         return call.columns(ty, false, |args| args.array(0));
     }

@@ -2,9 +2,10 @@
 
 use std::io::Write;
 
-use freshet_core::TypeKind;
 use freshet_core::text::{self, Fraction};
+use freshet_core::{Opaque, TypeKind};
 
+use crate::bitmap;
 use crate::coerce::entry_types;
 use crate::kernel::Cell;
 use crate::time::Zone;
@@ -34,7 +35,11 @@ impl TextStyle {
             }
             TypeKind::Date => text::write_date(out, cell.int() as i32),
             TypeKind::Time(precision) => {
-                text::write_time(out, cell.int() as i32, *precision, Fraction::Padded)
+                text::write_time(out, cell.int() as i32, *precision, Fraction::Padded);
+                // Unlike a timestamp's, its fraction ends with the last digit that counts, or else with the first.
+                while *precision > 0 && matches!(out[..], [.., b'0'..=b'9', b'0']) {
+                    out.pop();
+                }
             }
             TypeKind::Timestamp(precision) => {
                 text::write_timestamp(out, cell.units(), *precision, Fraction::Padded)
@@ -60,6 +65,12 @@ impl TextStyle {
                     out.push(b'=');
                     self.write(out, entry.field(1), &value.kind);
                 });
+            }
+            _ if Opaque::of(kind) == Some(Opaque::Variant) => out.extend(cell.field(0).bytes()),
+            _ if Opaque::of(kind).is_some()
+                && let Ok(numbers) = bitmap::read(cell.field(0).bytes()) =>
+            {
+                enclose(out, *b"{}", ",", numbers, |out, number| text::write_integer(out, number.into()))
             }
             TypeKind::Row(fields) => {
                 let separator = if self.legacy { "," } else { ", " };

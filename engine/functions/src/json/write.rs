@@ -5,12 +5,13 @@ use std::io::Write;
 
 use base64::display::Base64Display;
 use base64::engine::general_purpose::STANDARD;
-use freshet_core::TypeKind;
 use freshet_core::text::{self, Fraction};
+use freshet_core::{Opaque, TypeKind};
 
 use super::{Json, Kind};
 use crate::cast::{TextStyle, enclose};
 use crate::coerce::entry_types;
+use crate::decimal::MAX_PRECISION;
 use crate::kernel::Cell;
 
 fn write_string(out: &mut Vec<u8>, text: &str) {
@@ -45,6 +46,35 @@ pub(crate) fn write_json(out: &mut Vec<u8>, json: Json) {
     }
 }
 
+/// A `VARIANT`'s contents. Gives `None` if a key repeats that may not.
+pub(crate) fn write_variant(out: &mut Vec<u8>, json: Json, keys_may_repeat: bool) -> Option<()> {
+    let (mut is_valid, mut written) = (true, 0);
+    let child = |out: &mut Vec<u8>, child| {
+        is_valid &= write_variant(out, child, keys_may_repeat).is_some();
+        written += 1;
+    };
+    match json.kind() {
+        Kind::Array => enclose(out, *b"[]", ",", json.elements(), child),
+        Kind::Object => write_object(out, json.members(), child),
+        Kind::Number => write_variant_number(out, json.raw())?,
+        _ => write_json(out, json),
+    }
+    (is_valid && (keys_may_repeat || written == json.children().count())).then_some(())
+}
+
+/// A number that fits a `DECIMAL` loses only its trailing zeros. Any other is a `DOUBLE`.
+fn write_variant_number(out: &mut Vec<u8>, number: &str) -> Option<()> {
+    let digits = number.trim_start_matches(['-', '0']).bytes().filter(u8::is_ascii_digit).count();
+    if number.contains(['e', 'E']) || digits > MAX_PRECISION.into() {
+        text::write_double(out, text::parse_double(number.as_bytes()).filter(|value| value.is_finite())?);
+    } else {
+        let short =
+            if number.contains('.') { number.trim_end_matches('0').trim_end_matches('.') } else { number };
+        out.extend(if short == "-0" { "0" } else { short }.bytes());
+    }
+    Some(())
+}
+
 /// As [`write_json`], but a string goes without its quotes.
 pub(crate) fn write_plain(out: &mut Vec<u8>, json: Json) {
     match json.string() {
@@ -76,6 +106,8 @@ pub(crate) fn write_cell(out: &mut Vec<u8>, cell: Cell, kind: &TypeKind) {
                 write_cell(out, cell, &value.kind)
             });
         }
+        _ if Opaque::of(kind) == Some(Opaque::Variant) => out.extend(cell.field(0).bytes()),
+        _ if Opaque::of(kind).is_some() => write_cell(out, cell.field(0), &TypeKind::BYTES),
         TypeKind::Row(fields) => {
             let members = fields
                 .iter()

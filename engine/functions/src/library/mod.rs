@@ -10,6 +10,7 @@ mod logic;
 mod matching;
 mod math;
 mod network;
+mod opaque;
 mod printf;
 mod strings;
 mod temporal;
@@ -34,25 +35,6 @@ pub(crate) static SECTIONS: &[(&str, &[&[Function]])] = &[
     ("Time", &[temporal::FUNCTIONS, time_text::FUNCTIONS]),
     ("Arrays, maps and rows", &[values::FUNCTIONS, collections::FUNCTIONS]),
     ("JSON", &[json::FUNCTIONS]),
-];
-
-/// Flink's functions that are refused by name, and why.
-pub(crate) static NOT_SUPPORTED: &[(&[&str], &str)] = &[
-    (&["PARSE_JSON", "TRY_PARSE_JSON"], "there is no VARIANT type; keep JSON as STRING and use JSON_VALUE"),
-    (&["OBJECT_OF", "OBJECT_UPDATE"], "structured types name Java classes; use ROW"),
-    (
-        &[
-            "BITMAP_AND",
-            "BITMAP_ANDNOT",
-            "BITMAP_BUILD",
-            "BITMAP_CARDINALITY",
-            "BITMAP_FROM_BYTES",
-            "BITMAP_OR",
-            "BITMAP_TO_ARRAY",
-            "BITMAP_TO_BYTES",
-            "BITMAP_TO_STRING",
-            "BITMAP_XOR",
-        ],
-        "there is no BITMAP type; use ARRAY<INT> or COUNT(DISTINCT ...)",
-    ),
+    ("Variants", &[opaque::VARIANTS]),
+    ("Bitmaps", &[opaque::BITMAPS]),
 ];

@@ -20,6 +20,16 @@ pub(super) static FUNCTIONS: &[Function] = &[
         .written("MAP[key, value, ...]"),
     define("ROW(ANY field...) -> ROW", "Fields are named `EXPR$0`, `EXPR$1`, ...; `CAST` renames them.", row)
         .written("ROW(a, b, ...)"),
+    define(
+        "OBJECT_OF(STRING class[, ANY name, ANY value...]) -> ROW",
+        "A row with these fields. The Java class plays no part.",
+        |call| with_fields(&call, Vec::new()),
+    ),
+    define(
+        "OBJECT_UPDATE(ROW a, STRING name, ANY value...) -> ROW",
+        "With other values in these fields.",
+        update,
+    ),
     define("ITEM(ARRAY a, INT position) -> T", "Counts from 1. NULL beyond the array.", element)
         .written("array[position]"),
     define("ITEM(MAP a, ANY key) -> T", "NULL for a missing key.", lookup).written("map[key]"),
@@ -117,6 +127,38 @@ fn row(call: Call) -> Result<Expr> {
         let columns = (0..children.len()).map(|field| args.array(field)).collect::<Result<_>>()?;
         Ok(Arc::new(StructArray::try_new(children.clone(), columns, None)?))
     })
+}
+
+/// The row of `fields`, and of the names and values that follow the call's first argument.
+fn with_fields(call: &Call, mut fields: Vec<(String, Expr)>) -> Result<Expr> {
+    let mut given = std::collections::HashSet::new();
+    for position in (1..call.args.len()).step_by(2) {
+        let name = call.literal(position).and_then(Literal::as_str).filter(|name| given.insert(*name));
+        let (Some(name), Some(value)) = (name, call.args.get(position + 1)) else {
+            return Err(Error::user(format!(
+                "{} takes constant names, each once and with a value",
+                call.name
+            )));
+        };
+        match fields.iter_mut().find(|(known, _)| known == name) {
+            Some((_, old)) => *old = value.clone(),
+            None => fields.push((name.to_owned(), value.clone())),
+        }
+    }
+    let kind =
+        TypeKind::Row(fields.iter().map(|(name, value)| Field::new(name, value.ty().clone())).collect());
+    let values = call.builder.call("ROW", fields.into_iter().map(|(_, value)| value).collect())?;
+    crate::cast::retype(call.builder, values, &kind)
+}
+
+fn update(call: Call) -> Result<Expr> {
+    let (builder, TypeKind::Row(fields)) = (call.builder, call.kind(0)) else { return Err(call.mismatch()) };
+    for name in call.args.iter().skip(1).step_by(2) {
+        builder.call("ITEM", vec![call.arg(0), name.clone()])?;
+    }
+    let old = |field: &Field| Ok((field.name.clone(), builder.field(call.arg(0), &field.name)?));
+    let updated = with_fields(&call, fields.iter().map(old).collect::<Result<_>>()?)?;
+    builder.call("CASE", vec![builder.call("IS NOT NULL", vec![call.arg(0)])?, updated])
 }
 
 fn element(call: Call) -> Result<Expr> {

@@ -19,7 +19,8 @@ const VALUES: &str = "NULL; NULL::INT; NULL::STRING; TRUE; 0; -1; 2; 9; -128::TI
     '{\"a\": [1e999999999, -0, \"\\ud800\"]}'; x'ff'; DATE '0001-01-01'; TIME '23:59:59.999'; \
     TIMESTAMP '9999-12-31 23:59:59.999999999'; DATE '0000-01-01'::LTZ_7; \
     TIMESTAMP '9999-12-31 23:59:59'::LTZ_3; MONTH '2147483647'; \
-    DAY '-99999999999'; ARRAY(NULL); ARRAY(1, NULL); ARRAY('a'); MAP('a', NULL); MAP(1, 2); ROW(1, NULL)";
+    DAY '-99999999999'; ARRAY(NULL); ARRAY(1, NULL); ARRAY('a'); MAP('a', NULL); MAP(1, 2); ROW(1, NULL); \
+    BITMAP_BUILD(ARRAY(-1, 0)); PARSE_JSON('[{}]')";
 
 fn values(builder: &Builder) -> Vec<Expr> {
     let mut values: Vec<_> =

@@ -27,6 +27,14 @@ pub enum AggregateFunction {
     Collect,
     JsonArrayAgg,
     JsonObjectAgg,
+    BitmapBuildAgg,
+    BitmapBuildCardinalityAgg,
+    BitmapAndAgg,
+    BitmapAndCardinalityAgg,
+    BitmapOrAgg,
+    BitmapOrCardinalityAgg,
+    BitmapXorAgg,
+    BitmapXorCardinalityAgg,
 }
 
 impl AggregateFunction {

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use freshet_core::{Changelog, Result, Type, TypeKind};
+use freshet_core::{Changelog, Opaque, Result, Type, TypeKind};
 use freshet_functions::{Builder, Expr};
 
 use super::AggregateFunction as Function;
 use super::accumulator::{
-    Accumulator, Count, Pick, Spread, Take, Total, bag, lists, pick, sequence, sum, variance,
+    Accumulator, Count, Pick, Spread, Take, Total, bag, bitmaps, lists, pick, sequence, sum, variance,
 };
 
 pub struct Definition {
@@ -232,6 +232,78 @@ pub const DEFINITIONS: &[Definition] = &[
         may_keep_nulls: true,
         ..COLLECTS
     },
+    Definition {
+        function: Function::BitmapBuildAgg,
+        usage: "BITMAP_BUILD_AGG(int)",
+        doc: "The bitmap of the numbers.",
+        ty: |operands| takes_ints(operands, Opaque::Bitmap.kind()),
+        accumulator: |call| bag(call.operands, Take::All, |lists| bitmaps::whole(bitmaps::build(&lists))),
+        operands: int_operand,
+        ..COLLECTS
+    },
+    Definition {
+        function: Function::BitmapBuildCardinalityAgg,
+        usage: "BITMAP_BUILD_CARDINALITY_AGG(int)",
+        doc: "How many those are.",
+        ty: |operands| takes_ints(operands, TypeKind::BigInt),
+        accumulator: |call| bag(call.operands, Take::All, |lists| bitmaps::sizes(bitmaps::build(&lists))),
+        operands: int_operand,
+        ..COLLECTS
+    },
+    Definition {
+        function: Function::BitmapAndAgg,
+        usage: "BITMAP_AND_AGG(bitmap)",
+        doc: "The numbers that are in every bitmap.",
+        ty: |operands| takes_bitmaps(operands, Opaque::Bitmap.kind()),
+        accumulator: |call| bag(call.operands, Take::All, |lists| bitmaps::whole(bitmaps::and(&lists)?)),
+
+        ..COLLECTS
+    },
+    Definition {
+        function: Function::BitmapAndCardinalityAgg,
+        usage: "BITMAP_AND_CARDINALITY_AGG(bitmap)",
+        doc: "How many those are.",
+        ty: |operands| takes_bitmaps(operands, TypeKind::BigInt),
+        accumulator: |call| bag(call.operands, Take::All, |lists| bitmaps::sizes(bitmaps::and(&lists)?)),
+
+        ..COLLECTS
+    },
+    Definition {
+        function: Function::BitmapOrAgg,
+        usage: "BITMAP_OR_AGG(bitmap)",
+        doc: "The numbers that are in any bitmap.",
+        ty: |operands| takes_bitmaps(operands, Opaque::Bitmap.kind()),
+        accumulator: |call| bag(call.operands, Take::All, |lists| bitmaps::whole(bitmaps::or(&lists)?)),
+
+        ..COLLECTS
+    },
+    Definition {
+        function: Function::BitmapOrCardinalityAgg,
+        usage: "BITMAP_OR_CARDINALITY_AGG(bitmap)",
+        doc: "How many those are.",
+        ty: |operands| takes_bitmaps(operands, TypeKind::BigInt),
+        accumulator: |call| bag(call.operands, Take::All, |lists| bitmaps::sizes(bitmaps::or(&lists)?)),
+
+        ..COLLECTS
+    },
+    Definition {
+        function: Function::BitmapXorAgg,
+        usage: "BITMAP_XOR_AGG(bitmap)",
+        doc: "The numbers that are in an odd number of the bitmaps.",
+        ty: |operands| takes_bitmaps(operands, Opaque::Bitmap.kind()),
+        accumulator: |call| bag(call.operands, Take::All, |lists| bitmaps::whole(bitmaps::xor(&lists)?)),
+
+        ..COLLECTS
+    },
+    Definition {
+        function: Function::BitmapXorCardinalityAgg,
+        usage: "BITMAP_XOR_CARDINALITY_AGG(bitmap)",
+        doc: "How many those are.",
+        ty: |operands| takes_bitmaps(operands, TypeKind::BigInt),
+        accumulator: |call| bag(call.operands, Take::All, |lists| bitmaps::sizes(bitmaps::xor(&lists)?)),
+
+        ..COLLECTS
+    },
 ];
 
 impl Setup<'_> {
@@ -267,6 +339,18 @@ fn number_type(operands: &[Type], least_scale: u8) -> Option<Type> {
         }
         kind => kind.nullable(),
     })
+}
+
+fn int_operand(call: &Written) -> Option<Result<Vec<Expr>>> {
+    Some(call.builder.assign(only(call.arguments)?.clone(), &TypeKind::Int).map(|number| vec![number]))
+}
+
+fn takes_ints(operands: &[Type], result: TypeKind) -> Option<Type> {
+    (only(operands)?.kind == TypeKind::Int).then_some(result.nullable())
+}
+
+fn takes_bitmaps(operands: &[Type], result: TypeKind) -> Option<Type> {
+    (Opaque::of(&only(operands)?.kind)? == Opaque::Bitmap).then_some(result.nullable())
 }
 
 /// To skip NULLs, a second operand is NULL where the value is.

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use freshet_core::{Field, MAX_LENGTH, Type, TypeKind};
+use freshet_core::{Field, MAX_LENGTH, Opaque, Type, TypeKind};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
@@ -46,6 +46,9 @@ const NAMES: &[&str] = &[
     "MULTISET",
     "MAP",
     "ROW",
+    "STRUCTURED",
+    "BITMAP",
+    "VARIANT",
 ];
 
 pub fn data_type(parser: &mut Parser) -> Parse<Type> {
@@ -103,7 +106,17 @@ fn kind(parser: &mut Parser, depth: usize) -> Parse<TypeKind> {
             "YEAR" | "QUARTER" | "MONTH" => TypeKind::IntervalMonths,
             _ => TypeKind::IntervalMillis,
         },
-        "ROW" => row(parser, depth)?,
+        "ROW" if parser.consume_token(&Token::LParen) => row(parser, depth, &Token::RParen)?,
+        "ROW" | "STRUCTURED" => {
+            parser.expect_token(&Token::Lt)?;
+            if name == "STRUCTURED" {
+                parser.string()?;
+                parser.expect_token(&Token::Comma)?;
+            }
+            row(parser, depth, &Token::Gt)?
+        }
+        "BITMAP" => Opaque::Bitmap.kind(),
+        "VARIANT" => Opaque::Variant.kind(),
         _ => collection(parser, name, depth)?,
     })
 }
@@ -158,7 +171,8 @@ fn interval_unit(parser: &mut Parser) -> Parse<&'static str> {
     Ok(unit)
 }
 
-fn row(parser: &mut Parser, depth: usize) -> Parse<TypeKind> {
+/// The fields, and the bracket after them.
+fn row(parser: &mut Parser, depth: usize, close: &Token) -> Parse<TypeKind> {
     let mut names = std::collections::HashSet::new();
     let field = |parser: &mut Parser| {
         let name = identifier(parser)?.value;
@@ -173,15 +187,12 @@ fn row(parser: &mut Parser, depth: usize) -> Parse<TypeKind> {
         super::ddl::skip_comment(parser)?;
         Ok(Field::new(name, ty))
     };
-    let (open, close) = if parser.sees_token(&Token::LParen) {
-        (Token::LParen, Token::RParen)
-    } else {
-        (Token::Lt, Token::Gt)
-    };
-    let fields = parser.list_between(&open, &close, field)?;
+    let fields = parser.parse_comma_separated0(field, close.clone())?;
     if fields.is_empty() {
-        parser.prev_token();
         return parser.wanted("a field");
+    }
+    if !parser.consume_token(close) {
+        return parser.wanted(&format!("',' or '{close}'"));
     }
     Ok(TypeKind::Row(fields.into()))
 }

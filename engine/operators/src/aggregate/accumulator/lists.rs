@@ -21,7 +21,7 @@ pub struct Lists {
 }
 
 impl Lists {
-    fn groups(&self) -> impl Iterator<Item = Range<usize>> {
+    pub fn groups(&self) -> impl Iterator<Item = Range<usize>> {
         self.offsets.windows(2).map(|bounds| bounds[0] as usize..bounds[1] as usize)
     }
 

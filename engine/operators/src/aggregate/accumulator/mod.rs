@@ -1,5 +1,6 @@
 //! Accumulators: for one aggregate call, a typed vector with a cell for each group.
 
+pub(super) mod bitmaps;
 mod collection;
 mod count;
 mod float;
