@@ -108,14 +108,17 @@ impl Binder<'_> {
             }
             fields.push(Field::new(name, ty));
         }
-        Ok(Relation::new(self.graph.add(Values { rows: rows.into(), fields }, Vec::new()), names))
+        Ok(Relation::new(
+            self.graph.add(Values { rows: rows.into(), fields, is_report: false }, Vec::new()),
+            names,
+        ))
     }
 
     /// What a `SELECT` without `FROM` selects from.
     pub(super) fn one_empty_row(&mut self) -> Relation {
         let rows: [Vec<Expr>; 1] = [Vec::new()];
         Relation::new(
-            self.graph.add(Values { rows: rows.into(), fields: Vec::new() }, Vec::new()),
+            self.graph.add(Values { rows: rows.into(), fields: Vec::new(), is_report: false }, Vec::new()),
             Vec::new(),
         )
     }

@@ -38,7 +38,10 @@ impl Binder<'_> {
         let cell = |text: &String| self.builder.assign(Expr::string(text), &TypeKind::STRING);
         let rows = rows.map(|row| row.iter().map(cell).collect()).collect::<Result<_>>()?;
         let fields = names.map(|name| Field::new(name, TypeKind::STRING.not_null())).into();
-        Ok(Relation::new(self.graph.add(Values { rows, fields }, Vec::new()), names.map(String::from).into()))
+        Ok(Relation::new(
+            self.graph.add(Values { rows, fields, is_report: true }, Vec::new()),
+            names.map(String::from).into(),
+        ))
     }
 
     fn subject(&mut self, subject: &Subject) -> Result<Relation> {

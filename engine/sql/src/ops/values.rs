@@ -22,6 +22,9 @@ pub struct Values {
     /// Of constant expressions.
     pub rows: Arc<[Vec<Expr>]>,
     pub fields: Vec<Field>,
+    /// The rows describe the script or its plan. They are no part of the job's identity, since a plan tells the
+    /// parallelism, and a job may resume at another.
+    pub is_report: bool,
 }
 
 impl Op for Values {
@@ -30,7 +33,7 @@ impl Op for Values {
     }
 
     fn digest(&self, digest: &mut Digest) {
-        self.rows.iter().for_each(|row| digest.exprs(row));
+        self.rows.iter().filter(|_| !self.is_report).for_each(|row| digest.exprs(row));
     }
 
     fn is_deterministic(&self) -> bool {
@@ -58,7 +61,7 @@ impl Op for Values {
 
     fn pruned(&self, Pruning { kept, .. }: &Pruning) -> Rc<dyn Op> {
         let rows = self.rows.iter().map(|row| pick(row, kept)).collect();
-        Rc::new(Self { rows, fields: pick(&self.fields, kept) })
+        Rc::new(Self { rows, fields: pick(&self.fields, kept), ..*self })
     }
 
     fn lower(&self, lowering: &mut Lowering) -> Result<Vec<Stream>> {

@@ -32,6 +32,13 @@ fn edits() {
 }
 
 #[test]
+fn a_job_that_explains_itself_resumes_at_another_parallelism() {
+    let at =
+        |count| plan(&format!("SET 'parallelism.default' = '{count}'; EXPLAIN {JOB}; {JOB}")).fingerprint();
+    assert_eq!(at(2), at(3));
+}
+
+#[test]
 fn aggregates_with_the_same_keys_have_different_names() {
     let names =
         state_names("SELECT k, SUM(v) FROM t GROUP BY k UNION ALL SELECT k, MAX(v) FROM t GROUP BY k");
