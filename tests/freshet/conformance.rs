@@ -1,12 +1,20 @@
-//! The SQL cases in `tests/conformance`, against the results that Apache Flink gave.
+//! The SQL cases in `tests/conformance` against the results that Apache Flink gave, and random queries against DuckDB.
+
+use std::process::Command;
 
 use freshet_test_support::python;
 
-fn check(arguments: &[&str]) {
+const FRESHET: &str = env!("CARGO_BIN_EXE_freshet");
+
+fn run(script: &str, arguments: &[&str]) {
     let Some(mut python) = python() else { return };
-    python.args(["-B", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/conformance/conformance.py")]);
-    let output = python.args(["check", env!("CARGO_BIN_EXE_freshet")]).args(arguments).output().unwrap();
+    python.arg("-B").arg(format!("{}/tests/conformance/{script}", env!("CARGO_MANIFEST_DIR")));
+    let output = python.args(arguments).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+}
+
+fn check(arguments: &[&str]) {
+    run("conformance.py", &[&["check", FRESHET], arguments].concat());
 }
 
 #[test]
@@ -22,4 +30,37 @@ fn every_case_passes_at_parallelism_three() {
 #[test]
 fn every_case_passes_when_killed_and_resumed_at_another_parallelism() {
     check(&["--cut", "1"]);
+}
+
+#[test]
+fn random_queries_end_equal_to_the_batch_answer() {
+    run("random_queries.py", &[FRESHET, "1", "2", "3", "4", "5", "6"]);
+}
+
+/// A case cannot hold what these print, since Flink stores none of it in a table.
+#[test]
+fn the_catalog_is_shown_without_secrets() {
+    let tables = "
+        CREATE TABLE orders (id INT PRIMARY KEY NOT ENFORCED, twice AS id * 2)
+        WITH ('connector' = 'datagen', 'number-of-rows' = '1');
+        CREATE TABLE private WITH ('password' = 'hunter2') LIKE orders;
+        CREATE VIEW large AS SELECT id FROM orders WHERE id > 9;";
+    let cases: [(&str, &[&str], &str); 6] = [
+        ("SHOW TABLES NOT LIKE 'p%'", &["large", "orders"], "private"),
+        ("SHOW VIEWS", &["large"], "orders"),
+        ("DESCRIBE orders", &["PRI(`id`)", "AS id * 2"], "datagen"),
+        ("SHOW CREATE TABLE private", &["`twice` AS id * 2", "'password' = '******'"], "hunter2"),
+        ("SHOW CREATE VIEW large", &["AS SELECT id FROM orders WHERE id > 9"], "twice"),
+        ("EXPLAIN SELECT * FROM large", &["id > 9"], "twice"),
+    ];
+    for (statement, shown, hidden) in cases {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("job.sql"), format!("{tables}{statement}")).unwrap();
+        let output = Command::new(FRESHET).args(["run", "job.sql"]).current_dir(&folder).output().unwrap();
+        let printed = String::from_utf8_lossy(&output.stdout);
+        assert!(
+            shown.iter().all(|part| printed.contains(part)) && !printed.contains(hidden),
+            "{statement}: {output:?}"
+        );
+    }
 }
