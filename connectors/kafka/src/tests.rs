@@ -42,6 +42,7 @@ fn options() {
         ("properties.bootstrap.servers=b", "not a host and a port"),
         ("properties.no.such=1", "No such configuration property"),
         ("properties.linger.ms=soon", "option 'properties.linger.ms'"),
+        ("properties.acks=0", "lost unnoticed"),
         ("properties.transactional.id=x", "sets it itself"),
         ("properties.ssl.truststore.location=x", "has no use for it"),
         ("properties.security.protocol=SSL&properties.ssl.ca.location=x", "unknown option"),

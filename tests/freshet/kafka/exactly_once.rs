@@ -5,6 +5,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use freshet_emulators::oss::{Config, Emulator};
+use freshet_test_support::jindo_library;
 use serde_json::json;
 
 use super::site::{BOUNDED, EXACTLY_ONCE, JSON, Site};
@@ -128,4 +129,29 @@ fn log_lines_reach_oss_once_through_kills() {
     });
     lines.sort_by_key(|line| (line.len(), line.clone()));
     assert_eq!(lines, (0..2500).map(|n| json!({"n": n}).to_string()).collect::<Vec<_>>());
+}
+
+/// What the service would answer is not known, so only the request and a refusal can be checked.
+#[test]
+fn log_lines_for_oss_hdfs_get_as_far_as_a_signed_request() {
+    let (Some(mut site), Some(library)) = (Site::start(&[("app-logs", 1)]), jindo_library()) else { return };
+    site.produce_numbers("app-logs", 0..10, 1);
+    site.workspace.write("server.pem", include_bytes!("stores/identity.pem"));
+    let endpoint = site.start_helper("refuser.py", &["server.pem"]);
+    let settings = defines(&[
+        ("fs.oss.jindo.buckets", "curated"),
+        ("fs.oss.jindo.library", library.to_str().unwrap()),
+        ("fs.oss.jindo.accessKeyId", "id"),
+        ("fs.oss.jindo.accessKeySecret", "secret"),
+        ("fs.oss.attempts.maximum", "0"),
+        ("restart-strategy.type", "none"),
+    ]);
+    let variables =
+        [format!("--var=brokers={}", site.address), format!("--var=oss_hdfs_endpoint={endpoint}")];
+    let sql = include_str!("../../../examples/kafka/log_lines_oss_hdfs.sql");
+    let outcome = site.workspace.start_job(sql, &[&settings[..], &variables].concat()).wait();
+    outcome.fails_with(&["'fs.oss.jindo.accessKeyId'"]);
+    let requests = fs::read_to_string(site.workspace.path("requests")).unwrap();
+    assert!(requests.starts_with("POST /curated/?dfs"), "{requests}");
+    assert!(requests.contains("OSS4-HMAC-SHA256 Credential=id/"), "{requests}");
 }

@@ -44,6 +44,14 @@ impl KafkaSink {
         if write.overwrite {
             return Err(Error::user("a Kafka topic cannot be overwritten").with_hint("use INSERT INTO"));
         }
+        if let Some(name) =
+            ["acks", "request.required.acks"].iter().find(|name| table.cluster.property(name) == Some("0"))
+        {
+            return Err(Error::user(format!(
+                "with 'properties.{name}' = '0', records could be lost unnoticed"
+            ))
+            .with_hint("set it to '1' or 'all'"));
+        }
         let is_updating = write.changelog != Changelog::InsertOnly;
         if is_updating && table.layout.changelog() == Changelog::InsertOnly {
             let format = table.layout.value.format.name();

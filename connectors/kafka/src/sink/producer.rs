@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use freshet_core::{Error, Result};
 use rdkafka::ClientContext;
-use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::config::{ClientConfig, RDKafkaLogLevel};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::message::{DeliveryResult, Message};
 use rdkafka::producer::{Producer as _, ProducerContext, ThreadedProducer};
 use tokio::sync::Notify;
 
 use super::encode::Record;
-use crate::client::{Complaints, Detached, blocking, create};
+use crate::client::{Cluster, Complaints, Detached, blocking, create};
 use crate::table::Declared;
 use crate::wire::ProducerId;
 
@@ -52,17 +52,7 @@ impl Producer {
     }
 
     fn new(table: &Declared, transactional_id: Option<String>) -> Result<Self> {
-        // As in Java, asking for fewer acknowledgements turns idempotence off.
-        let is_idempotent = table.cluster.property("acks").is_none_or(|acks| ["all", "-1"].contains(&acks));
-        let mut config = table.cluster.config(&[
-            ("enable.idempotence", if is_idempotent { "true" } else { "false" }),
-            ("max.in.flight", if is_idempotent { "5" } else { "1" }),
-            ("partitioner", "murmur2_random"),
-            ("queue.buffering.max.kbytes", "32768"),
-        ])?;
-        if table.cluster.property("max.in.flight.requests.per.connection").is_some() {
-            config.remove("max.in.flight");
-        }
+        let mut config = config(&table.cluster)?;
         if let Some(id) = transactional_id {
             // Only its statistics tell the producer's id.
             config.set("transactional.id", id).set("statistics.interval.ms", "250");
@@ -171,6 +161,28 @@ impl Producer {
     }
 }
 
+/// Without idempotence, a request that is tried again keeps its records' order only if no other is under way.
+fn config(cluster: &Cluster) -> Result<ClientConfig> {
+    // As in Java, asking for fewer acknowledgements or for no retries turns idempotence off.
+    let is_idempotent = match cluster.property("enable.idempotence") {
+        Some(asked) => asked.eq_ignore_ascii_case("true"),
+        None => {
+            cluster.property("acks").is_none_or(|acks| ["all", "-1"].contains(&acks))
+                && cluster.property("retries") != Some("0")
+        }
+    };
+    let mut config = cluster.config(&[
+        ("enable.idempotence", if is_idempotent { "true" } else { "false" }),
+        ("max.in.flight", if is_idempotent { "5" } else { "1" }),
+        ("partitioner", "murmur2_random"),
+        ("queue.buffering.max.kbytes", "32768"),
+    ])?;
+    if cluster.property("max.in.flight.requests.per.connection").is_some() {
+        config.remove("max.in.flight");
+    }
+    Ok(config)
+}
+
 impl ClientContext for Reports {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         self.complaints.log(level, facility, message);
@@ -205,6 +217,26 @@ impl ProducerContext for Reports {
         }
         if self.unanswered.fetch_sub(1, Ordering::AcqRel) == 1 {
             self.all_answered.notify_one();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn requests_overlap_only_with_idempotence() {
+        for (property, expected) in [
+            (("properties.acks", "all"), ["true", "5"]),
+            (("properties.acks", "1"), ["false", "1"]),
+            (("properties.retries", "0"), ["false", "1"]),
+            (("properties.enable.idempotence", "false"), ["false", "1"]),
+        ] {
+            let options = [("properties.bootstrap.servers", "127.0.0.1:1"), property].into_iter().collect();
+            let config = config(&Cluster::new(&options).unwrap()).unwrap();
+            let found = ["enable.idempotence", "max.in.flight"].map(|name| config.get(name).unwrap());
+            assert_eq!(found, expected, "{property:?}");
         }
     }
 }
