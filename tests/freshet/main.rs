@@ -1,5 +1,6 @@
 //! Freshet as users meet it: the binary, real processes, real signals and outside clients.
 
+mod bad_records;
 mod cluster;
 mod conformance;
 mod docs;

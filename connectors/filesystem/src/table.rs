@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use freshet_core::connector::{Connector, MetadataColumn, Scan, Sink, Source, Table, TableDefinition, Write};
+use freshet_core::connector::{
+    Connector, MetadataColumn, Scan, Sink, Source, Table, TableDefinition, Write, bad_record,
+};
 use freshet_core::{Changelog, Error, Options, Result};
-use freshet_formats::Format;
+use freshet_formats::{Format, Layout};
 
 use crate::folder::Folder;
 use crate::partition::Partitioning;
@@ -78,7 +80,11 @@ struct FileTable {
 
 impl Table for FileTable {
     fn metadata(&self) -> Vec<MetadataColumn> {
-        [source::file_metadata(), self.files.format.metadata()].concat()
+        let mut columns = [source::file_metadata(), self.files.format.metadata()].concat();
+        if let Layout::Lines(_) = self.files.format.layout() {
+            columns.extend(bad_record::columns());
+        }
+        columns
     }
 
     fn changelog(&self) -> Changelog {
@@ -86,7 +92,7 @@ impl Table for FileTable {
     }
 
     fn source(&self, scan: Scan) -> Result<Arc<dyn Source>> {
-        Ok(Arc::new(FileSource::new(self.files.clone(), self.source.clone(), scan)))
+        Ok(Arc::new(FileSource::new(self.files.clone(), self.source.clone(), scan)?))
     }
 
     fn sink(&self, write: Write) -> Result<Arc<dyn Sink>> {

@@ -36,6 +36,6 @@ pub use compression::Decompressor;
 pub use decoder::{BadRecord, Decoded, Decoder};
 pub use encoder::Encoder;
 pub use format::{Format, Layout};
-pub use lines::{Boundaries, Lines};
+pub use lines::{Boundaries, Lines, bad_record_key};
 pub use message::{DecodedMessages, MessageDecoder, MessageFormat, Messages};
 pub use parquet::{Footer, Parquet, ParquetFile, RowGroup};

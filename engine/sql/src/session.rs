@@ -206,6 +206,7 @@ impl<'a> Session<'a> {
         // The query may read the table that it replaces, so the catalog changes last.
         let mut binder = self.binder();
         binder.insert_into(&path, &body, &insert, (self.dataflows.len(), 0))?;
+        binder.write_dead_letters((self.dataflows.len(), 1))?;
         self.run_job(&binder.into_graph(), false)?;
         self.catalog.replace(&creation.name, &creation.name, Object::Table(body.into()))
     }
@@ -221,6 +222,7 @@ impl<'a> Session<'a> {
         for (position, insert) in inserts.iter().enumerate() {
             binder.insert(insert, (self.dataflows.len(), position))?;
         }
+        binder.write_dead_letters((self.dataflows.len(), inserts.len()))?;
         Ok(binder.into_graph())
     }
 

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::site::{BOUNDED, JSON, LATER, Site};
+use crate::bad_records::{DEAD, DEAD_LETTER, column};
 use crate::harness::{Cluster, defines, wait_until};
 
 #[test]
@@ -133,6 +134,28 @@ fn a_bad_record_fails_the_job_or_is_skipped_or_becomes_a_dead_letter() {
         let status = status.to_string();
         status.contains(r#""skippedRecords":"2""#) && status.contains(r#""pendingRecords":"0""#)
     });
+}
+
+#[test]
+fn a_bad_upsert_becomes_a_dead_letter_and_leaves_its_row_alone() {
+    let Some(site) = Site::start(&[("t", 2), ("copy", 1)]) else { return };
+    let records = [(r#"{"k":1}"#, r#"{"n":1}"#), (r#"{"k":1}"#, "{"), ("?", r#"{"n":2}"#)];
+    site.produce("t", records.map(|(key, value)| json!({"key": key, "value": value, "partition": 0})).into());
+    let table = |name, more| {
+        let options = format!("'key.format' = 'json', 'value.format' = 'json', {BOUNDED} {more}");
+        site.table(name, "k INT PRIMARY KEY NOT ENFORCED, n INT", &options)
+            .replace("'kafka'", "'upsert-kafka'")
+    };
+    let tables = table("t", format!(", 'scan.parallelism' = '1' {DEAD_LETTER}"))
+        + &table("copy", String::new())
+        + DEAD;
+    let tables = format!("SET 'parallelism.default' = '2'; {tables}");
+    site.workspace.run(&format!("{tables} INSERT INTO copy SELECT * FROM t;")).succeeds();
+    assert_eq!(
+        site.records("copy").iter().map(super::site::value_of).collect::<Vec<_>>(),
+        [json!({"k": 1, "n": 1})]
+    );
+    assert_eq!(column(&site.workspace, "dead", "raw"), ["?", "{"]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use serde_json::json;
 use tablestore_client::Operation::{Delete, Put, Update};
 
 use super::service::{Service, ots, while_running};
+use crate::bad_records::{DEAD, DEAD_LETTER, column};
 use crate::harness::{Cluster, Workspace, wait_until};
 
 const SEED: &str = r#"{"tables": [
@@ -38,6 +39,15 @@ fn in_a_copy_an_update_blanks_nothing_and_a_delete_deletes() {
         while_running(&mut job, "the changes are copied", || is_done(service.rows("copy")));
         assert_eq!(service.rows("copy"), [json!({"id": 1, "name": "Ada", "age": 37})]);
     }
+}
+
+#[test]
+fn a_record_that_does_not_fit_becomes_one_dead_letter_and_the_copy_goes_on() {
+    let (workspace, service) = (Workspace::new(), Service::start(&SEED.replace("36", r#""old""#)));
+    let sql = DEAD.to_owned() + &copy_job(&format!("'tunnelName' = 'full' {DEAD_LETTER}"));
+    service.run(&workspace, &sql).wait().succeeds();
+    assert_eq!(service.rows("copy"), [json!({"id": 2, "name": "Bo", "age": 20})]);
+    assert_eq!(column(&workspace, "dead", "place"), ["row (id=1)"]);
 }
 
 #[test]

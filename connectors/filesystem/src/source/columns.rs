@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, Int64Array, Scalar, StringViewArray, UInt32Array};
 use arrow_select::take::take;
 use arrow_select::zip::zip;
-use freshet_core::connector::{MetadataColumn, ScanColumn};
+use freshet_core::connector::{MetadataColumn, ScanColumn, bad_record};
 use freshet_core::{Batch, Field, Result, TypeKind};
 use freshet_storage::{FileInfo, Store};
 
@@ -61,6 +62,8 @@ pub struct Projection {
 enum Origin {
     Decoded(usize),
     DecodedOrFileName(usize),
+    /// A bad record's place within its file.
+    Place(usize),
     Partition(usize),
     File(Describe),
 }
@@ -77,6 +80,7 @@ impl Projection {
         let origins = columns.iter().map(|&column| match column {
             ScanColumn::Metadata(key) => match FILE_METADATA.iter().find(|(known, ..)| *known == key) {
                 Some((.., describe)) => Origin::File(*describe),
+                None if key == bad_record::PLACE => Origin::Place(decode(column)),
                 None => Origin::Decoded(decode(column)),
             },
             ScanColumn::Physical(position) => {
@@ -106,6 +110,7 @@ impl Projection {
                 Column::DecodedOr(index, file_name(store, file))
             }
             Origin::Decoded(index) | Origin::DecodedOrFileName(index) => Column::Decoded(index),
+            Origin::Place(index) => Column::Place(index, store.url(&file.path)),
             Origin::Partition(level) => Column::Constant(partition.column(level).clone()),
             Origin::File(describe) => Column::Constant(describe(store, file)),
         });
@@ -120,6 +125,8 @@ enum Column {
     Decoded(usize),
     /// With a value to put in place of NULL.
     DecodedOr(usize, ArrayRef),
+    /// With the file's URL, to put before it.
+    Place(usize, String),
     /// One value, repeated for the longest batch so far.
     Constant(ArrayRef),
 }
@@ -133,6 +140,11 @@ impl FileColumns {
                 let given = decoded.column(*index);
                 let is_given = BooleanArray::from_iter((0..rows).map(|row| given.is_valid(row)));
                 Ok(zip(&is_given, given, &Scalar::new(&*value))?)
+            }
+            Column::Place(index, url) => {
+                let within = decoded.column(*index).as_string_view().iter();
+                let places = within.map(|within| Some(format!("{url}, {}", within?)));
+                Ok(Arc::new(StringViewArray::from_iter(places)) as ArrayRef)
             }
             Column::Constant(values) => {
                 if values.len() < rows {

@@ -82,7 +82,8 @@ pub async fn locate(file: &OpenFile, position: &Position, bad: BadRecord) -> Res
     } else {
         "correct that line and start the job anew with --fresh, since several readers share the file"
     };
-    let hint = bad.error.hint().map_or(correction.to_owned(), |hint| format!("{hint}; or {correction}"));
+    let remedies = [bad.error.hint(), Some("set 'scan.bad-records' = 'skip'"), Some(correction)];
+    let hint = remedies.into_iter().flatten().collect::<Vec<_>>().join("; or ");
     Ok(bad.error.with_hint(hint).within(format_args!("{}, line {line}", file.url())))
 }
 

@@ -19,11 +19,13 @@ mod position;
 mod reader;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use freshet_core::connector::{ChunkStream, Scan, Source, Split};
+use freshet_core::connector::{Chunk, ChunkStream, Gauge, Gauges, Scan, Source, Split};
 use freshet_core::{Batch, Changelog, Error, Options, Result, choose};
+use freshet_formats::{Layout, bad_record_key};
 use futures::{StreamExt, TryStreamExt, stream};
 use regex::Regex;
 
@@ -66,17 +68,30 @@ pub struct FileSource {
     listing: Listing,
     projection: Arc<Projection>,
     allowances: Arc<Allowances>,
+    /// A column that is NULL but in bad records, if the scan takes those.
+    bad_mark: Option<usize>,
+    bad_records: Arc<AtomicUsize>,
 }
 
 impl FileSource {
-    pub fn new(files: Arc<Files>, options: SourceOptions, scan: Scan) -> Self {
-        Self {
+    pub fn new(files: Arc<Files>, options: SourceOptions, scan: Scan) -> Result<Self> {
+        let bad_mark = scan.columns.iter().position(|&column| bad_record_key(column).is_some());
+        if bad_mark.is_some()
+            && matches!(files.format.layout(), Layout::Lines(lines) if lines.ignores_errors())
+        {
+            let option = format!("'{}.ignore-parse-errors'", files.format.name());
+            return Err(Error::user(format!("{option} would hide the bad records from 'scan.bad-records'"))
+                .with_hint("remove one of the two options"));
+        }
+        Ok(Self {
             listing: Listing::new(files.clone(), options.clone(), scan.partition_filter),
             projection: Arc::new(Projection::new(&files, &scan.columns)),
             allowances: Arc::default(),
+            bad_mark,
+            bad_records: Arc::default(),
             files,
             options,
-        }
+        })
     }
 }
 
@@ -132,10 +147,21 @@ impl Source for FileSource {
                 |mut reader: SplitReader| async { Ok(reader.next().await?.map(|chunk| (chunk, reader))) };
             Ok::<_, Error>(stream::try_unfold(reader, next))
         };
-        stream::once(chunks).try_flatten().boxed()
+        let (bad_mark, bad_records) = (self.bad_mark, self.bad_records.clone());
+        let count_bad = move |chunk: &Chunk| {
+            if let Some(marks) = bad_mark.map(|index| chunk.batch.column(index)) {
+                bad_records.fetch_add(marks.len() - marks.null_count(), Ordering::Relaxed);
+            }
+        };
+        stream::once(chunks).try_flatten().inspect_ok(count_bad).boxed()
     }
 
     async fn peek(&self, split: &Split) -> Result<Option<Batch>> {
         SplitReader::peek(&self.files, &self.projection, &split.position).await
+    }
+
+    fn gauges(&self) -> Gauges {
+        let count = self.bad_records.load(Ordering::Relaxed);
+        Gauges::from_iter((count > 0).then_some(("skippedRecords", Gauge::Sum(count as f64))))
     }
 }

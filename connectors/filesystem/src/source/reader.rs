@@ -182,7 +182,7 @@ async fn carry_over(position: Position, changed: OpenFile) -> Result<Position> {
     };
     let fault = "the file has changed since it was listed, and reading on could lose or repeat rows";
     Err(Error::user(format!("{}: {fault}", changed.url())).with_hint(format!(
-        "restore {original} and resume, with the format's 'ignore-parse-errors' to get past a bad row; \
+        "restore {original} and resume, with 'scan.bad-records' = 'skip' to get past a bad row; \
          or start the job anew with --fresh"
     )))
 }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use bytes::{Buf, Bytes};
 use freshet_core::{BATCH_ROWS, Error};
 
-use super::{Boundaries, Parser};
+use super::{Boundaries, Parser, Salvage};
 use crate::column::Rows;
 use crate::decoder::{BATCH_BYTES, MAX_RECORD_BYTES};
 use crate::{BadRecord, Decoded, Decoder};
@@ -21,6 +21,8 @@ pub(super) struct LineDecoder {
     /// The position in `rows` of each column to give.
     order: Vec<usize>,
     boundaries: Boundaries,
+    /// Present if bad records are given as rows.
+    salvage: Option<Salvage>,
     /// The start of a record that began in an earlier block.
     straddling: Vec<u8>,
     /// What is not yet parsed.
@@ -38,10 +40,22 @@ impl LineDecoder {
         rows: Rows,
         order: Vec<usize>,
         boundaries: Boundaries,
+        salvage: Option<Salvage>,
         offset: u64,
     ) -> Self {
         let (straddling, blocks) = Default::default();
-        Self { parser, rows, order, boundaries, straddling, blocks, scanned_bytes: 0, offset, ended: false }
+        Self {
+            parser,
+            rows,
+            order,
+            boundaries,
+            salvage,
+            straddling,
+            blocks,
+            scanned_bytes: 0,
+            offset,
+            ended: false,
+        }
     }
 
     /// Looks at a little more of `block`, and parses the records that end in it.
@@ -70,7 +84,12 @@ impl LineDecoder {
             joined.extend_from_slice(records);
             &joined
         };
-        self.parser.parse(records, &mut self.rows).map_err(|bad| bad.after(self.offset))?;
+        let before = self.rows.count;
+        if let Err(bad) = self.parser.parse(records, &mut self.rows) {
+            let Some(salvage) = &mut self.salvage else { return Err(bad.after(self.offset)) };
+            self.rows.truncate(before);
+            salvage.parse(&mut self.parser, records, self.offset, &mut self.rows);
+        }
         self.offset += records.len() as u64;
         Ok(())
     }
@@ -109,7 +128,13 @@ impl Decoder for LineDecoder {
 
     fn next_batch(&mut self) -> Result<Option<Decoded>, BadRecord> {
         self.fill()?;
-        Ok((self.rows.count > 0)
-            .then(|| Decoded { batch: self.rows.finish().project(&self.order), end: self.offset }))
+        if self.rows.count == 0 {
+            return Ok(None);
+        }
+        let mut batch = self.rows.finish().project(&self.order);
+        if let Some(salvage) = &mut self.salvage {
+            batch = salvage.complete(&batch);
+        }
+        Ok(Some(Decoded { batch, end: self.offset }))
     }
 }

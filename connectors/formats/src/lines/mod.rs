@@ -2,13 +2,16 @@
 
 mod boundaries;
 mod decoder;
+mod salvage;
 
 use std::sync::Arc;
 
 pub use boundaries::Boundaries;
 use freshet_core::connector::{MetadataColumn, ScanColumn};
 use freshet_core::{Batch, Changelog, Error, Field, Result, TypeKind};
+pub use salvage::bad_record_key;
 
+use self::salvage::Salvage;
 use crate::column::Rows;
 use crate::csv::{Csv, Syntax};
 use crate::format::FormatOptions;
@@ -40,10 +43,12 @@ impl Lines {
     }
 
     /// Reads `columns`, each named at most once, from the record that begins at `offset`. At offset 0 it skips a
-    /// byte-order mark and a header.
+    /// byte-order mark and a header. If they include [`bad_record`](freshet_core::connector::bad_record) metadata,
+    /// a bad record becomes a row, whose place is its offset.
     pub fn decoder(&self, columns: &[ScanColumn], offset: u64) -> Box<dyn Decoder> {
-        let (parser, rows, order) = self.parser(columns, offset == 0);
-        Box::new(decoder::LineDecoder::new(parser, rows, order, self.boundaries(offset), offset))
+        let (parser, rows, order) = self.parser(&salvage::parsed(columns), offset == 0);
+        let salvage = Salvage::new(self, columns);
+        Box::new(decoder::LineDecoder::new(parser, rows, order, self.boundaries(offset), salvage, offset))
     }
 
     /// A parser, the rows that it fills, and the position in them of each of `columns`.
@@ -64,6 +69,11 @@ impl Lines {
         let order =
             columns.iter().filter_map(|column| parsed.iter().position(|each| each == column)).collect();
         (self.0.parser(&parsed, starts_file), Rows::new(parsed.iter().map(kind)), order)
+    }
+
+    /// Whether its own options ask to pass over what cannot be parsed.
+    pub fn ignores_errors(&self) -> bool {
+        self.0.ignores_errors()
     }
 
     /// Whether a file can be cut after any `\n`. If not, only [`Self::boundaries`] can tell where.

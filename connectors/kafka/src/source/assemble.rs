@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use arrow_array::UInt32Array;
 use arrow_select::take::take;
-use freshet_core::connector::{ScanColumn, bad_record};
+use freshet_core::connector::ScanColumn;
 use freshet_core::{Batch, Error, Result, RowKind};
-use freshet_formats::{DecodedMessages, MessageDecoder, Messages};
+use freshet_formats::{DecodedMessages, MessageDecoder, Messages, bad_record_key};
 
 use super::Position;
 use super::faults::{Fault, Faults};
@@ -55,9 +55,7 @@ impl Assembler {
             ScanColumn::Metadata(key) if let Some(key) = key.strip_prefix(OF_VALUE) => {
                 Output::Value(add(&mut of_value, ScanColumn::Metadata(key)))
             }
-            ScanColumn::Metadata(key @ (bad_record::REASON | bad_record::PLACE | bad_record::RAW)) => {
-                Output::BadRecord(key)
-            }
+            _ if let Some(key) = bad_record_key(*column) => Output::BadRecord(key),
             ScanColumn::Metadata(key) => Output::Record(key),
         };
         let outputs = columns.iter().map(output).collect();
@@ -72,7 +70,7 @@ impl Assembler {
         Wanted { keys: self.key.is_some(), headers }
     }
 
-    /// Gives the rows, and how many records were skipped as bad.
+    /// Gives the rows, and how many records were bad.
     pub async fn assemble(&mut self, mut records: Records, partition: &Position) -> Result<(Batch, usize)> {
         let (keys, values) = (mem::take(&mut records.keys), mem::take(&mut records.values));
         let keeps_bad = self.outputs.iter().any(|output| matches!(output, Output::BadRecord(_)));
@@ -83,7 +81,7 @@ impl Assembler {
             None => None,
         };
         let values = decode(&mut self.value, &layout.value, values, &mut faults).await?;
-        let skipped = faults.skipped(self.table.source.skips_bad_records)?;
+        let skipped = faults.count()?;
 
         // Most often the decoded values are the rows as they stand.
         let upserts = (0..records.stamps.len()).map(|record| upserts.get(record).copied());

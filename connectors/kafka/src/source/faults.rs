@@ -44,12 +44,9 @@ impl<'a> Faults<'a> {
         self.are_kept && !self.by_record.is_empty()
     }
 
-    /// How many records are skipped. Fails on the first that may be neither skipped nor kept.
-    pub fn skipped(&self, skips_all: bool) -> Result<usize> {
-        if self.are_kept {
-            return Ok(0);
-        }
-        let fatal = self.by_record.iter().find(|(_, fault)| !fault.is_ignored && !skips_all);
+    /// How many records are bad. Fails on the first that may be neither ignored nor kept.
+    pub fn count(&self) -> Result<usize> {
+        let fatal = self.by_record.iter().find(|(_, fault)| !fault.is_ignored && !self.are_kept);
         let Some((&record, Fault { error, .. })) = fatal else { return Ok(self.by_record.len()) };
         let other_remedy = error.hint().map(|hint| format!("{hint}; or ")).unwrap_or_default();
         let hint = format!("{other_remedy}set 'scan.bad-records' = 'skip' to skip and count such records");

@@ -14,7 +14,6 @@ pub(crate) struct SourceOptions {
     pub(super) start: Mark,
     pub(super) end: Option<Mark>,
     pub(super) discovery: Option<Duration>,
-    pub(super) skips_bad_records: bool,
     pub(super) batch_records: usize,
 }
 
@@ -44,12 +43,6 @@ impl SourceOptions {
         let starts = [group, latest, timestamp, specific, ("earliest-offset", Mark::Earliest)];
         let ends = starts[..4].iter().map(|(name, mark)| (*name, Some(mark.clone())));
         let ends: Vec<_> = [("unbounded", None)].into_iter().chain(ends).collect();
-        if options.get::<String>("scan.parallelism")?.is_some() {
-            let error = Error::user("a source has as many readers as its job has subtasks");
-            return Err(
-                options.blame("scan.parallelism", error.with_hint("set 'parallelism.default' instead"))
-            );
-        }
         let start = match is_upsert {
             true => Mark::Earliest,
             false => choice(options, "scan.startup.mode", &starts)?.detailed(options, "scan.startup")?,
@@ -63,7 +56,6 @@ impl SourceOptions {
             start,
             end: end.transpose()?,
             discovery: Some(discovery).filter(|interval| !interval.is_zero()),
-            skips_bad_records: choice(options, "scan.bad-records", &[("fail", false), ("skip", true)])?,
             batch_records: most_records.unwrap_or(BATCH_ROWS).min(BATCH_ROWS),
         })
     }

@@ -1,9 +1,10 @@
 //! Turns a tunnel's records into a batch of the columns that a job reads.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use freshet_core::connector::{MetadataColumn, Scan, ScanColumn};
+use freshet_core::connector::{MetadataColumn, Scan, ScanColumn, bad_record};
 use freshet_core::{Batch, Error, Field, Result, RowKind, TypeKind};
 use tablestore_client::proto::ActionType;
 use tablestore_client::tunnel::Record;
@@ -27,7 +28,8 @@ const METADATA: [(&str, Part, TypeKind); 5] = [
 ];
 
 pub fn metadata() -> Vec<MetadataColumn> {
-    METADATA.map(|(key, _, kind)| MetadataColumn { key, ty: kind.not_null() }).to_vec()
+    let own = METADATA.map(|(key, _, kind)| MetadataColumn { key, ty: kind.not_null() });
+    own.into_iter().chain(bad_record::columns()).collect()
 }
 
 /// The part of a record that fills a column.
@@ -39,6 +41,8 @@ enum Part {
     Operation,
     Time,
     Key,
+    /// One of the [`bad_record`] keys.
+    Fault(&'static str),
 }
 
 /// What a job makes of the records.
@@ -126,13 +130,25 @@ impl Decoder {
         let reads_key = self.columns.iter().any(|(part, _)| *part == Part::Key);
         let keys: Vec<_> =
             rows.iter().map(|(_, row)| if reads_key { whole_key(row) } else { Vec::new() }).collect();
+        let keeps_bad = self.columns.iter().any(|(part, _)| matches!(part, Part::Fault(_)));
+        let faults = vec![OnceCell::new(); rows.len()];
         let (mut values, mut kinds) = (Vec::with_capacity(rows.len() * self.columns.len()), Vec::new());
-        for ((record, row), key) in rows.iter().zip(&keys) {
+        for (((record, row), key), fault) in rows.iter().zip(&keys).zip(&faults) {
             match self.append(record, row, key, &mut values) {
                 Ok(()) => kinds.push(kind(record.action)),
-                Err(_) if self.declared.source.skips_invalid => {
+                Err(error) if keeps_bad || self.declared.source.skips_invalid => {
                     values.truncate(kinds.len() * self.columns.len());
                     self.skipped.fetch_add(1, Ordering::Relaxed);
+                    if keeps_bad {
+                        let (error, place) = fault.get_or_init(|| (error, row_name(&row.key)));
+                        values.extend(self.columns.iter().map(|(part, _)| match part {
+                            Part::Fault(bad_record::REASON) => Some(Value::String(error.message())),
+                            Part::Fault(bad_record::PLACE) => Some(Value::String(place)),
+                            Part::Fault(_) => Some(Value::Binary(&record.row)),
+                            _ => None,
+                        }));
+                        kinds.push(RowKind::Insert);
+                    }
                 }
                 Err(error) => {
                     let remedy = error.hint().unwrap_or("declare it nullable");
@@ -163,6 +179,7 @@ impl Decoder {
                 Part::Operation => Some(Value::String(operation(record.action))),
                 Part::Time => Some(Value::Integer(row.sequence.map_or(0, |sequence| sequence.time_us))),
                 Part::Key => Some(Value::Binary(key)),
+                Part::Fault(_) => None,
             };
             values.push(if needs_only_key { column.fit(value) } else { column.fit_whole(value) }?);
         }
@@ -189,6 +206,11 @@ pub fn wants_records(declared: &Declared, read: &[ScanColumn]) -> bool {
 fn column(declared: &Declared, read: ScanColumn) -> Result<(Part, Column)> {
     let metadata = |name: &str| METADATA.into_iter().find(|(key, ..)| *key == name);
     match read {
+        ScanColumn::Metadata(key)
+            if let Some(bad) = bad_record::columns().into_iter().find(|bad| bad.key == key) =>
+        {
+            Ok((Part::Fault(key), Column::new(&Field::new(key, bad.ty))?))
+        }
         ScanColumn::Metadata(key) => {
             let (_, part, kind) =
                 metadata(key).ok_or_else(|| Error::internal(format!("no metadata '{key}'")))?;

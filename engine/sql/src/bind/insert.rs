@@ -2,19 +2,19 @@
 
 use freshet_core::connector::{MetadataColumn, Table, TableDefinition, Write};
 use freshet_core::settings::{LENGTH_ENFORCER, LengthEnforcer, NOT_NULL_ENFORCER, NotNullEnforcer};
-use freshet_core::{Error, Field, MAX_LENGTH, Result, TypeKind};
+use freshet_core::{Error, Field, MAX_LENGTH, Opaque, Result, TypeKind};
 use freshet_functions::Expr;
 use sqlparser::ast::Ident;
 
 use super::schema::{Opened, in_table, positions};
 use super::{Binder, Relation, at};
 use crate::catalog::Path;
-use crate::logical::{Column, Digest, Graph, RelId, joined_by, pick};
+use crate::logical::{Digest, Graph, RelId, joined_by, pick};
 use crate::ops::Sink;
 use crate::syntax::{ColumnDefinition, ColumnKind, Insert, Located, Property, TableBody};
 
 /// The statement's position among those that run, and the sink's in the statement.
-type Ordinal = (usize, usize);
+pub type Ordinal = (usize, usize);
 
 impl Binder<'_> {
     pub fn insert(&mut self, insert: &Insert, ordinal: Ordinal) -> Result<()> {
@@ -64,21 +64,27 @@ impl Binder<'_> {
     /// Sends a bare query's result to the terminal.
     pub fn show(&mut self, result: &Relation, ordinal: Ordinal) -> Result<()> {
         let rel = &self.graph[result.id];
-        let field = |(name, column): (String, &Column)| Field::new(name, column.ty.clone());
+        let printable = |value: Expr| match Opaque::of(&value.ty().kind) {
+            Some(_) => self.builder.cast(value, &TypeKind::STRING),
+            None => Ok(value),
+        };
+        let values: Vec<_> =
+            rel.exprs().into_iter().take(result.names.len()).map(printable).collect::<Result<_>>()?;
+        let field = |(name, value): (String, &Expr)| Field::new(name, value.ty().clone());
         let definition = TableDefinition {
             name: "result".to_owned(),
-            columns: result.unique_names().into_iter().zip(&rel.columns).map(field).collect(),
+            columns: result.unique_names().into_iter().zip(&values).map(field).collect(),
             primary_key: Vec::new(),
             partition_by: Vec::new(),
             settings: self.context.settings.clone(),
         };
-        let input = self.graph.select(result.id, 0..result.names.len());
+        let input = self.graph.project(result.id, values);
         let terminal = Property { key: "connector".to_owned(), value: "terminal".to_owned(), span: 0..0 };
         let opened = self.open(&definition, &[terminal], &[])?;
         self.sink(input, definition, &opened, self.write(input, ordinal))
     }
 
-    fn write(&self, input: RelId, ordinal: Ordinal) -> Write {
+    pub(super) fn write(&self, input: RelId, ordinal: Ordinal) -> Write {
         let facts = &self.graph[input].facts;
         Write {
             ordinal,
@@ -90,7 +96,13 @@ impl Binder<'_> {
         }
     }
 
-    fn sink(&mut self, input: RelId, table: TableDefinition, opened: &Opened, write: Write) -> Result<()> {
+    pub(super) fn sink(
+        &mut self,
+        input: RelId,
+        table: TableDefinition,
+        opened: &Opened,
+        write: Write,
+    ) -> Result<()> {
         let mut digest =
             Digest::of(format_args!("{:?} {} {:?}", write.ordinal, write.overwrite, write.metadata));
         digest.number(opened.digest);
@@ -177,7 +189,7 @@ impl Binder<'_> {
     }
 
     /// Checks even a value whose type says NOT NULL, since a source's data need not keep that promise.
-    fn enforce_not_null(&mut self, input: RelId, table: &TableDefinition) -> Result<RelId> {
+    pub(super) fn enforce_not_null(&mut self, input: RelId, table: &TableDefinition) -> Result<RelId> {
         let mut outputs = self.graph[input].pass_all();
         let mut conditions = Vec::new();
         for (output, column) in

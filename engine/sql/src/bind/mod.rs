@@ -5,6 +5,7 @@
 
 mod aggregate;
 mod as_of;
+mod bad_records;
 mod call;
 mod changelog;
 mod correlation;

@@ -17,7 +17,8 @@ impl Binder<'_> {
     pub(super) fn scan(&mut self, path: &Path, body: &TableBody, hinted: &[Property]) -> Result<Relation> {
         let schema = self.schema(path.to_string(), body)?;
         let definition = schema.definition;
-        let Opened { connector, digest, idle_timeout } = self.open(&definition, &body.options, hinted)?;
+        let Opened { connector, digest, idle_timeout, max_readers, bad_records } =
+            self.open(&definition, &body.options, hinted)?;
         let columns: Vec<_> = (0..).map(ScanColumn::Physical).zip(definition.columns).collect();
         let physical = connector::Scan {
             columns: columns.iter().map(|(read, _)| *read).collect(),
@@ -27,6 +28,7 @@ impl Binder<'_> {
         let mut table = SourceTable {
             name: definition.name,
             origin: source.origin(),
+            reads: source.describe(),
             digest,
             connector: connector.into(),
             columns,
@@ -34,6 +36,9 @@ impl Binder<'_> {
             partition_by: definition.partition_by,
             is_bounded: source.is_bounded(),
             idle_timeout,
+            max_readers,
+            reason: None,
+            dead_letter_table: None,
             stands_in: false,
         };
 
@@ -45,7 +50,9 @@ impl Binder<'_> {
             let position = table.metadata(&key)?;
             stored.push(self.builder.cast(read(&table, position), &ty.kind).map_err(at(&key))?);
         }
+        bad_records.apply_to(&mut table)?;
         let watermark = schema.watermark.as_ref().map(|(_, millis)| millis.substitute(&stored));
+        let watermark = watermark.map(|millis| self.unless_bad(&table, millis)).transpose()?;
         let id =
             Scan::of(table, watermark)?.add_to(&mut self.graph, self.context.settings.get(&CDC_DUPLICATES));
 

@@ -1,14 +1,16 @@
 //! A table's declaration, checked and typed.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use freshet_core::connector::{Table, TableDefinition};
 use freshet_core::settings::SOURCE_IDLE_TIMEOUT;
-use freshet_core::{Error, Field, Options, Result, Secret, TypeKind};
+use freshet_core::{Error, Field, Opaque, Options, Result, Secret, TypeKind};
 use freshet_functions::Expr;
 use sqlparser::ast::Ident;
 
+use super::bad_records::BadRecords;
 use super::{Binder, Scope, at};
 use crate::errors::{refuse_repeats, unknown};
 use crate::logical::Digest;
@@ -27,6 +29,8 @@ pub struct Opened {
     /// Covers all that says which rows the table has.
     pub digest: u128,
     pub idle_timeout: Option<Duration>,
+    pub max_readers: Option<NonZeroUsize>,
+    pub bad_records: BadRecords,
 }
 
 impl Binder<'_> {
@@ -39,6 +43,15 @@ impl Binder<'_> {
                 ColumnKind::Metadata { ty, .. } => metadata.push(Field::new(&column.name.value, ty.clone())),
                 ColumnKind::Computed(..) => {}
             }
+        }
+        if let Some(field) = physical.iter().find(|field| holds_opaque(&field.ty.kind)) {
+            return Err(Error::user(format!(
+                "a table cannot store the column '{}', of type {}",
+                field.name, field.ty.kind
+            ))
+            .with_hint(
+                "store BITMAP_TO_BYTES(bitmap) or JSON_STRING(variant), and read it with a computed column",
+            ));
         }
         let primary_key = positions(body.primary_key.as_ref().map_or(&[], |key| &key.columns), &physical)?;
         primary_key.iter().for_each(|&index| physical[index].ty.nullable = false);
@@ -110,11 +123,15 @@ impl Binder<'_> {
         }
         let idle_timeout = watermark_options(&options).map_err(in_table(name))?;
         let idle_timeout = idle_timeout.unwrap_or_else(|| self.context.settings.get(&SOURCE_IDLE_TIMEOUT));
+        let max_readers = options.get("scan.parallelism").map_err(in_table(name))?;
+        let bad_records = BadRecords::new(&options).map_err(in_table(name))?;
         let connector = self.context.connectors.table(definition, &options).map_err(in_table(name))?;
         Ok(Opened {
             connector,
             digest: digest.finish(),
             idle_timeout: Some(idle_timeout).filter(|time| !time.is_zero()),
+            max_readers,
+            bad_records,
         })
     }
 }
@@ -143,4 +160,15 @@ pub fn positions(names: &[Ident], physical: &[Field]) -> Result<Vec<usize>> {
         known().position(|each| each == name.value).ok_or_else(|| unknown("physical column", name, known()))
     };
     names.iter().map(position).collect()
+}
+
+fn holds_opaque(kind: &TypeKind) -> bool {
+    match kind {
+        TypeKind::Array(item) | TypeKind::Multiset(item) => holds_opaque(&item.kind),
+        TypeKind::Map(key, value) => holds_opaque(&key.kind) || holds_opaque(&value.kind),
+        TypeKind::Row(fields) => {
+            Opaque::of(kind).is_some() || fields.iter().any(|field| holds_opaque(&field.ty.kind))
+        }
+        _ => false,
+    }
 }

@@ -6,7 +6,7 @@ use freshet_functions::Expr;
 
 use super::Binder;
 use crate::logical::{Columns, Need, Rel, RelId, conjuncts, joined_by};
-use crate::ops::{Calc, Convert, Join, Lookup, Scan, Union, Unnest, Values};
+use crate::ops::{Calc, Convert, Join, Lookup, Scan, Sift, Union, Unnest, Values};
 use crate::optimize::needs;
 
 /// A source's upserts, taken as they come through what lies between it and the sink. They have a last column that is
@@ -66,6 +66,10 @@ impl Binder<'_> {
         let inputs = rel.inputs.clone();
         if let Some(scan) = rel.op::<Scan>().cloned() {
             return self.marked_scan(id, &scan, wanted, is_one_to_one);
+        }
+        if let Some(&sift) = rel.op::<Sift>() {
+            let input = self.marked(inputs[0], wanted, is_one_to_one)?;
+            return Ok(input.map(|input| Marked { id: self.graph.add(sift, vec![input.id]), ..input }));
         }
         if let Some(calc) = rel.op::<Calc>().cloned() {
             let keys = || wanted.iter().map(|&index| &calc.outputs[index].expr);
@@ -183,6 +187,7 @@ impl Binder<'_> {
 fn treats_rows_alike(rel: &Rel) -> bool {
     rel.op::<Calc>().is_some()
         || rel.op::<Scan>().is_some()
+        || rel.op::<Sift>().is_some()
         || rel.op::<Values>().is_some()
         || rel.op::<Union>().is_some()
         || rel.op::<Unnest>().is_some()

@@ -1,5 +1,6 @@
 //! Reading a table.
 
+use std::num::NonZeroUsize;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use freshet_core::{Changelog, Error, Field, Result};
 use freshet_functions::{Builder, Expr};
 use sqlparser::ast::Ident;
 
-use super::{Calc, Convert};
+use super::{Calc, Convert, Sift};
 use crate::dataflow::{Lowering, NodeKind, SourceNode, Step, Stream};
 use crate::errors::unknown;
 use crate::logical::{
@@ -32,6 +33,8 @@ pub struct SourceTable {
     pub name: String,
     /// What its positions refer to.
     pub origin: String,
+    /// Its source, described.
+    pub reads: String,
     /// Of its name, physical columns and options, but for credentials and parallelism.
     pub digest: u128,
     pub connector: Rc<dyn Table>,
@@ -42,6 +45,10 @@ pub struct SourceTable {
     pub partition_by: Vec<usize>,
     pub is_bounded: bool,
     pub idle_timeout: Option<Duration>,
+    pub max_readers: Option<NonZeroUsize>,
+    /// The position in `columns` of what marks a bad record, if those are to be left out.
+    pub reason: Option<usize>,
+    pub dead_letter_table: Option<Vec<Ident>>,
     /// Whether it gives as upserts the changes that the table as declared gives as inserts.
     pub stands_in: bool,
 }
@@ -78,10 +85,12 @@ impl Scan {
         Ok(Self { columns: (0..table.columns.len()).collect(), table: table.into(), watermark })
     }
 
-    /// Adds the scan, and makes retractions of its upserts or of changes that `may_repeat`.
+    /// Adds the scan, leaves out its bad records, and makes retractions of its upserts or of changes that `may_repeat`.
     pub fn add_to(self, graph: &mut Graph, may_repeat: bool) -> RelId {
         let (key, changelog) = (self.table.key.clone(), self.table.connector.changelog());
+        let sift = self.table.reason.map(|reason| Sift { reason, gives_bad: false });
         let id = graph.add(self, Vec::new());
+        let id = sift.map_or(id, |sift| graph.add(sift, vec![id]));
         let repeats = changelog == Changelog::Retract && may_repeat && !key.is_empty();
         if repeats || changelog == Changelog::Upsert {
             graph.add(Convert::Normalize(key), vec![id])
@@ -196,7 +205,8 @@ impl Op for Scan {
             }),
             is_query: lowering.is_query,
         })?;
-        let parallelism = if source.is_ordered() { 1 } else { lowering.parallelism };
+        let max_readers = self.table.max_readers.map_or(usize::MAX, NonZeroUsize::get);
+        let parallelism = if source.is_ordered() { 1 } else { lowering.parallelism.min(max_readers) };
         let ending = if self.table.is_bounded { "bounded" } else { "unbounded" };
         let reads = format!("{} ({ending})", source.describe());
         let node =

@@ -6,7 +6,7 @@ use freshet_functions::Expr;
 
 use super::rewrite;
 use crate::logical::{Columns, Graph, Rel, RelId};
-use crate::ops::{Calc, Convert, Join, Lookup, Scan};
+use crate::ops::{Calc, Convert, Join, Lookup, Scan, Sift};
 
 pub fn recall(old: &Graph) -> Result<Graph> {
     let mut faithful = vec![Columns::new(); old.len()];
@@ -39,6 +39,12 @@ fn sources_of(graph: &Graph, rel: &Rel, faithful: &Columns) -> Option<Columns> {
     }
     if let Some(scan) = rel.op::<Scan>() {
         return faithful.range(scan.physical_width()..).next().is_none().then(Columns::new);
+    }
+    if let Some(sift) = rel.op::<Sift>() {
+        // No bad record is taken back, and every other row has the same NULL for a reason.
+        return Some(
+            faithful.iter().copied().filter(|&column| !sift.gives_bad && column != sift.reason).collect(),
+        );
     }
     if let Some(lookup) = rel.op::<Lookup>() {
         let is_left = |column: &usize| *column < graph[rel.inputs[0]].width();
