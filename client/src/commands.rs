@@ -43,7 +43,10 @@ pub fn conclude(job: &Job) -> Result<()> {
     warn_of_late_rows(job);
     match job.state() {
         JobState::Finished | JobState::Stopped if job.error.is_empty() => Ok(()),
-        JobState::Finished | JobState::Stopped => Ok(eprintln!("warning: {}", job.error)),
+        JobState::Finished | JobState::Stopped => {
+            eprintln!("warning: {}", job.error);
+            Ok(())
+        }
         JobState::Failed => Err(Error::user(&job.error)),
         state => Err(Error::user(format!("the job was {}", state.word()))),
     }

@@ -101,7 +101,7 @@ impl Leader {
         for action in state.scheduler.decide(now) {
             match action {
                 Action::Send(worker, directive) => {
-                    state.sessions.get(&worker).iter().for_each(|to| to.send(directive.clone()))
+                    state.sessions.get(&worker).iter().for_each(|to| to.send((*directive).clone()))
                 }
                 Action::Dismiss(worker) => _ = state.sessions.remove(&worker),
                 Action::Record(writes) => _ = self.records.send(writes),

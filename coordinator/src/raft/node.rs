@@ -136,14 +136,18 @@ impl Node {
         match input {
             Input::Message(message) if message.to == self.raw.raft.id => _ = self.raw.step(*message),
             Input::Propose { term, writes, applied } if leading_term == Some(term) => {
-                if self.raw.propose(Vec::new(), writes.encode_to_vec()).is_ok() {
-                    self.proposals.insert(self.raw.raft.raft_log.last_index(), applied);
-                }
+                self.propose(&writes, applied);
             }
             Input::Join(id) if leading_term.is_some() && !self.raw.raft.has_pending_conf() => {
                 self.swap_in(id)
             }
             _ => {}
+        }
+    }
+
+    fn propose(&mut self, writes: &Writes, applied: oneshot::Sender<()>) {
+        if self.raw.propose(Vec::new(), writes.encode_to_vec()).is_ok() {
+            self.proposals.insert(self.raw.raft.raft_log.last_index(), applied);
         }
     }
 

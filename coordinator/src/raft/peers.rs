@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use bytes::Bytes;
 use freshet_core::Result;
 use freshet_proto::internal::peer_client::PeerClient;
 use freshet_proto::internal::peer_server::Peer;
-use freshet_proto::internal::{Delivered, Greeting, GreetingReply, RaftMessage};
+use freshet_proto::internal::{Delivered, Greeting, GreetingReply, RaftMessages};
 use freshet_proto::transport::{Connection, Transport};
 use futures::future::join_all;
 use protobuf::Message as _;
@@ -28,7 +29,7 @@ const QUEUED_MESSAGES: usize = 64;
 pub struct Peers(BTreeMap<Member, Connection>);
 
 /// A queue to each peer, which the Raft thread can fill without waiting.
-pub struct Couriers(BTreeMap<Member, mpsc::Sender<RaftMessage>>);
+pub struct Couriers(BTreeMap<Member, mpsc::Sender<Bytes>>);
 
 impl Peers {
     pub fn connect(others: &BTreeMap<Member, String>, transport: &Transport) -> Result<Self> {
@@ -54,8 +55,11 @@ impl Peers {
             let (queue, mut queued) = mpsc::channel(QUEUED_MESSAGES);
             let mut client = PeerClient::new(connection.clone());
             tokio::spawn(async move {
-                while let Some(message) = queued.recv().await {
-                    if client.deliver(message).await.is_err() {
+                // All that has queued up goes in one call, or a slow link would fall ever further behind.
+                let mut messages = Vec::new();
+                while queued.recv_many(&mut messages, QUEUED_MESSAGES).await > 0 {
+                    if client.deliver(RaftMessages { messages: std::mem::take(&mut messages) }).await.is_err()
+                    {
                         // What has queued up meanwhile is stale.
                         while queued.try_recv().is_ok() {}
                     }
@@ -113,18 +117,19 @@ impl Couriers {
 
     pub fn send(&self, message: &Message) {
         if let (Some(queue), Ok(bytes)) = (self.0.get(&member_of(message.to)), message.write_to_bytes()) {
-            _ = queue.try_send(RaftMessage { message: bytes.into() });
+            _ = queue.try_send(bytes.into());
         }
     }
 }
 
 #[tonic::async_trait]
 impl Peer for Group {
-    async fn deliver(&self, request: Request<RaftMessage>) -> Result<Response<Delivered>, Status> {
-        let message = Message::parse_from_bytes(&request.get_ref().message);
-        _ = self.inputs.send(Input::Message(Box::new(
-            message.map_err(|_| Status::invalid_argument("not a Raft message"))?,
-        )));
+    async fn deliver(&self, request: Request<RaftMessages>) -> Result<Response<Delivered>, Status> {
+        for bytes in request.into_inner().messages {
+            let message = Message::parse_from_bytes(&bytes)
+                .map_err(|_| Status::invalid_argument("not a Raft message"))?;
+            _ = self.inputs.send(Input::Message(Box::new(message)));
+        }
         Ok(Response::new(Delivered {}))
     }
 

@@ -12,7 +12,7 @@ use super::Version;
 use crate::ledger;
 
 pub enum Action {
-    Send(String, Directive),
+    Send(String, Box<Directive>),
     /// End the session of a worker that has been given up.
     Dismiss(String),
     /// Write to the ledger, in order, and then call `recorded`.
@@ -79,7 +79,7 @@ impl Actions {
     }
 
     pub fn send(&mut self, worker: &str, directive: Directive) {
-        self.push(Action::Send(worker.to_owned(), directive));
+        self.push(Action::Send(worker.to_owned(), Box::new(directive)));
     }
 
     /// Gives the count that `durable` must reach for these writes to be safe.

@@ -90,7 +90,7 @@ impl World {
                 Action::Send(worker, directive) => {
                     self.check(&worker, &directive);
                     let session = self.workers.get_mut(&worker).filter(|worker| worker.is_in_session);
-                    session.into_iter().for_each(|worker| worker.directives.push_back(directive.clone()));
+                    session.into_iter().for_each(|worker| worker.directives.push_back((*directive).clone()));
                 }
             }
         }

@@ -187,7 +187,10 @@ impl Job {
     pub(super) fn round_step_done(&mut self, outcome: Result<Outcome>, context: &mut Context) -> Result<()> {
         let Some(mut round) = self.execution()?.round.take() else { return outcome.map(drop) };
         round.stage = match (round.stage, outcome) {
-            (Stage::Saving, outcome) => return Ok(self.finish_savepoint(outcome.err(), context)),
+            (Stage::Saving, outcome) => {
+                self.finish_savepoint(outcome.err(), context);
+                return Ok(());
+            }
             (_, Err(error)) => return Err(error),
             (Stage::Storing { bytes }, Ok(Outcome::Stored { url })) => {
                 let duration_millis = (context.now.instant - round.began).as_millis() as u64;
@@ -200,7 +203,10 @@ impl Job {
                 self.execution()?.memos = memos;
                 match round.barrier.kind() {
                     Kind::Savepoint | Kind::Suspend if self.pending_savepoint().is_some() => Stage::Saving,
-                    Kind::Suspend => return Ok(self.stop_tasks(context)),
+                    Kind::Suspend => {
+                        self.stop_tasks(context);
+                        return Ok(());
+                    }
                     _ => return Ok(()),
                 }
             }

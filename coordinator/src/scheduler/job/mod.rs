@@ -277,7 +277,7 @@ impl Job {
     pub(super) fn step_done(&mut self, outcome: Result<Outcome>, context: &mut Context) {
         self.has_step = false;
         let taken = match (outcome, &self.phase) {
-            (outcome, Phase::Waiting { .. }) => Ok(self.settle(outcome.err(), context)),
+            (outcome, Phase::Waiting { .. }) => return self.settle(outcome.err(), context),
             (Ok(Outcome::StatementFinished), _) => self.finish_statement(context),
             (Ok(Outcome::Prepared { states, memos }), Phase::Placed) => self.deploy(states, memos, context),
             (outcome, Phase::Running(_)) => self.round_step_done(outcome, context),

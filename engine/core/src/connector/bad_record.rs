@@ -9,7 +9,7 @@ use crate::TypeKind;
 
 /// What is wrong, with the column if one is at fault.
 pub const REASON: &str = "bad-record.reason";
-/// Where the record is: a file and a line, or a topic, a partition and an offset.
+/// Where the record is: a file and a byte offset, or a topic, a partition and an offset.
 pub const PLACE: &str = "bad-record.place";
 /// The bytes that could not be decoded.
 pub const RAW: &str = "bad-record.raw";
