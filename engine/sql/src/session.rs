@@ -145,6 +145,7 @@ impl<'a> Session<'a> {
             Definition::Catalog { name, if_not_exists, options } => {
                 self.catalog.create_catalog(&name, if_not_exists, &options)
             }
+            Definition::AlterCatalog(name) => self.catalog.first_database(&name).map(drop),
             Definition::DropCatalog { name, if_exists } => self.catalog.drop_catalog(&name, if_exists),
             Definition::Modules(names) => self.modules(&names),
             Definition::UseDatabase(name) => self.catalog.use_database(&name),

@@ -11,7 +11,7 @@ const NANOS_PER_SECOND: i64 = 1_000_000_000;
 pub enum Fraction {
     /// Every digit of the precision, as `CAST` does.
     Padded,
-    /// No trailing zeros, as the formats do.
+    /// Every digit but trailing zeros, as the formats do. Adding an interval can give more than the precision has.
     Trimmed,
 }
 
@@ -168,7 +168,7 @@ fn write_clock(out: &mut Vec<u8>, seconds: i64, nanos: i64, precision: u8, fract
         [seconds / 3_600, seconds / 60 % 60, seconds % 60].map(|n| digits::<2>(n as u32));
     out.extend_from_slice(&[hour[0], hour[1], b':', minute[0], minute[1], b':', second[0], second[1]]);
     let nanos = digits::<9>(nanos as u32);
-    let mut shown = &nanos[..precision.into()];
+    let mut shown = if fraction == Fraction::Padded { &nanos[..precision.into()] } else { &nanos };
     while let (Fraction::Trimmed, [rest @ .., b'0']) = (fraction, shown) {
         shown = rest;
     }

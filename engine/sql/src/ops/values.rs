@@ -74,7 +74,11 @@ impl Op for Values {
 #[async_trait]
 impl Source for Values {
     fn describe(&self) -> String {
-        format!("{} constant row{}", self.rows.len(), if self.rows.len() == 1 { "" } else { "s" })
+        match self.rows.len() {
+            _ if self.is_report => "a report on the script".to_owned(),
+            1 => "1 constant row".to_owned(),
+            count => format!("{count} constant rows"),
+        }
     }
 
     fn is_repeatable(&self) -> bool {

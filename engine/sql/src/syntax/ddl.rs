@@ -227,8 +227,16 @@ pub fn drop(parser: &mut Parser) -> Parse<Definition> {
 }
 
 pub fn alter(parser: &mut Parser) -> Parse<Definition> {
-    match object_kind(parser, &["TABLE", "VIEW", "DATABASE"])? {
+    match object_kind(parser, KINDS)? {
         "TABLE" => alter_table(parser),
+        "CATALOG" => {
+            let catalog = identifier(parser)?;
+            if !parser.take("COMMENT") {
+                return parser
+                    .refuse("only a catalog's COMMENT can be altered", "give its options in CREATE CATALOG");
+            }
+            parser.string().map(|_| Definition::AlterCatalog(catalog))
+        }
         "VIEW" => {
             let view = name(parser)?;
             if parser.require_any(&["RENAME TO", "AS"])? == "RENAME TO" {

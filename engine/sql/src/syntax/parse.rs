@@ -87,6 +87,9 @@ fn statement(parser: &mut Parser) -> Parse<Statement> {
 }
 
 fn explained(parser: &mut Parser) -> Parse<Statement> {
+    // The one form of plan tells what there is to tell of each of these.
+    const DETAILS: &[&str] = &["CHANGELOG_MODE", "ESTIMATED_COST", "PLAN_ADVICE"];
+    while parser.take_any(DETAILS).is_some() && parser.consume_token(&Token::Comma) {}
     parser.take("PLAN FOR");
     if parser.take_any(&["EXECUTE STATEMENT SET BEGIN", "STATEMENT SET BEGIN"]).is_some() {
         statement_set(parser)

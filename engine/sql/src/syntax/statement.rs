@@ -96,6 +96,8 @@ pub enum Definition {
     },
     /// A database's properties are comments, so this only checks that it exists.
     AlterDatabase(Name),
+    /// Likewise, for its comment.
+    AlterCatalog(Ident),
     /// `LOAD`, `UNLOAD` or `USE` of modules.
     Modules(Vec<Ident>),
     Drop {

@@ -35,7 +35,7 @@ fn edits() {
 fn a_job_that_explains_itself_resumes_at_another_parallelism() {
     let at =
         |count| plan(&format!("SET 'parallelism.default' = '{count}'; EXPLAIN {JOB}; {JOB}")).fingerprint();
-    assert_eq!(at(2), at(3));
+    assert_eq!(at(1), at(3));
 }
 
 #[test]
