@@ -27,7 +27,10 @@ pub enum OperatorSpec {
     Window(window::WindowSpec),
     /// An event-time operator on processing time: the wall clock stands in for its watermark. `times` has the position
     /// of each port's time column, which is set to the same clock as a row arrives, so that no row is late.
-    OnClock { spec: Box<OperatorSpec>, times: Vec<usize> },
+    OnClock {
+        spec: Box<OperatorSpec>,
+        times: Vec<usize>,
+    },
 }
 
 impl OperatorSpec {
