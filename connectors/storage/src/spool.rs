@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 const WAITING_BUDGET_BYTES: usize = 96 << 20;
-const SENDING_BUDGET_BYTES: usize = 96 << 20;
+const SENDING_BUDGET_BYTES: usize = 48 << 20;
 /// Shorter appends are copied together; longer ones are kept as they are. Also the unit of overflow.
 const BLOCK_BYTES: usize = 64 << 10;
 

@@ -192,7 +192,7 @@ impl Wiring<'_> {
         };
         let attempt = self.context.attempt;
         let open = |subtask| self.channel(Destination { attempt, node, subtask }, channel, channels);
-        Ok(Outbox::new(route, receivers.map(open).collect::<Result<_>>()?))
+        Ok(Outbox::new(route, from, receivers.map(open).collect::<Result<_>>()?))
     }
 
     fn channel(&mut self, to: Destination, channel: usize, channels: usize) -> Result<Channel> {

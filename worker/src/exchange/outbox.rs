@@ -27,7 +27,8 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    pub fn new(route: Route, channels: Vec<Channel>) -> Self {
+    pub fn new(route: Route, sender: usize, channels: Vec<Channel>) -> Self {
+        let turn = sender % channels.len();
         let picks = vec![Vec::new(); channels.len()];
         let (waiting, keys) = (Vec::new(), Keys::default());
         Self {
@@ -38,7 +39,7 @@ impl Outbox {
             picks,
             watermark: Watermark::START,
             sent_watermark: Watermark::START,
-            turn: 0,
+            turn,
             keys,
         }
     }
@@ -76,7 +77,7 @@ impl Outbox {
             channel.send(gather(&self.waiting, picks)?).await?;
             picks.clear();
         }
-        if !self.waiting.is_empty() {
+        if !self.waiting.is_empty() && self.route == Route::Rebalance {
             self.turn = (self.turn + 1) % self.channels.len();
         }
         self.waiting.clear();

@@ -17,7 +17,7 @@ use super::{CONCURRENT_FILES, FileSink, concurrently};
 use crate::part_name::PartName;
 
 /// What a sink's subtasks may hold between them in backlogs, again in row groups and again in footers.
-const BUDGET_BYTES: usize = 64 << 20;
+const BUDGET_BYTES: usize = 40 << 20;
 const LEAST_SHARE_BYTES: usize = 16 << 20;
 /// Roughly what a Parquet writer remembers of each column of each row group.
 const FOOTER_ENTRY_BYTES: usize = 1 << 10;

@@ -51,6 +51,7 @@ fn route(input: &Input, is_chained: bool) -> String {
         Route::Forward => "forwarded",
         Route::ByKey(_) => "exchanged by key",
         Route::Rebalance => "rebalanced",
+        Route::Pinned => "passed on in order",
     };
     format!("from: [{}], {how}", input.from + 1)
 }

@@ -61,6 +61,8 @@ pub enum Route {
     ByKey(Vec<usize>),
     /// Each in turn, a batch at a time. It keeps no order unless there is only one.
     Rebalance,
+    /// Always the same one for each sender, so that its rows keep their order where the parallelism changes.
+    Pinned,
 }
 
 impl Dataflow {

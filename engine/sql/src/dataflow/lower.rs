@@ -161,10 +161,12 @@ impl<'a> Lowering<'a> {
     pub fn add(&mut self, mut step: Step, parallelism: usize, ports: &[(&[Stream], &[usize])]) -> Stream {
         let mut inputs = Vec::new();
         for (port, (streams, keys)) in ports.iter().enumerate() {
-            let input = |stream: &Stream| Input {
-                from: stream.node,
-                port,
-                route: self.route(stream, parallelism, keys),
+            // What follows an operator may depend on the order of its rows, and only a sink has nothing after it.
+            let keeps_order = keys.is_empty() && parallelism > 1 && !matches!(step.kind, NodeKind::Sink(_));
+            let input = |stream: &Stream| {
+                let route = self.route(stream, parallelism, keys);
+                let route = if keeps_order && route != Route::Forward { Route::Pinned } else { route };
+                Input { from: stream.node, port, route }
             };
             inputs.extend(streams.iter().map(input));
         }

@@ -6,15 +6,11 @@ use freshet_core::{Result, TypeKind};
 use freshet_functions::Expr;
 use freshet_operators::{CalcSpec, OperatorSpec};
 
-use super::{Convert, Scan};
 use crate::dataflow::{Lowering, Step, Stream};
 use crate::logical::{
     Column, Columns, Digest, Facts, Graph, Need, Op, Pruning, Rel, RelId, Role, meaning, pick,
     positions_among,
 };
-
-/// A calculation with this many calls for each row takes longer than handing the row to another subtask.
-const CALLS_WORTH_A_REBALANCE: usize = 8;
 
 /// Keeps the rows that pass `filter`, then computes `outputs`.
 #[derive(Clone)]
@@ -118,16 +114,6 @@ impl Op for Calc {
         let step = Step::operator(if self.filter.is_some() { "Filter" } else { "Project" }, spec)
             .with("where", self.filter.as_ref().map(|filter| filter.display(&input.columns)));
 
-        let is_costly = self.exprs().map(calls).sum::<usize>() >= CALLS_WORTH_A_REBALANCE;
-        let is_unordered = |stream: &Stream| {
-            let rel = &lowering.graph[stream.rel];
-            rel.op::<Scan>().is_some_and(|scan| scan.table.key.is_empty()) && rel.facts.is_insert_only()
-        };
-        // The inserts that `FROM_CHANGELOG` reads are changes, whose order matters.
-        let reads_changes = |id| matches!(lowering.graph[id].op(), Some(Convert::KindsFromNames));
-        if is_costly && streams.iter().all(is_unordered) && !(0..lowering.graph.len()).any(reads_changes) {
-            return Ok(vec![lowering.add(step, lowering.parallelism, &[(&streams, &[])])]);
-        }
         let passed: Vec<_> = self.outputs.iter().map(|output| copied_column(&output.expr)).collect();
         Ok(lowering.add_in_place(step, &streams, &passed))
     }
@@ -139,8 +125,4 @@ fn copied_column(expr: &Expr) -> Option<usize> {
         Some(("RETYPE" | "REQUIRE_NOT_NULL", [value])) => copied_column(value),
         _ => expr.as_column(),
     }
-}
-
-fn calls(expr: &Expr) -> usize {
-    expr.as_call().map_or(0, |(_, args)| 1 + args.iter().map(calls).sum::<usize>())
 }

@@ -57,7 +57,7 @@ impl Op for Over {
     }
 
     fn columns(&self, inputs: &[&Rel]) -> Vec<Column> {
-        let mut columns = inputs[0].columns.clone();
+        let mut columns = Sort::columns_after_waiting(&self.order, inputs[0]);
         if let OverOrder::Values { .. } = self.ordering(inputs[0]) {
             columns
                 .iter_mut()
@@ -133,7 +133,9 @@ impl Op for Over {
     }
 
     fn lower(&self, lowering: &mut Lowering) -> Result<Vec<Stream>> {
-        let (input, ttl) = (lowering.input(0), lowering.ttl(None));
+        // A span of time bounds its own state, and a shorter TTL would cut into the frame.
+        let ttl = lowering.ttl(None).filter(|_| !matches!(self.frame, Frame::Range(Some(_))));
+        let input = lowering.input(0);
         let order = self.ordering(input);
         let clock = Sort::clock(&self.order, input).filter(|_| order != OverOrder::Arrival);
         let calls = self.functions.iter().map(|function| function.call.clone()).collect();

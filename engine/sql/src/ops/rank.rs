@@ -174,7 +174,7 @@ impl Op for Rank {
 
     fn columns(&self, inputs: &[&Rel]) -> Vec<Column> {
         let rank = Column::new(format!("{}()", self.function.name()), TypeKind::BigInt.not_null());
-        let mut columns = inputs[0].columns.clone();
+        let mut columns = Sort::columns_after_waiting(&self.order, inputs[0]);
         let is_updating = self.facts(inputs).changelog != Changelog::InsertOnly;
         for column in &mut columns {
             column.role = match column.role {

@@ -13,6 +13,17 @@ use crate::logical::{Column, Columns, Digest, Facts, Need, Op, Pruning, Rel, Rol
 pub struct Sort(pub Vec<SortKey>);
 
 impl Sort {
+    /// The input's columns, once its rows have waited to come in this order. Waiting for the watermark by one column
+    /// leaves any other event time behind it.
+    pub fn columns_after_waiting(order: &[SortKey], input: &Rel) -> Vec<Column> {
+        let mut columns = input.columns.clone();
+        if Self::time(order, input) == Some(Role::EventTime) {
+            let others = columns.iter_mut().enumerate().filter(|(position, _)| *position != order[0].column);
+            others.for_each(|(_, column)| column.role = column.role.filter(|role| *role != Role::EventTime));
+        }
+        columns
+    }
+
     /// The kind of time by which the rows come in this order, if they do.
     pub fn time(order: &[SortKey], input: &Rel) -> Option<Role> {
         let first = order.first().filter(|first| !first.descending && input.facts.is_insert_only())?;
@@ -59,7 +70,7 @@ impl Op for Sort {
     }
 
     fn columns(&self, inputs: &[&Rel]) -> Vec<Column> {
-        inputs[0].columns.clone()
+        Self::columns_after_waiting(&self.0, inputs[0])
     }
 
     fn facts(&self, inputs: &[&Rel]) -> Facts {

@@ -46,10 +46,11 @@ fn aggregates_with_the_same_keys_have_different_names() {
 }
 
 #[test]
-fn a_second_aggregate_with_the_same_keys_leaves_the_first_its_name() {
-    let first = "SELECT k, SUM(v) FROM t GROUP BY k";
-    let both = state_names(&format!("{first} UNION ALL SELECT k, MAX(v) FROM t GROUP BY k"));
-    assert!(state_names(first).iter().all(|name| both.contains(name)));
+fn an_added_aggregate_with_the_same_keys_is_never_handed_the_state_of_the_first() {
+    let first = "SELECT k, COUNT(*) FROM t WHERE v = 1 GROUP BY k";
+    let both = state_names(&format!("SELECT k, COUNT(*) FROM t WHERE v = 2 GROUP BY k UNION ALL {first}"));
+    let shared: Vec<_> = state_names(first).into_iter().filter(|name| both.contains(name)).collect();
+    assert!(shared.iter().all(|name| !name.starts_with("aggregate")), "{shared:?}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::plan;
 use crate::{NodeKind, Route};
 
-/// Each node as its label's first word, after its routes: `>` forward, `#` by key and `*` rebalanced.
+/// Each node as its label's first word, after its routes: `>` forward, `#` by key, `*` rebalanced and `=` pinned.
 pub fn shape(parallelism: usize, sql: &str) -> String {
     let plan = plan(&format!("SET 'parallelism.default' = '{parallelism}'; {sql}"));
     let nodes = plan.statements[0].nodes.iter().map(|node| {
@@ -11,6 +11,7 @@ pub fn shape(parallelism: usize, sql: &str) -> String {
             Route::Forward => ">".to_owned(),
             Route::ByKey(keys) => format!("#{keys:?}"),
             Route::Rebalance => "*".to_owned(),
+            Route::Pinned => "=".to_owned(),
         });
         format!(
             "{}{}/{}",

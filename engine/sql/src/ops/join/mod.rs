@@ -72,7 +72,7 @@ impl Join {
     }
 
     /// What is left of a column's role once its row has been through the join.
-    fn role(&self, side: usize, role: Role) -> Option<Role> {
+    fn role(&self, side: usize, position: usize, role: Role) -> Option<Role> {
         match self.timing {
             _ if role == Role::Rank || (role == Role::ProcessingTime && !Self::pads(self.kind)[side]) => {
                 Some(role)
@@ -81,7 +81,10 @@ impl Join {
             Timing::Window { .. } if !Self::pads(self.kind)[side] => {
                 Some(role).filter(|role| *role != Role::EventTime)
             }
-            Timing::Temporal { .. } if side == 0 => Some(role),
+            // Rows wait for the watermark by one column, which leaves any other event time behind it.
+            Timing::Temporal { left_time, .. } if side == 0 => {
+                Some(role).filter(|role| *role != Role::EventTime || position == left_time)
+            }
             _ => None,
         }
     }
@@ -149,11 +152,16 @@ impl Op for Join {
     }
 
     fn columns(&self, inputs: &[&Rel]) -> Vec<Column> {
+        // Meanings name state, so the two sides' columns must not share one.
+        let meaning = |side: usize, own: &String| {
+            let is_taken = side == 1 && inputs[0].columns.iter().any(|left| left.meaning == *own);
+            if is_taken { format!("right.{own}") } else { own.clone() }
+        };
         let side = |side: usize| {
-            inputs[side].columns.iter().map(move |column| Column {
-                meaning: column.meaning.clone(),
+            inputs[side].columns.iter().enumerate().map(move |(position, column)| Column {
+                meaning: meaning(side, &column.meaning),
                 ty: column.ty.with_nullable(column.ty.nullable || Self::pads(self.kind)[side]),
-                role: column.role.and_then(|role| self.role(side, role)),
+                role: column.role.and_then(|role| self.role(side, position, role)),
             })
         };
         let mark = (self.kind == JoinKind::Mark).then(|| Column::new("EXISTS", TypeKind::Boolean.not_null()));
