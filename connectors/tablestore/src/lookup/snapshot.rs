@@ -13,6 +13,8 @@ const OFFSET_BITS: u32 = 16;
 const PLACE_MASK: u64 = (1 << PLACE_BITS) - 1;
 /// A row starts within this many bytes of its block, and may run past them.
 const BLOCK_BYTES: usize = 1 << OFFSET_BITS;
+/// Left for the last row, since the allocator rounds a block that is just over a power of two up by a quarter.
+const ROW_ROOM: usize = 1 << 10;
 
 pub struct Snapshot {
     blocks: Vec<Box<[u8]>>,
@@ -31,7 +33,7 @@ impl SnapshotBuilder {
     pub fn add_page(&mut self, page: &[u8], packing: &Packing) -> Result<()> {
         let (mut reader, mut row) = (RowReader::new(page), Row::default());
         while reader.read_into(&mut row).map_err(fault)? {
-            if self.open_block.len() >= BLOCK_BYTES {
+            if self.open_block.len() >= BLOCK_BYTES - ROW_ROOM {
                 self.close_block();
             }
             let offset = self.open_block.len();
