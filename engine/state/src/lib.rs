@@ -4,7 +4,7 @@
 //! typed vectors by slot. The index notes what changed, so a checkpoint takes only a [`Delta`]. Deltas are stored
 //! as immutable files, which [`file::merge`] folds together in the background.
 //!
-//! Under those slots, a [`RowStore`] keeps whole rows, a [`Multiset`] distinct values, and [`Timers`] the time at which
+//! Under those slots, a [`RowStore`] keeps whole rows, and [`Timers`] the time at which
 //! each needs attention. A TTL goes on the index, for a key's state to expire together, or on a row store, for each
 //! row to expire alone. Either is driven by its `tick`, which costs only as much as has expired.
 //!
@@ -21,7 +21,6 @@ mod index;
 mod key_group;
 mod keys;
 mod lists;
-mod multiset;
 mod rows;
 mod timers;
 
@@ -31,6 +30,5 @@ pub use footprint::trim;
 pub use index::{KeyIndex, Slot};
 pub use key_group::KeyGroup;
 pub use keys::{Key, Keys};
-pub use multiset::{Multiset, Transition};
 pub use rows::{RowId, RowStore};
 pub use timers::Timers;
