@@ -11,7 +11,7 @@ use arrow_select::take::take;
 use freshet_core::connector::{Lookup, Matches};
 use freshet_core::{BATCH_ROWS, Batch, Changelog, Result, Subtask, Type, Watermark};
 use freshet_functions::{Expr, evaluate_all};
-use freshet_state::{Backlog, Delta, KeyIndex, Keys};
+use freshet_state::{Backlog, Changes, Delta, KeyIndex, Keys};
 
 use crate::{Operator, Request, Stateful};
 
@@ -191,9 +191,9 @@ impl Operator for LookupJoin {
 }
 
 impl Stateful for LookupJoin {
-    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
-        let deltas = self.backlog.replace(self.waiting.values().map(|waiting| &waiting.batch))?;
-        Ok(vec![(TABLE.to_owned(), deltas)])
+    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
+        let changes = self.backlog.replace(self.waiting.values().map(|waiting| &waiting.batch))?;
+        Ok(vec![(TABLE.to_owned(), changes)])
     }
 
     fn restore(&mut self, _table: &str, delta: &Delta) -> Result<()> {

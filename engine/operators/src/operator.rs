@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use freshet_core::connector::{Lookup, Matches};
 use freshet_core::{Batch, Result, Watermark};
-use freshet_state::Delta;
+use freshet_state::{Changes, Delta};
 
 /// After each call of `push`, `advance`, `tick`, `answer` or `flush`, the actor calls [`Self::pull`] until it gives `None`. So an
 /// operator can make any amount of output, a batch at a time, at the pace that the next one sets.
@@ -63,7 +63,7 @@ pub struct Request {
 /// Keyed state, in tables that are named by what they mean.
 pub trait Stateful: Send {
     /// For each table, what changed since the last call.
-    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>>;
+    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>>;
 
     /// Applies a stored delta. Those of one table come in the order in which they were taken.
     fn restore(&mut self, table: &str, delta: &Delta) -> Result<()>;

@@ -7,7 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array};
 use freshet_core::{Batch, RowKind, Subtask, Watermark};
-use freshet_state::{KeyGroup, file};
+use freshet_state::History;
 
 use crate::{Operator, OperatorSpec};
 
@@ -64,7 +64,7 @@ pub fn table(changes: &[Change]) -> Vec<Vec<Option<i64>>> {
 pub struct Harness {
     spec: OperatorSpec,
     pub operator: Box<dyn Operator>,
-    files: BTreeMap<String, Vec<Vec<u8>>>,
+    files: BTreeMap<String, History>,
 }
 
 impl Harness {
@@ -92,20 +92,13 @@ impl Harness {
 
     /// Stores what changed, and gives the number of rows stored.
     pub fn checkpoint(&mut self) -> usize {
-        let mut rows = 0;
-        for (table, deltas) in self.operator.state().unwrap().take_deltas().unwrap() {
-            rows += deltas.iter().map(|delta| delta.rows()).sum::<usize>();
-            self.files.entry(table).or_default().extend(file::write(&deltas).unwrap());
-        }
-        rows
+        let tables = self.operator.state().unwrap().take_changes().unwrap().into_iter();
+        tables.map(|(table, changes)| self.files.entry(table).or_default().append(changes).unwrap()).sum()
     }
 
     /// Merges each table's files from the one at `first` on.
     pub fn merge_files(&mut self, first: usize) {
-        for files in self.files.values_mut().filter(|files| files.len() > first) {
-            let deltas: Vec<_> = files.drain(first..).flat_map(|bytes| read(&bytes)).collect();
-            files.extend(file::write(&file::merge(&deltas, first == 0).unwrap()).unwrap());
-        }
+        self.files.values_mut().for_each(|files| files.merge(first).unwrap());
     }
 
     /// Takes a checkpoint, and goes on with a new operator restored from the files.
@@ -114,15 +107,8 @@ impl Harness {
         self.operator = self.spec.build(Subtask::ONLY).unwrap();
         let state = self.operator.state().unwrap();
         for (table, files) in &self.files {
-            files
-                .iter()
-                .flat_map(|bytes| read(bytes))
-                .for_each(|delta| state.restore(table, &delta).unwrap());
+            files.read(Subtask::ONLY).unwrap().iter().for_each(|delta| state.restore(table, delta).unwrap());
         }
         state.finish_restore().unwrap();
     }
-}
-
-fn read(bytes: &[u8]) -> Vec<freshet_state::Delta> {
-    file::read(bytes, &KeyGroup::owned_by(Subtask::ONLY)).unwrap()
 }

@@ -8,7 +8,7 @@ use arrow_schema::DataType;
 use freshet_core::{BATCH_ROWS, Batch, Result, RowKind, Subtask};
 
 use crate::encoding::{self, Encoder};
-use crate::{Column, Delta, KeyGroup, KeyIndex, Keys, Slot};
+use crate::{Changes, Column, Delta, KeyGroup, KeyIndex, Keys, Slot};
 
 /// They seldom wait long, so each checkpoint replaces them all. They have no key, so all go under one key group of
 /// the subtask's own, and a restore gives them to that group's owner.
@@ -31,8 +31,8 @@ impl Backlog {
         }
     }
 
-    /// The deltas that put these rows in place of those stored before.
-    pub fn replace<'a>(&mut self, batches: impl Iterator<Item = &'a Batch>) -> Result<Vec<Delta>> {
+    /// The changes that put these rows in place of those stored before.
+    pub fn replace<'a>(&mut self, batches: impl Iterator<Item = &'a Batch>) -> Result<Changes> {
         self.index.slots().collect::<Vec<_>>().into_iter().for_each(|slot| self.index.remove(slot));
         let mut rows = Vec::new();
         for batch in batches {
@@ -52,11 +52,14 @@ impl Backlog {
         let slots = self.index.update(&keys);
         let mut by_slot = vec![&[][..]; self.index.slot_bound()];
         slots.iter().zip(&rows).for_each(|(&slot, row)| by_slot[slot as usize] = row);
-        self.index.take_delta(|slots| Ok(vec![column(slots.iter().map(|&slot| by_slot[slot as usize]))]))
+        self.index.take_changes(|slots| Ok(vec![column(slots.iter().map(|&slot| by_slot[slot as usize]))]))
     }
 
     pub fn restore(&mut self, delta: &Delta) -> Result<()> {
         let slots = self.index.restore(delta);
+        if delta.is_removals() {
+            return Ok(());
+        }
         self.restored.resize(self.index.slot_bound(), Vec::new());
         let rows = delta.column(&column([]))?;
         for (slot, row) in slots.into_iter().zip(rows.as_binary::<i64>().iter().flatten()) {

@@ -5,73 +5,105 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt16Type;
-use arrow_array::{ArrayRef, BooleanArray, LargeBinaryArray, RecordBatch, UInt16Array, new_null_array};
-use arrow_schema::{FieldRef, SchemaRef};
+use arrow_array::{ArrayRef, BooleanArray, FixedSizeBinaryArray, LargeBinaryArray, RecordBatch, UInt16Array};
+use arrow_buffer::{BooleanBuffer, Buffer};
+use arrow_schema::DataType;
 use arrow_select::filter::filter_record_batch;
 use freshet_core::{Error, Result};
 
-use crate::expiry::WRITTEN;
+use crate::footprint::used_bytes;
 use crate::{KeyGroup, trim};
 
 /// Stored values under a name that says what they mean, by which a restore finds them.
 pub type Column = (String, ArrayRef);
 
+/// What one table has to tell a checkpoint.
+#[derive(Clone)]
+pub struct Changes {
+    /// Removals come first, since a key may have been removed and added again.
+    pub deltas: Vec<Delta>,
+    /// How many keys the table has now. Whatever else its files hold is obsolete.
+    pub entries: usize,
+}
+
 /// Some keys with their latest values, or some keys that are gone: never both.
 #[derive(Clone, Debug)]
 pub struct Delta(pub(crate) RecordBatch);
+
+/// The entries that a delta speaks of.
+pub(crate) struct Names {
+    groups: Vec<u16>,
+    keys: ArrayRef,
+}
 
 const GROUP: usize = 0;
 const KEY: usize = 1;
 const REMOVED: usize = 2;
 
-impl Delta {
-    pub(crate) const MAX_ROWS: usize = 1 << 16;
-
-    pub(crate) fn upserts(
-        keys: impl Iterator<Item = (KeyGroup, impl AsRef<[u8]>)>,
-        values: Vec<Column>,
-    ) -> Result<Self> {
-        Self::new(keys, false, values)
-    }
-
-    /// `shape` is the table's columns, with no rows: every delta in a file has the same schema.
-    pub(crate) fn removals(
-        keys: impl ExactSizeIterator<Item = (KeyGroup, impl AsRef<[u8]>)>,
-        shape: Vec<Column>,
-    ) -> Result<Self> {
-        let blank = |(name, column): Column| (name, new_null_array(column.data_type(), keys.len()));
-        let values = shape.into_iter().map(blank).collect();
-        Self::new(keys, true, values)
-    }
-
-    fn new(
-        keys: impl Iterator<Item = (KeyGroup, impl AsRef<[u8]>)>,
-        removed: bool,
-        values: Vec<Column>,
-    ) -> Result<Self> {
+impl Names {
+    pub fn of_keys(keys: impl Iterator<Item = (KeyGroup, impl AsRef<[u8]>)>) -> Self {
         let (groups, keys): (Vec<u16>, Vec<_>) = keys.map(|(group, key)| (group.0, key)).unzip();
-        let removed = BooleanArray::from(vec![removed; keys.len()]);
+        Self { groups, keys: Arc::new(LargeBinaryArray::from_iter_values(keys)) }
+    }
+
+    /// The keys are the numbers' big-endian bytes.
+    pub fn of_numbers(numbers: impl Iterator<Item = (KeyGroup, u64)>) -> Self {
+        let (groups, keys): (Vec<u16>, Vec<_>) = numbers.map(|(group, key)| (group.0, key.to_be())).unzip();
+        let keys = FixedSizeBinaryArray::new(size_of::<u64>() as i32, Buffer::from_vec(keys), None);
+        Self { groups, keys: Arc::new(keys) }
+    }
+}
+
+impl Delta {
+    pub(crate) const MAX_ROWS: usize = 1 << 14;
+
+    pub(crate) fn upserts(names: Names, values: Vec<Column>) -> Result<Self> {
+        Self::new(BooleanBuffer::new_unset(names.groups.len()), names, values)
+    }
+
+    pub(crate) fn removals(names: Names) -> Result<Self> {
+        Self::new(BooleanBuffer::new_set(names.groups.len()), names, Vec::new())
+    }
+
+    fn new(removed: BooleanBuffer, Names { groups, keys }: Names, values: Vec<Column>) -> Result<Self> {
         let fixed: [Column; 3] = [
             ("$key_group".into(), Arc::new(UInt16Array::from(groups))),
-            ("$key".into(), Arc::new(LargeBinaryArray::from_iter_values(keys))),
-            ("$removed".into(), Arc::new(removed)),
+            ("$key".into(), keys),
+            ("$removed".into(), Arc::new(BooleanArray::new(removed, None))),
         ];
         let columns = fixed.into_iter().chain(values).map(|(name, column)| (name, column, true));
         Ok(Self(RecordBatch::try_from_iter_with_nullable(columns)?))
+    }
+
+    /// `None` unless the batch begins with a delta's own columns.
+    pub(crate) fn from_stored(batch: RecordBatch) -> Option<Self> {
+        let [group, key, removed] = batch.columns().first_chunk()?.each_ref().map(|own| own.data_type());
+        let has_key = matches!(key, DataType::LargeBinary | DataType::FixedSizeBinary(8));
+        (*group == DataType::UInt16 && has_key && *removed == DataType::Boolean).then_some(Self(batch))
     }
 
     pub fn rows(&self) -> usize {
         self.0.num_rows()
     }
 
+    /// About what it takes in a file.
+    pub(crate) fn bytes(&self) -> usize {
+        self.0.columns().iter().map(used_bytes).sum()
+    }
+
+    /// Removals have no values.
     pub fn is_removals(&self) -> bool {
         self.0.column(REMOVED).as_boolean().iter().next() == Some(Some(true))
     }
 
     pub(crate) fn keys(&self) -> impl Iterator<Item = (KeyGroup, &[u8])> {
         let groups = self.0.column(GROUP).as_primitive::<UInt16Type>().values();
-        let keys = self.0.column(KEY).as_binary::<i64>();
-        groups.iter().enumerate().map(|(row, &group)| (KeyGroup(group), keys.value(row)))
+        let keys = self.0.column(KEY);
+        let key = |row| match keys.as_fixed_size_binary_opt() {
+            Some(numbers) => numbers.value(row),
+            None => keys.as_binary::<i64>().value(row),
+        };
+        groups.iter().enumerate().map(move |(row, &group)| (KeyGroup(group), key(row)))
     }
 
     /// The stored values that have the name and type of `wanted`.
@@ -84,20 +116,9 @@ impl Delta {
     }
 
     /// With no text in its buffers but its own, since a file holds those whole.
-    pub(crate) fn trimmed(&self) -> Result<RecordBatch> {
+    pub(crate) fn trimmed(&self) -> Result<Self> {
         let columns = self.0.columns().chunks(1).map(trim).collect::<Result<Vec<_>>>()?;
-        Ok(RecordBatch::try_new(self.0.schema(), columns.concat())?)
-    }
-
-    /// With the columns of `schema`. Deltas from before a change to the job may have more, have them in another
-    /// order, or lack the stamps of a TTL.
-    pub(crate) fn conform(&self, schema: SchemaRef) -> Result<Self> {
-        let column = |field: &FieldRef| match self.0.schema_ref().index_of(field.name()) {
-            Err(_) if field.name() == WRITTEN => Ok(new_null_array(field.data_type(), self.rows())),
-            found => found.map(|position| self.0.column(position).clone()),
-        };
-        let columns = schema.fields().iter().map(column).collect::<Result<_, _>>()?;
-        Ok(Self(RecordBatch::try_new(schema, columns)?))
+        Ok(Self(RecordBatch::try_new(self.0.schema(), columns.concat())?))
     }
 
     pub(crate) fn filter(&self, keep: &BooleanArray) -> Result<Self> {

@@ -10,6 +10,13 @@ pub struct Kind {
     pub version: u32,
 }
 
+impl Kind {
+    pub(crate) fn damaged(self) -> Error {
+        Error::user(format!("the {} is damaged", self.name))
+            .with_hint("restore it from a copy, or start the job anew with --fresh")
+    }
+}
+
 pub fn seal(kind: Kind, content: &[u8]) -> Vec<u8> {
     finish([&kind.magic[..], &kind.version.to_le_bytes(), content].concat())
 }
@@ -34,8 +41,7 @@ pub fn open(kind: Kind, file: &[u8]) -> Result<&[u8]> {
             .then_some((u32::from_le_bytes(*version), content))
     };
     match parts() {
-        None => Err(Error::user(format!("the {} is damaged", kind.name))
-            .with_hint("restore it from a copy, or start the job anew with --fresh")),
+        None => Err(kind.damaged()),
         Some((version, _)) if version > kind.version => Err(Error::user(format!(
             "the {} has format version {version}, which is newer than this build",
             kind.name

@@ -41,7 +41,7 @@ pub(crate) fn pinned_bytes(columns: &[ArrayRef]) -> usize {
     allocations.values().sum()
 }
 
-fn used_bytes(column: &ArrayRef) -> usize {
+pub(crate) fn used_bytes(column: &ArrayRef) -> usize {
     let rows = column.len();
     let values = match column.data_type() {
         DataType::Utf8View => rows * size_of::<u128>() + column.as_string_view().total_buffer_bytes_used(),

@@ -8,9 +8,10 @@ use freshet_core::Result;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
+use crate::delta::Names;
 use crate::expiry::Expiry;
 use crate::keys::short_hash;
-use crate::{Column, Delta, Key, KeyGroup, Keys};
+use crate::{Changes, Column, Delta, Key, KeyGroup, Keys, Paged};
 
 /// A small number under which an operator keeps a key's values. A removed key's slot is used again.
 pub type Slot = u32;
@@ -23,7 +24,7 @@ const WARM_ROWS: usize = 128;
 pub struct KeyIndex {
     /// Holds part of the hash too, so that growing never touches the keys.
     table: HashTable<(Slot, u32)>,
-    keys: Vec<Key>,
+    keys: Paged<Key>,
     records: Vec<Record>,
     free: Vec<Slot>,
     /// The slots whose record says `changed`.
@@ -86,7 +87,7 @@ impl KeyIndex {
 
     #[inline]
     pub fn key(&self, slot: Slot) -> &[u8] {
-        &self.keys[slot as usize]
+        &self.keys[slot]
     }
 
     #[inline]
@@ -133,9 +134,9 @@ impl KeyIndex {
     fn warm(&self, keys: &Keys, rows: Range<usize>) {
         let mut slots = [0; WARM_ROWS];
         for (slot, hash) in slots.iter_mut().zip(rows.map(|row| keys.short_hash(row))) {
-            *slot = self.table.iter_hash(spread(hash)).next().map_or(0, |entry| entry.0 as usize);
+            *slot = self.table.iter_hash(spread(hash)).next().map_or(0, |entry| entry.0);
         }
-        black_box(slots.map(|slot| (self.keys[slot].heap_bytes(), self.records[slot].changed)));
+        black_box(slots.map(|slot| (self.keys[slot].heap_bytes(), self.records[slot as usize].changed)));
     }
 
     /// The slot of a key that another structure has restored.
@@ -150,19 +151,19 @@ impl KeyIndex {
 
     #[inline]
     fn intern(&mut self, key: &[u8], hash: u32, group: KeyGroup) -> Slot {
-        let is_key = |&(slot, found): &(Slot, u32)| found == hash && *self.keys[slot as usize] == *key;
+        let is_key = |&(slot, found): &(Slot, u32)| found == hash && *self.keys[slot] == *key;
         let vacant = match self.table.entry(spread(hash), is_key, |&(_, hash)| spread(hash)) {
             Entry::Occupied(found) => return found.get().0,
             Entry::Vacant(vacant) => vacant,
         };
         let slot = self.free.pop().unwrap_or_else(|| {
-            self.keys.push(Key::default());
+            self.keys.grow(self.keys.len() + 1);
             self.records.push(Record { group, live: false, changed: false, stored: false });
             (self.keys.len() - 1) as Slot
         });
         vacant.insert((slot, hash));
-        self.keys[slot as usize] = key.into();
-        self.heap_bytes += self.keys[slot as usize].heap_bytes();
+        self.keys[slot] = key.into();
+        self.heap_bytes += self.keys[slot].heap_bytes();
         let record = &mut self.records[slot as usize];
         *record = Record { group, live: true, stored: false, changed: record.changed };
         slot
@@ -178,7 +179,7 @@ impl KeyIndex {
     }
 
     fn release(&mut self, slot: Slot) -> Key {
-        let key = std::mem::take(&mut self.keys[slot as usize]);
+        let key = std::mem::take(&mut self.keys[slot]);
         let entry = self.table.find_entry(spread(short_hash(&key)), |&(found, _)| found == slot);
         entry.expect("a slot in use is in the table").remove();
         self.heap_bytes -= key.heap_bytes();
@@ -201,34 +202,28 @@ impl KeyIndex {
     }
 
     /// What changed since the last call. `values` gives the columns to store for some slots.
-    pub fn take_delta(
+    pub fn take_changes(
         &mut self,
         mut values: impl FnMut(&[Slot]) -> Result<Vec<Column>>,
-    ) -> Result<Vec<Delta>> {
+    ) -> Result<Changes> {
         let mut slots = std::mem::take(&mut self.changed);
         slots.retain(|&slot| {
             let record = &mut self.records[slot as usize];
             (record.changed, record.stored) = (false, record.live);
             record.live
         });
-        let removed = std::mem::take(&mut self.removed);
-        let mut values = |slots: &[Slot]| -> Result<_> {
-            let mut columns = values(slots)?;
-            columns.extend(self.expiry.as_ref().map(|expiry| expiry.column(slots)));
-            Ok(columns)
-        };
-        // Removals come first, since a key may have been removed and added again.
         let mut deltas = Vec::new();
-        for removed in removed.chunks(Delta::MAX_ROWS) {
-            deltas.push(Delta::removals(removed.iter().map(|(group, key)| (*group, &**key)), values(&[])?)?);
+        for removed in std::mem::take(&mut self.removed).chunks(Delta::MAX_ROWS) {
+            deltas
+                .push(Delta::removals(Names::of_keys(removed.iter().map(|(group, key)| (*group, &**key))))?);
         }
         for slots in slots.chunks(Delta::MAX_ROWS) {
-            deltas.push(Delta::upserts(
-                slots.iter().map(|&slot| (self.group(slot), self.key(slot))),
-                values(slots)?,
-            )?);
+            let names = Names::of_keys(slots.iter().map(|&slot| (self.group(slot), self.key(slot))));
+            let mut columns = values(slots)?;
+            columns.extend(self.expiry.as_ref().map(|expiry| expiry.column(slots)));
+            deltas.push(Delta::upserts(names, columns)?);
         }
-        Ok(deltas)
+        Ok(Changes { deltas, entries: self.len() })
     }
 
     /// Applies a stored delta, and gives the slots that it touched: one for each row, unless it is of removals.

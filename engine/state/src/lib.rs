@@ -1,8 +1,8 @@
 //! Keyed state, and the files in which checkpoints keep it.
 //!
 //! An operator turns a batch's key columns into [`Keys`], asks a [`KeyIndex`] for their slots, and keeps its own
-//! typed vectors by slot. The index notes what changed, so a checkpoint takes only a [`Delta`]. Deltas are stored
-//! as immutable files, which [`file::merge`] folds together in the background.
+//! typed vectors by slot. The index notes what changed, so a checkpoint takes only its [`Changes`]. They are stored
+//! as immutable files, which a [`Merge`] folds together in the background.
 //!
 //! Under those slots, a [`RowStore`] keeps whole rows, and [`Timers`] the time at which
 //! each needs attention. A TTL goes on the index, for a key's state to expire together, or on a row store, for each
@@ -17,18 +17,24 @@ pub mod envelope;
 mod expiry;
 pub mod file;
 mod footprint;
+mod history;
 mod index;
 mod key_group;
 mod keys;
 mod lists;
+mod merge;
+mod paged;
 mod rows;
 mod timers;
 
 pub use backlog::Backlog;
-pub use delta::{Column, Delta};
+pub use delta::{Changes, Column, Delta};
 pub use footprint::trim;
+pub use history::History;
 pub use index::{KeyIndex, Slot};
 pub use key_group::KeyGroup;
 pub use keys::{Key, Keys};
-pub use rows::{RowId, RowStore};
+pub use merge::Merge;
+pub use paged::Paged;
+pub use rows::{Roster, RowId, RowStore, Ticket};
 pub use timers::Timers;

@@ -1,14 +1,16 @@
 //! Many doubly linked lists of small numbers, in one vector.
 
+use crate::Paged;
+
 const NONE: u32 = u32::MAX;
 
 /// A number is in at most one list at a time.
 #[derive(Default)]
 pub(crate) struct Lists {
-    links: Vec<Link>,
+    links: Paged<Link>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Link {
     previous: u32,
     next: u32,
@@ -40,15 +42,18 @@ impl List {
 }
 
 impl Lists {
+    /// Makes room at once for the items below `bound`.
+    pub fn grow(&mut self, bound: usize) {
+        self.links.grow(bound);
+    }
+
     #[inline]
     pub fn push(&mut self, list: &mut List, item: u32) {
         let link = Link { previous: list.last().unwrap_or(NONE), next: NONE };
-        if self.links.len() <= item as usize {
-            self.links.resize(item as usize + 1, link);
-        }
-        self.links[item as usize] = link;
+        self.links.grow(item as usize + 1);
+        self.links[item] = link;
         match list.last() {
-            Some(last) => self.links[last as usize].next = item,
+            Some(last) => self.links[last].next = item,
             None => list.first = item,
         }
         list.last = item;
@@ -57,26 +62,26 @@ impl Lists {
 
     #[inline]
     pub fn remove(&mut self, list: &mut List, item: u32) {
-        let Link { previous, next } = self.links[item as usize];
+        let Link { previous, next } = self.links[item];
         match previous {
             NONE => list.first = next,
-            _ => self.links[previous as usize].next = next,
+            _ => self.links[previous].next = next,
         }
         match next {
             NONE => list.last = previous,
-            _ => self.links[next as usize].previous = previous,
+            _ => self.links[next].previous = previous,
         }
         list.length -= 1;
     }
 
     #[inline]
     pub fn next(&self, item: u32) -> Option<u32> {
-        Some(self.links[item as usize].next).filter(|&next| next != NONE)
+        Some(self.links[item].next).filter(|&next| next != NONE)
     }
 
     #[inline]
     pub fn previous(&self, item: u32) -> Option<u32> {
-        Some(self.links[item as usize].previous).filter(|&previous| previous != NONE)
+        Some(self.links[item].previous).filter(|&previous| previous != NONE)
     }
 
     /// Brings into the cache what a push to each list will write.
@@ -90,6 +95,6 @@ impl Lists {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        size_of_val(&self.links[..])
+        self.links.memory_bytes()
     }
 }

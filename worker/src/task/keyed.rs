@@ -8,17 +8,19 @@ use freshet_core::{Error, Result, Subtask};
 use freshet_job::Folder;
 use freshet_operators::Stateful;
 use freshet_proto::internal::{KeyedState, StoredFile, TableFile};
-use freshet_state::{Delta, KeyGroup, file};
+use freshet_state::file::{self, Piece};
+use freshet_state::{Changes, Delta, KeyGroup, Merge};
+use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Context;
+use super::merging::{Size, worth_merging};
 
-/// Files are merged once there are this many of about one size. So a change is rewritten only a few times,
-/// however large the table.
-const MERGE_WIDTH: usize = 6;
+/// Each is held whole, so these bound the memory that checkpoints take.
 const READS_AT_ONCE: usize = 4;
+const WRITES_AT_ONCE: usize = 2;
 
 #[derive(Clone)]
 pub struct KeyedFiles {
@@ -29,14 +31,24 @@ pub struct KeyedFiles {
 #[derive(Default)]
 struct Table {
     /// Oldest first.
-    files: Vec<TableFile>,
-    merge: Option<Merge>,
+    files: Vec<File>,
+    merge: Option<Merging>,
+    /// What the files took when all were last merged.
+    rewritten_bytes: u64,
 }
 
-/// A file being made that will stand in for some neighbours.
-struct Merge {
+/// A stored file, as far as it is this subtask's.
+#[derive(Clone)]
+struct File {
+    stored: StoredFile,
+    groups: Range<KeyGroup>,
+    entries: usize,
+}
+
+/// Files being made that will stand in for some neighbours.
+struct Merging {
     replaces: Range<usize>,
-    file: AbortOnDropHandle<Result<Option<StoredFile>>>,
+    files: AbortOnDropHandle<Result<Vec<File>>>,
 }
 
 impl KeyedFiles {
@@ -48,111 +60,126 @@ impl KeyedFiles {
         folder: &Folder,
     ) -> Result<Self> {
         let groups = KeyGroup::owned_by(subtask);
-        let own = |file: &TableFile| {
-            let first_group = file.first_group.max(groups.start.0.into());
-            let end_group = file.end_group.min(groups.end.0.into());
-            (first_group < end_group).then(|| TableFile { first_group, end_group, ..file.clone() })
+        let own = |named: &TableFile| {
+            let within =
+                |group: u32| KeyGroup(group.clamp(groups.start.0.into(), groups.end.0.into()) as u16);
+            let groups = within(named.first_group)..within(named.end_group);
+            let file = File { stored: named.file.clone()?, groups, entries: 0 };
+            (!file.groups.is_empty()).then(|| (named.table.clone(), file))
         };
-        let files: Vec<_> = stored.iter().flat_map(|stored| &stored.files).filter_map(own).collect();
+        let (names, files): (Vec<_>, Vec<_>) =
+            stored.iter().flat_map(|stored| &stored.files).filter_map(own).unzip();
 
         let mut tables = BTreeMap::<_, Table>::new();
-        let mut loaded = stream::iter(files).map(|file| load(folder.clone(), file)).buffered(READS_AT_ONCE);
-        while let Some((file, deltas)) = loaded.try_next().await? {
-            for delta in &deltas {
-                state.restore(&file.table, delta)?;
+        let mut loaded = load(folder.clone(), files.clone());
+        for (name, mut file) in names.into_iter().zip(files) {
+            for delta in loaded.try_next().await?.unwrap_or_default() {
+                state.restore(&name, &delta)?;
+                file.entries += delta.rows();
                 tokio::task::yield_now().await;
             }
-            tables.entry(file.table.clone()).or_default().files.push(file);
+            tables.entry(name).or_default().files.push(file);
         }
         state.finish_restore()?;
         Ok(Self { groups, tables: Arc::new(Mutex::new(tables)) })
     }
 
     /// Stores what changed, and gives every file that the state now consists of.
-    pub async fn append(
-        &self,
-        changes: Vec<(String, Vec<Delta>)>,
-        context: &Context,
-    ) -> Result<Vec<TableFile>> {
+    pub async fn append(&self, changes: Vec<(String, Changes)>, context: &Context) -> Result<Vec<TableFile>> {
         let mut tables = self.tables.lock().await;
         // A restored table may be of no use since the job was changed.
         tables.retain(|name, _| changes.iter().any(|(wanted, _)| wanted == name));
-        for (name, deltas) in changes {
-            let (first_group, end_group) = (self.groups.start.0.into(), self.groups.end.0.into());
-            let entry = |file| TableFile { table: name.clone(), file: Some(file), first_group, end_group };
-            let table = tables.entry(name.clone()).or_default();
-            table.files.extend(write(deltas, context).await?.map(entry));
-
-            if let Some(Merge { replaces, file }) = table.merge.take_if(|merge| merge.file.is_finished()) {
-                let merged = file.await.map_err(|error| Error::internal(error.to_string()))??;
-                table.files.splice(replaces, merged.map(entry));
-            }
+        for (name, Changes { deltas, entries }) in changes {
+            let table = tables.entry(name).or_default();
+            table.files.extend(write(Piece::cut(deltas), &self.groups, context).await?);
+            table.finish_merge().await?;
             if table.merge.is_none() {
-                table.merge = start_merge(&table.files, context);
+                table.start_merge(entries, &self.groups, context);
             }
         }
-        Ok(tables.values().flat_map(|table| table.files.clone()).collect())
+        let named = |table: &String, File { stored, groups, .. }: &File| TableFile {
+            table: table.clone(),
+            file: Some(stored.clone()),
+            first_group: groups.start.0.into(),
+            end_group: groups.end.0.into(),
+        };
+        Ok(tables.iter().flat_map(|(name, table)| table.files.iter().map(|file| named(name, file))).collect())
     }
 }
 
-fn start_merge(files: &[TableFile], context: &Context) -> Option<Merge> {
-    let sizes: Vec<_> = files.iter().map(|entry| entry.file.as_ref().map_or(0, |file| file.bytes)).collect();
-    let replaces = worth_merging(&sizes)?;
-    let (inputs, begins_history, context) =
-        (files[replaces.clone()].to_vec(), replaces.start == 0, context.clone());
-    let merge = async move {
-        let loads =
-            stream::iter(inputs).map(|file| load(context.folder.clone(), file)).buffered(READS_AT_ONCE);
-        let deltas = loads.map_ok(|(_, deltas)| deltas).try_concat().await?;
-        write(off_thread(move || file::merge(&deltas, begins_history)).await?, &context).await
-    };
-    Some(Merge { replaces, file: AbortOnDropHandle::new(tokio::spawn(merge.boxed())) })
+impl Table {
+    fn start_merge(&mut self, live_entries: usize, groups: &Range<KeyGroup>, context: &Context) {
+        let size = |file: &File| Size { bytes: file.stored.bytes, entries: file.entries };
+        let sizes: Vec<_> = self.files.iter().map(size).collect();
+        self.merge = worth_merging(&sizes, live_entries, self.rewritten_bytes).map(|replaces| {
+            let inputs = self.files[replaces.clone()].to_vec();
+            let files = merge(inputs, replaces.start == 0, groups.clone(), context.clone());
+            Merging { replaces, files: AbortOnDropHandle::new(tokio::spawn(files.boxed())) }
+        });
+    }
+
+    async fn finish_merge(&mut self) -> Result<()> {
+        if let Some(Merging { replaces, files }) = self.merge.take_if(|merge| merge.files.is_finished()) {
+            let files = files.await.map_err(|error| Error::internal(error.to_string()))??;
+            if replaces.start == 0 {
+                self.rewritten_bytes = files.iter().map(|file| file.stored.bytes).sum();
+            }
+            self.files.splice(replaces, files);
+        }
+        Ok(())
+    }
 }
 
-/// The longest run of newest files whose oldest is no larger than the rest together, if it is long enough.
-fn worth_merging(sizes: &[u64]) -> Option<Range<usize>> {
-    let last_start = sizes.len().checked_sub(MERGE_WIDTH)?;
-    (0..=last_start)
-        .find(|&start| sizes[start] <= sizes[start + 1..].iter().sum())
-        .map(|start| start..sizes.len())
+async fn merge(
+    mut inputs: Vec<File>,
+    begins_history: bool,
+    groups: Range<KeyGroup>,
+    context: Context,
+) -> Result<Vec<File>> {
+    inputs.reverse();
+    let (mut merge, mut files) = (Merge::new(begins_history), Vec::new());
+    let mut loaded = load(context.folder.clone(), inputs);
+    while let Some(deltas) = loaded.try_next().await? {
+        let pieces;
+        (pieces, merge) = off_thread(move || Ok((merge.add(deltas)?, merge))).await?;
+        files.extend(write(pieces, &groups, &context).await?);
+    }
+    files.extend(write(off_thread(move || merge.finish()).await?, &groups, &context).await?);
+    Ok(files)
 }
 
-async fn load(folder: Folder, entry: TableFile) -> Result<(TableFile, Vec<Delta>)> {
-    let groups = KeyGroup(entry.first_group as u16)..KeyGroup(entry.end_group as u16);
-    let path = entry.file.clone().unwrap_or_default().path;
+/// Each file's deltas, in order.
+fn load(folder: Folder, files: Vec<File>) -> BoxStream<'static, Result<Vec<Delta>>> {
+    stream::iter(files).map(move |file| read(folder.clone(), file)).buffered(READS_AT_ONCE).boxed()
+}
+
+async fn read(
+    folder: Folder,
+    File { stored: StoredFile { path, .. }, groups, .. }: File,
+) -> Result<Vec<Delta>> {
     let bytes = folder.read(&path, |bytes| Ok(bytes.clone())).await?;
     let deltas = off_thread(move || file::read(&bytes, &groups)).await;
-    Ok((entry, deltas.map_err(|error| error.within(format_args!("{}/{path}", folder.url())))?))
+    deltas.map_err(|error| error.within(format_args!("{}/{path}", folder.url())))
 }
 
-async fn write(deltas: Vec<Delta>, context: &Context) -> Result<Option<StoredFile>> {
-    match off_thread(move || file::write(&deltas)).await? {
-        Some(content) => context.folder.write_state(context.attempt, content).await.map(Some),
-        None => Ok(None),
-    }
+async fn write(
+    pieces: impl IntoIterator<Item = Piece>,
+    groups: &Range<KeyGroup>,
+    context: &Context,
+) -> Result<Vec<File>> {
+    let write = async |piece: Piece| {
+        let entries = piece.rows();
+        let content = off_thread(move || piece.write()).await?;
+        Ok(File {
+            stored: context.folder.write_state(context.attempt, content).await?,
+            groups: groups.clone(),
+            entries,
+        })
+    };
+    stream::iter(pieces).map(write).buffered(WRITES_AT_ONCE).try_collect().await
 }
 
 /// For work that may take far longer than a task's time slice.
 async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(|error| Error::internal(error.to_string()))?
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn files_stay_few_and_changes_are_seldom_rewritten() {
-        let (mut sizes, mut rewritten) = (vec![1_000_000], 0);
-        for _ in 0..10_000 {
-            sizes.push(10);
-            if let Some(run) = worth_merging(&sizes) {
-                let merged = sizes.drain(run).sum();
-                sizes.push(merged);
-                rewritten += merged;
-            }
-            assert!(sizes.len() < 25, "{sizes:?}");
-        }
-        assert!(rewritten < 10 * 10 * 10_000, "{rewritten} bytes");
-    }
 }

@@ -8,6 +8,7 @@ mod chain;
 mod commit;
 mod context;
 mod keyed;
+mod merging;
 mod sink;
 mod source;
 mod stage;

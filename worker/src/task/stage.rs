@@ -93,7 +93,13 @@ impl Stage {
                 let late_rows = self.restored_late_rows + operator.late_rows();
                 let Some(state) = operator.state() else { return Ok(None) };
                 let (files, watermark, parts) = (files.clone(), self.watermark, state.parts());
-                state.take_deltas().map(|deltas| Part::Keyed { deltas, files, watermark, late_rows, parts })
+                state.take_changes().map(|changes| Part::Keyed {
+                    changes,
+                    files,
+                    watermark,
+                    late_rows,
+                    parts,
+                })
             }
             _ => return Ok(None),
         };

@@ -5,7 +5,7 @@ use freshet_core::{Error, Result, Watermark};
 use freshet_proto::internal::barrier::Kind;
 use freshet_proto::internal::subtask_state::State;
 use freshet_proto::internal::{Barrier, KeyedState, SinkState, SourceState, SubtaskState};
-use freshet_state::Delta;
+use freshet_state::Changes;
 use futures::future::try_join_all;
 use prost::Message;
 use tokio::sync::mpsc;
@@ -24,7 +24,7 @@ pub struct Snapshot {
 pub enum Part {
     Source(SourceState),
     Keyed {
-        deltas: Vec<(String, Vec<Delta>)>,
+        changes: Vec<(String, Changes)>,
         files: KeyedFiles,
         watermark: Watermark,
         late_rows: u64,
@@ -86,8 +86,8 @@ async fn store_one(Snapshot { node, label, part }: Snapshot, context: &Context) 
         Part::Sink(prepared) => {
             State::Sink(SinkState { prepared: try_join_all(prepared.into_iter().map(blob)).await? })
         }
-        Part::Keyed { deltas, files, watermark, late_rows, parts } => State::Keyed(KeyedState {
-            files: files.append(deltas, context).await?,
+        Part::Keyed { changes, files, watermark, late_rows, parts } => State::Keyed(KeyedState {
+            files: files.append(changes, context).await?,
             watermark: watermark.0,
             late_rows,
             parts,

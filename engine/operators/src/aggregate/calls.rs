@@ -4,7 +4,7 @@ use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use freshet_core::{BATCH_ROWS, Batch, Result};
-use freshet_state::{Column, Delta, KeyIndex, Slot};
+use freshet_state::{Changes, Column, Delta, KeyIndex, Slot};
 
 use super::accumulator::{Accumulator, Count, Rows};
 use super::call::{Call, Feed};
@@ -50,13 +50,10 @@ impl Calls {
         self.tables.iter_mut().for_each(|table| table.values.resize(bound));
     }
 
-    pub fn clear(&mut self, cells: &[Slot]) -> Result<()> {
+    pub fn clear(&mut self, cells: &[Slot]) {
         self.sizes.clear(cells);
         self.calls.iter_mut().for_each(|call| call.accumulator.clear(cells));
-        self.tables.iter_mut().try_for_each(|table| {
-            table.values.clear(cells);
-            table.values.stored().map_or(Ok(()), |stored| stored.store().sweep())
-        })
+        self.tables.iter_mut().for_each(|table| table.values.clear(cells));
     }
 
     pub fn accumulate(&mut self, batch: &Batch, cells: &[Slot]) -> Result<()> {
@@ -108,7 +105,7 @@ impl Calls {
         self.resize(cells.len());
         self.update_plain_calls(batch, &Rows::inserts(&cells))?;
         let partials = self.partials_with(&cells, |table| table.lists_of_rows(&self.calls, batch));
-        self.clear(&cells)?;
+        self.clear(&cells);
         partials
     }
 
@@ -166,17 +163,14 @@ impl Calls {
     }
 
     /// What changed in the tables of distinct values.
-    pub fn take_deltas(
+    pub fn take_changes(
         &mut self,
         index: &KeyIndex,
         home: &dyn Fn(Slot) -> Home,
-    ) -> Result<Vec<(String, Vec<Delta>)>> {
-        let mut deltas = Vec::new();
-        for (name, stored) in self.stored_tables() {
-            stored.save(index, home)?;
-            deltas.push((name.to_owned(), stored.store().take_delta(index)?));
-        }
-        Ok(deltas)
+    ) -> Result<Vec<(String, Changes)>> {
+        self.stored_tables()
+            .map(|(name, stored)| Ok((name.to_owned(), stored.take_changes(index, home)?)))
+            .collect()
     }
 
     fn stored_tables(&mut self) -> impl Iterator<Item = (&str, &mut dyn Stored)> {
@@ -186,7 +180,7 @@ impl Calls {
     /// Ignores the table of a call that the job no longer makes.
     pub fn restore(&mut self, name: &str, delta: &Delta) -> Result<()> {
         let mut tables = self.stored_tables().filter(|(table, _)| *table == name);
-        tables.try_for_each(|(_, stored)| stored.store().restore(delta))
+        tables.try_for_each(|(_, stored)| stored.restore(delta))
     }
 
     pub fn finish_restore(&mut self, index: &mut KeyIndex, cell: &dyn Fn(Home) -> Slot) -> Result<()> {

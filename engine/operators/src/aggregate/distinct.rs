@@ -130,8 +130,7 @@ impl Distinct {
         cell: &dyn Fn(Home) -> Slot,
     ) -> Result<()> {
         let Some(stored) = self.values.stored() else { return Ok(()) };
-        stored.store().finish_restore(index)?;
-        stored.load(cell, &mut |restored| {
+        stored.finish_restore(index, cell, &mut |restored| {
             let is_present = restored.marks.iter().map(|&copies| copies > 0).collect();
             let rows = Rows { counted: Some(is_present), ..Rows::inserts(restored.cells) };
             for &reader in &self.readers {

@@ -3,7 +3,7 @@
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 use freshet_core::{Batch, Result};
-use freshet_state::{Delta, KeyIndex, Slot, encoding};
+use freshet_state::{Changes, Delta, KeyIndex, Slot, encoding};
 
 use super::calls::Calls;
 use super::locate::Locator;
@@ -75,19 +75,19 @@ impl Groups {
     pub fn take(&mut self, slots: &[Slot]) -> Result<Batch> {
         let shown: Vec<_> = slots.iter().copied().filter(|&slot| self.calls.has_rows(slot)).collect();
         let columns = [self.keys.at(&shown)?, self.calls.values(&shown)?].concat();
-        self.remove(slots)?;
+        self.remove(slots);
         Ok(Batch::new(columns, shown.len()))
     }
 
-    pub fn remove(&mut self, slots: &[Slot]) -> Result<()> {
+    pub fn remove(&mut self, slots: &[Slot]) {
         slots.iter().for_each(|&slot| self.keys.index.remove(slot));
-        self.calls.clear(slots)
+        self.calls.clear(slots);
     }
 
     fn restore_groups(&mut self, delta: &Delta) -> Result<()> {
         let slots = self.keys.index.restore(delta);
         self.calls.resize(self.keys.index.slot_bound());
-        self.calls.clear(&slots)?;
+        self.calls.clear(&slots);
         if delta.is_removals() {
             return Ok(());
         }
@@ -98,9 +98,9 @@ impl Groups {
 }
 
 impl Stateful for Groups {
-    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
-        let mut tables = self.calls.take_deltas(&self.keys.index, &|slot| (slot, 0))?;
-        tables.push((TABLE.to_owned(), self.keys.index.take_delta(|slots| self.calls.stored(slots))?));
+    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
+        let mut tables = self.calls.take_changes(&self.keys.index, &|slot| (slot, 0))?;
+        tables.push((TABLE.to_owned(), self.keys.index.take_changes(|slots| self.calls.stored(slots))?));
         Ok(tables)
     }
 

@@ -90,7 +90,7 @@ impl Operator for PartialAggregate {
             return Ok(self.ungrouped.take());
         }
         let columns = [self.groups.keys.at(&slots)?, self.groups.calls.partials(&slots)?].concat();
-        self.groups.calls.clear(&slots)?;
+        self.groups.calls.clear(&slots);
         self.rows_out += slots.len();
         if self.leaving.is_empty() {
             self.groups.keys.index.clear();

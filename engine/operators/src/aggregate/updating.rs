@@ -57,7 +57,8 @@ impl Operator for UpdatingAggregate {
         self.output = Some(changes(&self.groups.keys.of(&batch), &first_rows, &before, &after, &differs)?);
 
         touched.retain(|&slot| !self.groups.calls.has_rows(slot));
-        self.groups.remove(&touched)
+        self.groups.remove(&touched);
+        Ok(())
     }
 
     fn tick(&mut self, now_millis: i64) {
@@ -65,7 +66,7 @@ impl Operator for UpdatingAggregate {
     }
 
     fn pull(&mut self) -> Result<Option<Batch>> {
-        self.groups.remove(&std::mem::take(&mut self.expired))?;
+        self.groups.remove(&std::mem::take(&mut self.expired));
         Ok(self.output.take().filter(|batch| !batch.is_empty()))
     }
 

@@ -1,7 +1,7 @@
 //! The state of an operator that keeps its one input's rows by key.
 
 use freshet_core::{Batch, Result, RowKind};
-use freshet_state::{Delta, KeyIndex, Keys, RowId, RowStore, Slot};
+use freshet_state::{Changes, Delta, KeyIndex, Keys, RowId, RowStore, Slot};
 
 use super::KeyedRows;
 use crate::Stateful;
@@ -21,7 +21,7 @@ impl KeyedStore {
     pub fn new(rows: &KeyedRows) -> Self {
         Self {
             index: KeyIndex::default(),
-            store: RowStore::of_fields(&rows.columns).with_ttl(rows.ttl),
+            store: RowStore::of_fields(&rows.columns).keyed_by(&rows.keys).with_ttl(rows.ttl),
             keys: Keys::default(),
             key_columns: rows.keys.clone(),
             touched: Vec::new(),
@@ -65,8 +65,8 @@ impl KeyedStore {
 }
 
 impl Stateful for KeyedStore {
-    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
-        Ok(vec![(Self::TABLE.to_owned(), self.store.take_delta(&self.index)?)])
+    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
+        Ok(vec![(Self::TABLE.to_owned(), self.store.take_changes(&self.index)?)])
     }
 
     fn restore(&mut self, _table: &str, delta: &Delta) -> Result<()> {

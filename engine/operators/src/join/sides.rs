@@ -3,7 +3,7 @@
 use arrow_array::BooleanArray;
 use arrow_buffer::NullBuffer;
 use freshet_core::{Batch, Changelog, Result};
-use freshet_state::{Delta, KeyIndex, Keys, RowId, RowStore, Slot};
+use freshet_state::{Changes, Delta, KeyIndex, Keys, RowId, RowStore, Slot};
 
 use super::{JoinInput, JoinKind, StreamJoinSpec};
 use crate::Stateful;
@@ -37,7 +37,7 @@ pub struct Stored {
 impl Sides {
     pub fn new(spec: &StreamJoinSpec) -> Self {
         let store = |input: &JoinInput| {
-            let store = RowStore::of_fields(&input.columns).with_ttl(input.ttl);
+            let store = RowStore::of_fields(&input.columns).keyed_by(&input.keys).with_ttl(input.ttl);
             match input.changelog {
                 Changelog::InsertOnly => store,
                 _ => store.with_retractions(0..input.columns.len()),
@@ -107,9 +107,9 @@ impl Sides {
 }
 
 impl Stateful for Sides {
-    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
+    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
         let tables = TABLES.iter().zip(&mut self.stores);
-        tables.map(|(&table, store)| Ok((table.to_owned(), store.take_delta(&self.index)?))).collect()
+        tables.map(|(&table, store)| Ok((table.to_owned(), store.take_changes(&self.index)?))).collect()
     }
 
     fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
@@ -148,8 +148,8 @@ pub trait Timed: Send {
 }
 
 impl<T: Timed> Stateful for T {
-    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
-        self.sides_mut().take_deltas()
+    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
+        self.sides_mut().take_changes()
     }
 
     fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {

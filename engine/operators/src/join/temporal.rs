@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use arrow_array::{BooleanArray, UInt32Array};
 use freshet_core::{BATCH_ROWS, Batch, Changelog, Error, Result, RowKind, Watermark};
-use freshet_state::{Delta, RowId};
+use freshet_state::{Changes, Delta, RowId};
 
 use super::pairs::{Condition, Output, Pair};
 use super::sides::{LEFT, RIGHT, Sides, Stored};
@@ -204,9 +204,9 @@ impl Operator for TemporalJoin {
 }
 
 impl Stateful for TemporalJoin {
-    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
-        let given = self.given.as_mut().map(KeyedStore::take_deltas).transpose()?;
-        Ok([self.sides.take_deltas()?, given.unwrap_or_default()].concat())
+    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
+        let given = self.given.as_mut().map(KeyedStore::take_changes).transpose()?;
+        Ok([self.sides.take_changes()?, given.unwrap_or_default()].concat())
     }
 
     fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {

@@ -51,10 +51,14 @@ impl Counts {
 
     pub fn restore(&mut self, index: &KeyIndex, slots: &[Slot], delta: &Delta) -> Result<()> {
         self.0.resize(index.slot_bound(), [0; 2]);
+        if delta.is_removals() {
+            slots.iter().for_each(|&slot| self.0[slot as usize] = [0; 2]);
+            return Ok(());
+        }
         for (count, like) in self.columns(&[]).iter().enumerate() {
-            // Removals have NULLs.
-            for (&slot, stored) in slots.iter().zip(delta.column(like)?.as_primitive::<Int64Type>()) {
-                self.0[slot as usize][count] = stored.unwrap_or(0);
+            for (&slot, stored) in slots.iter().zip(delta.column(like)?.as_primitive::<Int64Type>().values())
+            {
+                self.0[slot as usize][count] = *stored;
             }
         }
         Ok(())

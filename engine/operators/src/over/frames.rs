@@ -2,7 +2,7 @@
 
 use arrow_array::ArrayRef;
 use freshet_core::{BATCH_ROWS, Batch, Changelog, Result};
-use freshet_state::{Column, Delta, KeyIndex, RowStore, Slot};
+use freshet_state::{Changes, Column, Delta, KeyIndex, RowStore, Slot};
 
 use super::piece::Piece;
 use super::{Frame, OverCall, OverSpec, Script, Totals};
@@ -95,7 +95,7 @@ impl Frames {
     }
 
     pub fn clear(&mut self, slots: &[Slot]) -> Result<()> {
-        self.totals.calls.clear(slots)?;
+        self.totals.calls.clear(slots);
         slots.iter().for_each(|&slot| self.rows.clear(slot));
         self.rows.sweep()
     }
@@ -107,7 +107,7 @@ impl Frames {
 
     pub fn restore_partials(&mut self, index: &KeyIndex, slots: &[Slot], delta: &Delta) -> Result<()> {
         self.totals.calls.resize(index.slot_bound());
-        self.totals.calls.clear(slots)?;
+        self.totals.calls.clear(slots);
         if self.frame.is_bounded() || delta.is_removals() {
             return Ok(());
         }
@@ -115,11 +115,11 @@ impl Frames {
         self.totals.calls.load(slots, &stored)
     }
 
-    pub fn take_deltas(&mut self, index: &KeyIndex) -> Result<Vec<(String, Vec<Delta>)>> {
+    pub fn take_changes(&mut self, index: &KeyIndex) -> Result<Vec<(String, Changes)>> {
         if self.frame.is_bounded() {
-            return Ok(vec![(TABLE.to_owned(), self.rows.take_delta(index)?)]);
+            return Ok(vec![(TABLE.to_owned(), self.rows.take_changes(index)?)]);
         }
-        self.totals.calls.take_deltas(index, &|slot| (slot, 0))
+        self.totals.calls.take_changes(index, &|slot| (slot, 0))
     }
 
     pub fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {

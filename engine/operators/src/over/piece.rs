@@ -19,7 +19,8 @@ impl Piece {
     pub fn new(batch: Batch, slots: Vec<Slot>, order: &OverOrder) -> Self {
         let (by_slot, mut is_peer, mut time) = (BySlot::new(&slots), vec![false; batch.rows()], None);
         if let OverOrder::Time(order) = order {
-            let (times, mut encoder) = (times(&batch, order.time), SortEncoder::new(&batch, &order.then));
+            let (times, mut encoder) =
+                (times(&batch, order.time), SortEncoder::new(batch.columns(), &order.then));
             for pair in by_slot.iter().flat_map(|(_, members)| members.windows(2)) {
                 let (one, next) = (pair[0].row(), pair[1].row());
                 is_peer[next] = times[one] == times[next] && encoder.sorted(one) == encoder.sorted(next);

@@ -2,7 +2,7 @@
 
 use arrow_array::ArrayRef;
 use freshet_core::{BATCH_ROWS, Batch, Result, Watermark};
-use freshet_state::{Delta, KeyIndex, Keys, Slot, Timers};
+use freshet_state::{Changes, Delta, KeyIndex, Keys, Slot, Timers};
 
 use super::counts::Counts;
 use super::frames::Frames;
@@ -207,18 +207,18 @@ impl Operator for Running {
 }
 
 impl Stateful for Running {
-    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
-        let partitions = self.index.take_delta(|slots| {
+    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
+        let partitions = self.index.take_changes(|slots| {
             let mut columns = self.frames.as_ref().map_or(Ok(Vec::new()), |frames| frames.partials(slots))?;
             columns.extend(self.counts.iter().flat_map(|counts| counts.columns(slots)));
             Ok(columns)
         })?;
         let mut tables = vec![(PARTITIONS.to_owned(), partitions)];
         for queue in queues_mut(&mut self.lags, &mut self.leads) {
-            tables.push((queue.table.clone(), queue.rows.take_delta(&self.index)?));
+            tables.push((queue.table.clone(), queue.rows.take_changes(&self.index)?));
         }
         if let Some(frames) = &mut self.frames {
-            tables.extend(frames.take_deltas(&self.index)?);
+            tables.extend(frames.take_changes(&self.index)?);
         }
         Ok(tables)
     }

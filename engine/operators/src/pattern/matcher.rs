@@ -1,7 +1,7 @@
 //! `MATCH_RECOGNIZE` on rows that come in order.
 
 use freshet_core::{BATCH_ROWS, Batch, Result, Watermark};
-use freshet_state::{Delta, RowId, Slot, Timers};
+use freshet_state::{Changes, Delta, RowId, Slot, Timers};
 
 use super::condition::{Condition, Verdict, truths};
 use super::run::{Position, Run};
@@ -152,7 +152,7 @@ impl Matcher {
     }
 
     /// Gives the matches found, and then frees what these partitions no longer need.
-    fn settle(&mut self, mut slots: impl Iterator<Item = Slot>) -> Result<()> {
+    fn settle(&mut self, slots: impl Iterator<Item = Slot>) -> Result<()> {
         let scene = Scene { spec: &self.spec, rows: &self.partitions.rows, searches: &self.searches };
         for found in std::mem::take(&mut self.found).chunks(BATCH_ROWS) {
             let firsts = found.iter().map(|at| scene.searches[at.slot as usize].row(at.run.start));
@@ -161,28 +161,31 @@ impl Matcher {
             columns.extend(measures.map_err(|error| error.within("MEASURES"))?);
             self.output.add(&Batch::new(columns, found.len()));
         }
-        slots.try_for_each(|slot| self.tidy(slot))
+        slots.for_each(|slot| self.tidy(slot));
+        Ok(())
     }
 
-    fn tidy(&mut self, slot: Slot) -> Result<()> {
+    fn tidy(&mut self, slot: Slot) {
         let (search, rows) = (&mut self.searches[slot as usize], &mut self.partitions.rows);
         let open = search.first_open();
         let needed = open.saturating_sub(self.rows_back);
         search.forget(needed).for_each(|id| rows.remove(id));
         (needed..open).filter_map(|position| search.row(position)).for_each(|id| rows.set_tag(id, PASSED));
-        self.terms.forget(slot, open)?;
+        self.terms.forget(slot, open);
         match search.deadline(&self.spec) {
             Some(deadline) => self.deadlines.set(slot, deadline),
             None => self.deadlines.cancel(slot),
         }
-        if rows.count(slot) == 0 { self.remove(slot) } else { Ok(()) }
+        if rows.count(slot) == 0 {
+            self.remove(slot);
+        }
     }
 
-    fn remove(&mut self, slot: Slot) -> Result<()> {
+    fn remove(&mut self, slot: Slot) {
         self.searches[slot as usize] = Search::default();
         self.deadlines.cancel(slot);
         self.partitions.remove(slot);
-        self.terms.forget(slot, Position::MAX)
+        self.terms.forget(slot, Position::MAX);
     }
 }
 
@@ -194,7 +197,7 @@ impl Operator for Matcher {
     }
 
     fn pull(&mut self) -> Result<Option<Batch>> {
-        std::mem::take(&mut self.expired).into_iter().try_for_each(|slot| self.remove(slot))?;
+        std::mem::take(&mut self.expired).into_iter().for_each(|slot| self.remove(slot));
         let due = std::iter::from_fn(|| self.deadlines.pop_due(self.watermark));
         let slots: Vec<_> = due.map(|(_, slot)| slot).collect();
         slots.iter().try_for_each(|&slot| self.expire(slot, self.watermark.0))?;
@@ -213,8 +216,8 @@ impl Operator for Matcher {
 }
 
 impl Stateful for Matcher {
-    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
-        self.partitions.take_deltas()
+    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
+        self.partitions.take_changes()
     }
 
     fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {

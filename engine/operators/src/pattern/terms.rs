@@ -97,13 +97,12 @@ impl Terms {
     }
 
     /// No run of the partition starts before `position` any more.
-    pub fn forget(&mut self, slot: Slot, position: Position) -> Result<()> {
+    pub fn forget(&mut self, slot: Slot, position: Position) {
         for aggregate in self.aggregates.values_mut() {
             let stale = aggregate.known.extract_if((slot, 0)..(slot, position), |_, _| true);
             let cells: Vec<_> = stale.map(|(_, (cell, _))| cell).collect();
-            aggregate.release(&cells)?;
+            aggregate.release(&cells);
         }
-        Ok(())
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -163,7 +162,7 @@ impl Aggregate {
             Ok(Batch::new(scene.rows.gather_columns(ids.iter().copied().map(Some), columns)?, ids.len()))
         };
         let values = self.totals.run(script, &reads, fetch)?.remove(0);
-        self.release(&outgrown)?;
+        self.release(&outgrown);
         Ok(values)
     }
 
@@ -174,8 +173,10 @@ impl Aggregate {
         })
     }
 
-    fn release(&mut self, cells: &[Slot]) -> Result<()> {
+    fn release(&mut self, cells: &[Slot]) {
         self.free.extend(cells);
-        if cells.is_empty() { Ok(()) } else { self.totals.calls.clear(cells) }
+        if !cells.is_empty() {
+            self.totals.calls.clear(cells);
+        }
     }
 }

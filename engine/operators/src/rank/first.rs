@@ -2,7 +2,7 @@
 
 use arrow_array::{BooleanArray, UInt32Array};
 use freshet_core::{Batch, Result};
-use freshet_state::{Delta, KeyIndex, Keys};
+use freshet_state::{Changes, Delta, KeyIndex, Keys};
 
 use super::{FirstSpec, Output};
 use crate::{Operator, Stateful};
@@ -60,8 +60,8 @@ impl Operator for First {
 }
 
 impl Stateful for First {
-    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
-        Ok(vec![(TABLE.to_owned(), self.seen.take_delta(|_| Ok(Vec::new()))?)])
+    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
+        Ok(vec![(TABLE.to_owned(), self.seen.take_changes(|_| Ok(Vec::new()))?)])
     }
 
     fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use freshet_core::{BATCH_ROWS, Batch, Result};
-use freshet_state::Delta;
+use freshet_state::{Changes, Delta};
 
 use crate::{Operator, Stateful};
 
@@ -34,7 +34,7 @@ impl Operator for Output {
 
 /// It is empty at every checkpoint.
 impl Stateful for Output {
-    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
+    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
         Ok(Vec::new())
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use freshet_core::{Batch, Field, Result};
-use freshet_state::{Delta, KeyIndex, Keys, RowId, RowStore, Slot};
+use freshet_state::{Changes, Delta, KeyIndex, Keys, RowId, RowStore, Slot};
 
 use crate::Stateful;
 
@@ -23,7 +23,7 @@ impl Partitions {
     pub fn new(table: &'static str, input: &[Field], columns: &[usize], ttl: Option<Duration>) -> Self {
         Self {
             index: KeyIndex::with_ttl(ttl),
-            rows: RowStore::of_fields(input),
+            rows: RowStore::of_fields(input).keyed_by(columns),
             table,
             columns: columns.to_vec(),
             keys: Keys::default(),
@@ -54,10 +54,10 @@ impl Partitions {
 }
 
 impl Stateful for Partitions {
-    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
-        let mut tables = vec![(self.table.to_owned(), self.rows.take_delta(&self.index)?)];
+    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
+        let mut tables = vec![(self.table.to_owned(), self.rows.take_changes(&self.index)?)];
         if self.has_ttl {
-            tables.push((KEYS.to_owned(), self.index.take_delta(|_| Ok(Vec::new()))?));
+            tables.push((KEYS.to_owned(), self.index.take_changes(|_| Ok(Vec::new()))?));
         }
         Ok(tables)
     }

@@ -4,11 +4,11 @@ use arrow_array::BooleanArray;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use freshet_core::{BATCH_ROWS, Batch, Changelog, Result};
-use freshet_state::{Delta, RowId, Slot};
+use freshet_state::{Changes, Delta, Paged, RowId, RowStore, Slot};
 
 use super::partitions::Member;
 use super::ranking::{Cut, Entry, Placed, Ranking};
-use super::{BySlot, LastRank, Partitions, RankFunction, SortEncoder, TopSpec};
+use super::{BySlot, LastRank, Partitions, RankFunction, SortEncoder, SortKey, TopSpec};
 use crate::Stateful;
 
 /// The end of a partition's top, from some row above the first change.
@@ -40,7 +40,7 @@ pub struct Ranked {
     spec: TopSpec,
     pub partitions: Partitions,
     /// By slot.
-    rankings: Vec<Ranking>,
+    rankings: Paged<Ranking>,
     entry_bytes: usize,
     /// This and `change` are kept only for their memory.
     entries: Vec<Entry>,
@@ -56,7 +56,7 @@ impl Ranked {
         Self {
             spec: spec.clone(),
             partitions,
-            rankings: Vec::new(),
+            rankings: Paged::default(),
             entry_bytes: 0,
             entries: Vec::new(),
             change: Change::default(),
@@ -66,11 +66,11 @@ impl Ranked {
     /// Applies a batch, and calls `changed` once for each partition whose top may have changed.
     pub fn update(&mut self, batch: &Batch, mut changed: impl FnMut(Slot, &Change)) -> Result<()> {
         let slots = self.partitions.locate(batch);
-        self.rankings.resize_with(self.partitions.index.slot_bound(), Ranking::default);
+        self.rankings.grow(self.partitions.index.slot_bound());
         let by_slot = BySlot::new(&slots);
         let cuts: Vec<_> =
             by_slot.iter().map(|(slot, members)| self.cut(slot, Some((batch, members[0])))).collect();
-        let mut encoder = SortEncoder::new(batch, &self.spec.order);
+        let mut encoder = SortEncoder::new(batch.columns(), &self.spec.order);
         let ids = if self.spec.changelog == Changelog::InsertOnly {
             let hopeful = self.screen(&mut encoder, &by_slot, &cuts, batch.rows());
             self.insert(batch, &slots, hopeful)?
@@ -111,7 +111,7 @@ impl Ranked {
         let ties_lose = self.spec.function == RankFunction::RowNumber && !self.spec.latest_first;
         let (mut hopeful, mut heads) = (vec![false; rows], Vec::new());
         for ((slot, members), &cut) in by_slot.iter().zip(cuts).filter(|(_, cut)| cut.last > 0) {
-            let threshold = self.rankings[slot as usize].threshold(cut);
+            let threshold = self.rankings[slot].threshold(cut);
             if threshold.is_none() && members.len() as u64 <= cut.last {
                 members.iter().for_each(|member| hopeful[member.row()] = true);
                 continue;
@@ -150,11 +150,14 @@ impl Ranked {
         encoder: &mut SortEncoder,
         changes: impl Iterator<Item = (usize, RowId)>,
     ) -> bool {
-        let (rows, ranking) = (&mut self.partitions.rows, &mut self.rankings[slot as usize]);
+        let (rows, ranking) = (&mut self.partitions.rows, &mut self.rankings[slot]);
         let mut start = usize::MAX;
         for (row, id) in changes {
             let tie_break = if self.spec.latest_first { !rows.arrival(id) } else { rows.arrival(id) };
-            let entry = Entry { key: encoder.sorted(row), tie_break, id };
+            // A tail may be as long as its row, so over inserts it is read only to settle a tie.
+            let brief = (self.spec.changelog == Changelog::InsertOnly).then(|| encoder.brief(row));
+            let key = brief.filter(|key| !(key.lacks_tail() && ranking.has_tails(key.head)));
+            let entry = Entry { key: key.unwrap_or_else(|| encoder.sorted(row)), tie_break, id };
             if batch.kind(row).is_retraction() {
                 self.entry_bytes -= entry.memory_bytes();
                 if !ranking.remove_below(&entry) {
@@ -184,6 +187,7 @@ impl Ranked {
                 .extend(self.change.before.iter().map(|row| row.id).filter(|&id| !rows.contains(id)));
             self.entries.retain(|entry| rows.contains(entry.id));
         }
+        self.entry_bytes += read_tied_tails(&mut self.entries, rows, &self.spec.order);
         ranking.refill(cut, &mut self.entries);
         for entry in self.entries.drain(..) {
             if self.spec.changelog == Changelog::InsertOnly {
@@ -199,11 +203,11 @@ impl Ranked {
     }
 
     pub fn top(&self, slot: Slot) -> impl Iterator<Item = Placed> {
-        self.rankings[slot as usize].placed(self.cut(slot, None), 0)
+        self.rankings[slot].placed(self.cut(slot, None), 0)
     }
 
     pub fn remove(&mut self, slot: Slot) {
-        let ranking = std::mem::take(&mut self.rankings[slot as usize]);
+        let ranking = std::mem::take(&mut self.rankings[slot]);
         self.entry_bytes -= ranking.entries().map(Entry::memory_bytes).sum::<usize>();
         self.partitions.remove(slot);
     }
@@ -214,9 +218,24 @@ impl Ranked {
     }
 }
 
+/// Gives their tails to the entries that share a head, and returns the bytes that this takes.
+fn read_tied_tails(entries: &mut [Entry], rows: &RowStore, order: &[SortKey]) -> usize {
+    if !entries.iter().any(|entry| entry.key.lacks_tail()) {
+        return 0;
+    }
+    entries.sort();
+    let ties = entries.chunk_by_mut(|one, next| one.key.head == next.key.head).filter(|tied| tied.len() > 1);
+    let read = |entry: &mut Entry| {
+        let (columns, row) = rows.locate(entry.id);
+        entry.key = SortEncoder::new(columns, order).sorted(row);
+        entry.key.heap_bytes()
+    };
+    ties.flatten().filter(|entry| entry.key.lacks_tail()).map(read).sum()
+}
+
 impl Stateful for Ranked {
-    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
-        self.partitions.take_deltas()
+    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
+        self.partitions.take_changes()
     }
 
     fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
@@ -225,10 +244,10 @@ impl Stateful for Ranked {
 
     fn finish_restore(&mut self) -> Result<()> {
         self.partitions.finish_restore()?;
-        self.rankings.resize_with(self.partitions.index.slot_bound(), Ranking::default);
+        self.rankings.grow(self.partitions.index.slot_bound());
         for ids in self.partitions.rows.ids().collect::<Vec<_>>().chunks(BATCH_ROWS) {
             let batch = self.partitions.gather(ids)?;
-            let mut encoder = SortEncoder::new(&batch, &self.spec.order);
+            let mut encoder = SortEncoder::new(batch.columns(), &self.spec.order);
             let slots: Vec<_> = ids.iter().map(|&id| self.partitions.rows.slot(id)).collect();
             for (slot, members) in BySlot::new(&slots).iter() {
                 let rows = members.iter().map(|member| (member.row(), ids[member.row()]));
@@ -239,7 +258,7 @@ impl Stateful for Ranked {
     }
 
     fn memory_bytes(&self) -> usize {
-        self.partitions.memory_bytes() + size_of_val(&self.rankings[..]) + self.entry_bytes
+        self.partitions.memory_bytes() + self.rankings.memory_bytes() + self.entry_bytes
     }
 
     /// Rows that were dropped, or given, under other ranks cannot be made up for.

@@ -41,6 +41,7 @@ impl Cut {
     }
 }
 
+/// Entries that share a head all have their tails.
 #[derive(Default)]
 pub struct Ranking {
     top: SmallVec<[Entry; 1]>,
@@ -63,10 +64,22 @@ impl Ranking {
     /// A position above which nothing changes when `entry` comes or goes, and from which ranks can be counted.
     pub fn first_affected(&self, cut: Cut, entry: &Entry) -> usize {
         match cut.function {
+            RankFunction::DenseRank => 0,
+            _ if entry.key.lacks_tail() => self.first_from(entry.key.head),
             RankFunction::RowNumber => self.top.partition_point(|other| other < entry),
             RankFunction::Rank => self.top.partition_point(|other| other.key < entry.key),
-            RankFunction::DenseRank => 0,
         }
+    }
+
+    fn first_from(&self, head: Head) -> usize {
+        self.top.partition_point(|other| other.key.head < head)
+    }
+
+    /// Whether the top has entries with this head whose tails have been read.
+    pub fn has_tails(&self, head: Head) -> bool {
+        self.top
+            .get(self.first_from(head))
+            .is_some_and(|entry| entry.key.head == head && !entry.key.lacks_tail())
     }
 
     /// If the top is full: its last row's head, and whether that is the whole of its key.
@@ -110,6 +123,11 @@ impl Ranking {
         while taken < entries.len() && fits(self.top.len() + taken, &entries[taken], entries[..taken].last())
         {
             taken += 1;
+        }
+        // It doubles, but not past a full top.
+        let length = self.top.len() + taken;
+        if length > self.top.capacity() && length as u64 <= cut.last {
+            self.top.grow(cut.last.min(length.next_power_of_two() as u64) as usize);
         }
         self.top.extend(entries.drain(..taken));
         while entries.is_empty()

@@ -1,6 +1,6 @@
 //! A row's place in an `ORDER BY`, as bytes that compare.
 
-use freshet_core::Batch;
+use arrow_array::ArrayRef;
 use freshet_state::encoding::Encoder;
 
 use super::SortKey;
@@ -14,17 +14,22 @@ pub type Head = [u64; 2];
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Sorted {
     pub head: Head,
-    tail: Box<[u8]>,
+    /// `None` until it is read. Two with the same head compare rightly only once both have theirs.
+    tail: Option<Box<[u8]>>,
 }
 
 impl Sorted {
     /// Whether a row with the same head is certain to tie.
     pub fn is_all_head(&self) -> bool {
-        self.tail.is_empty()
+        self.tail.as_ref().is_some_and(|tail| tail.is_empty())
+    }
+
+    pub fn lacks_tail(&self) -> bool {
+        self.tail.is_none()
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.tail.len()
+        self.tail.as_ref().map_or(0, |tail| tail.len())
     }
 }
 
@@ -34,27 +39,34 @@ pub struct SortEncoder<'a> {
 }
 
 impl<'a> SortEncoder<'a> {
-    pub fn new(batch: &'a Batch, keys: &[SortKey]) -> Self {
-        let column = |key: &SortKey| (Encoder::new(std::slice::from_ref(batch.column(key.column))), *key);
+    pub fn new(columns: &'a [ArrayRef], keys: &[SortKey]) -> Self {
+        let column = |key: &SortKey| (Encoder::new(&columns[key.column..=key.column]), *key);
         Self { columns: keys.iter().map(column).collect(), bytes: Vec::new() }
     }
 
     /// Reads only the columns that the head needs.
     pub fn head(&mut self, row: usize) -> Head {
-        self.encode(row, HEAD_BYTES)
+        self.encode(row, HEAD_BYTES).0
+    }
+
+    /// Lacks its tail, if it has one.
+    pub fn brief(&mut self, row: usize) -> Sorted {
+        let (head, is_whole) = self.encode(row, HEAD_BYTES);
+        Sorted { head, tail: is_whole.then(Box::default) }
     }
 
     pub fn sorted(&mut self, row: usize) -> Sorted {
-        Sorted { head: self.encode(row, usize::MAX), tail: self.bytes[HEAD_BYTES..].into() }
+        Sorted { head: self.encode(row, usize::MAX).0, tail: Some(self.bytes[HEAD_BYTES..].into()) }
     }
 
-    fn encode(&mut self, row: usize, enough_bytes: usize) -> Head {
+    /// Also says whether the head is all of it.
+    fn encode(&mut self, row: usize, enough_bytes: usize) -> (Head, bool) {
         self.bytes.clear();
-        for (encoder, key) in &self.columns {
+        let mut columns = self.columns.iter();
+        while self.bytes.len() < enough_bytes
+            && let Some((encoder, key)) = columns.next()
+        {
             let start = self.bytes.len();
-            if start >= enough_bytes {
-                break;
-            }
             encoder.append(row, &mut self.bytes);
             // The first byte is 0 for NULL, else 1.
             self.bytes[start] ^= u8::from(!key.nulls_first);
@@ -67,6 +79,7 @@ impl<'a> SortEncoder<'a> {
             self.bytes.truncate(HEAD_BYTES);
         }
         let (words, _) = self.bytes.as_chunks();
-        [u64::from_be_bytes(words[0]), u64::from_be_bytes(words[1])]
+        let is_whole = columns.len() == 0 && self.bytes.len() == HEAD_BYTES;
+        ([u64::from_be_bytes(words[0]), u64::from_be_bytes(words[1])], is_whole)
     }
 }

@@ -6,7 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Array, BooleanArray, UInt32Array};
 use freshet_core::{BATCH_ROWS, Batch, Error, Field, Result, Watermark};
-use freshet_state::{Delta, RowId};
+use freshet_state::{Changes, Delta, RowId};
 
 use super::{Partitions, SortEncoder, TimeOrder};
 use crate::{Operator, Stateful};
@@ -72,7 +72,7 @@ impl<Inner> InTimeOrder<Inner> {
         if self.order.then.is_empty() {
             return Ok(Some(batch));
         }
-        let mut encoder = SortEncoder::new(&batch, &self.order.then);
+        let mut encoder = SortEncoder::new(batch.columns(), &self.order.then);
         let mut places: Vec<_> = (0..rows as u32).collect();
         for instant in places.chunk_by_mut(|&one, &next| times[one as usize] == times[next as usize]) {
             instant.sort_by_cached_key(|&row| encoder.sorted(row as usize));
@@ -155,8 +155,8 @@ impl<Inner: Operator + Stateful> Operator for InTimeOrder<Inner> {
 }
 
 impl<Inner: Stateful> Stateful for InTimeOrder<Inner> {
-    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
-        Ok([self.waiting.take_deltas()?, self.inner.take_deltas()?].concat())
+    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
+        Ok([self.waiting.take_changes()?, self.inner.take_changes()?].concat())
     }
 
     fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {

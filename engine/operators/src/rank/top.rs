@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::Int64Array;
 use freshet_core::{BATCH_ROWS, Batch, Changelog, Result, RowKind, Watermark};
-use freshet_state::{Delta, Slot, Timers};
+use freshet_state::{Changes, Delta, Slot, Timers};
 
 use super::ranking::Placed;
 use super::time_order::drop_late;
@@ -140,8 +140,8 @@ impl Operator for Top {
 }
 
 impl Stateful for Top {
-    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
-        self.ranked.take_deltas()
+    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
+        self.ranked.take_changes()
     }
 
     fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use arrow_buffer::BooleanBuffer;
 use freshet_core::{BATCH_ROWS, Batch, Result, Watermark};
-use freshet_state::Delta;
+use freshet_state::{Changes, Delta};
 
 use super::closing::Closing;
 use super::wall::{WallClock, event_times};
@@ -56,8 +56,8 @@ impl Operator for AttachedAggregate {
 }
 
 impl Stateful for AttachedAggregate {
-    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
-        self.groups.take_deltas()
+    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
+        self.groups.take_changes()
     }
 
     fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 use freshet_core::{BATCH_ROWS, Batch, Changelog, Result, Type, TypeKind, Watermark};
-use freshet_state::{Delta, KeyIndex, RowId, RowStore, Slot};
+use freshet_state::{Changes, Delta, KeyIndex, RowId, RowStore, Slot};
 
 use super::Window;
 use super::closing::Closing;
@@ -161,8 +161,8 @@ impl Operator for HeldSessions {
 }
 
 impl Stateful for HeldSessions {
-    fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
-        Ok(vec![(TABLE.to_owned(), self.rows.take_delta(&self.index)?)])
+    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
+        Ok(vec![(TABLE.to_owned(), self.rows.take_changes(&self.index)?)])
     }
 
     fn restore(&mut self, _table: &str, delta: &Delta) -> Result<()> {

@@ -11,7 +11,7 @@ use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array};
 use arrow_schema::DataType;
 use freshet_core::{BATCH_ROWS, Batch, Result};
-use freshet_state::{Delta, RowId, RowStore, Slot};
+use freshet_state::{Changes, Delta, RowId, RowStore, Slot};
 
 use super::closing::Closing;
 use crate::AggregateSpec;
@@ -154,12 +154,12 @@ impl Panes {
                 self.keys.index.remove(key);
             }
         }
-        self.calls.clear(&self.released)?;
+        self.calls.clear(&self.released);
         self.free_cells.append(&mut self.released);
         self.store.sweep()
     }
 
-    pub fn take_deltas(&mut self, closing: &Closing) -> Result<Vec<(String, Vec<Delta>)>> {
+    pub fn take_changes(&mut self, closing: &Closing) -> Result<Vec<(String, Changes)>> {
         let is_unsaved = |pane: &&Pane| self.cells[pane.cell as usize].saved.is_none();
         let unsaved: Vec<_> = self.by_key.iter().flatten().filter(is_unsaved).collect();
         for panes in unsaved.chunks(BATCH_ROWS) {
@@ -181,8 +181,8 @@ impl Panes {
         }
         self.store.sweep()?;
         let home = |cell: Slot| (self.cells[cell as usize].key, self.cells[cell as usize].label);
-        let mut tables = self.calls.take_deltas(&self.keys.index, &home)?;
-        tables.push((TABLE.to_owned(), self.store.take_delta(&self.keys.index)?));
+        let mut tables = self.calls.take_changes(&self.keys.index, &home)?;
+        tables.push((TABLE.to_owned(), self.store.take_changes(&self.keys.index)?));
         Ok(tables)
     }
 
@@ -229,8 +229,8 @@ impl Panes {
 /// The methods of `Stateful` that only pass on to fields `panes` and `closing`.
 macro_rules! keeps_panes {
     () => {
-        fn take_deltas(&mut self) -> Result<Vec<(String, Vec<Delta>)>> {
-            self.panes.take_deltas(&self.closing)
+        fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
+            self.panes.take_changes(&self.closing)
         }
 
         fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {

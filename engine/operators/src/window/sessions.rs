@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use arrow_buffer::BooleanBuffer;
 use freshet_core::{Batch, Result, Watermark};
-use freshet_state::{Delta, Slot};
+use freshet_state::{Changes, Delta, Slot};
 
 use super::Window;
 use super::closing::Closing;

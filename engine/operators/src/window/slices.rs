@@ -3,7 +3,7 @@
 use arrow_array::BooleanArray;
 use arrow_buffer::BooleanBuffer;
 use freshet_core::{Batch, Result, Watermark};
-use freshet_state::{Delta, Slot};
+use freshet_state::{Changes, Delta, Slot};
 
 use super::Window;
 use super::closing::Closing;

@@ -1,11 +1,14 @@
 //! Where rows' values lie: in the batches that brought them, until too many of their neighbours have gone.
 
+use std::ops::Range;
+
 use arrow_array::{Array, ArrayRef, new_empty_array, new_null_array};
 use arrow_schema::DataType;
 use arrow_select::interleave::interleave;
-use freshet_core::{BATCH_ROWS, Result};
+use freshet_core::{BATCH_ROWS, Error, Result};
 
 use super::RowId;
+use crate::Paged;
 use crate::footprint::{pinned_bytes, trim};
 
 /// A slow stream brings a row or two at a time. Such segments are joined once there are [`MAX_SMALL`] of them.
@@ -15,7 +18,8 @@ const MAX_SMALL: usize = 32;
 const MIN_WASTE_BYTES: usize = 256 << 10;
 /// Bounds the pause that one compaction makes.
 const MAX_MOVED_ROWS: usize = 16 * BATCH_ROWS;
-const GONE: RowId = RowId::MAX;
+/// As many as a [`Place`] can tell apart.
+const MAX_SEGMENTS: usize = u32::MAX as usize / BATCH_ROWS;
 
 pub(super) struct Segments {
     types: Vec<DataType>,
@@ -23,25 +27,56 @@ pub(super) struct Segments {
     segments: Vec<Segment>,
     free: Vec<u32>,
     /// By row id.
-    places: Vec<Place>,
+    places: Paged<Place>,
     free_ids: Vec<RowId>,
     small: usize,
     bytes: usize,
     wasted_bytes: usize,
 }
 
+/// At most [`BATCH_ROWS`] rows.
 #[derive(Default)]
 struct Segment {
     columns: Vec<ArrayRef>,
-    ids: Vec<RowId>,
+    /// The rows that it began with: those listed, and then a run, which is all that a store needs while it only grows.
+    listed: Vec<RowId>,
+    run: Range<RowId>,
     gone: usize,
     row_bytes: usize,
+    /// It may have rows that changed since the last checkpoint.
+    is_touched: bool,
 }
 
+impl Segment {
+    fn rows(&self) -> usize {
+        self.listed.len() + self.run.len()
+    }
+
+    fn ids(&self) -> impl Iterator<Item = RowId> {
+        self.listed.iter().copied().chain(self.run.clone())
+    }
+}
+
+/// A segment's number and an offset in it.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Place {
-    segment: u32,
-    offset: u32,
+struct Place(u32);
+
+impl Place {
+    const NOWHERE: Self = Self::new(MAX_SEGMENTS, 0);
+
+    const fn new(segment: usize, offset: usize) -> Self {
+        Self((segment * BATCH_ROWS + offset) as u32)
+    }
+
+    #[inline]
+    fn segment(self) -> usize {
+        self.0 as usize / BATCH_ROWS
+    }
+
+    #[inline]
+    fn offset(self) -> usize {
+        self.0 as usize % BATCH_ROWS
+    }
 }
 
 impl Segments {
@@ -50,7 +85,7 @@ impl Segments {
             types,
             segments: Vec::new(),
             free: Vec::new(),
-            places: Vec::new(),
+            places: Paged::default(),
             free_ids: Vec::new(),
             small: 0,
             bytes: 0,
@@ -70,91 +105,110 @@ impl Segments {
         let mut ids = self.free_ids.split_off(self.free_ids.len().saturating_sub(rows));
         let bound = self.places.len() + rows - ids.len();
         ids.extend(self.places.len() as RowId..bound as RowId);
-        self.places.resize(bound, Place::default());
-        self.settle(columns, ids.clone())?;
+        self.places.grow(bound);
+        for (start, ids) in (0..).step_by(BATCH_ROWS).zip(ids.chunks(BATCH_ROWS)) {
+            let columns: Vec<_> = columns.iter().map(|column| column.slice(start, ids.len())).collect();
+            self.settle(&columns, ids)?;
+        }
         Ok(ids)
     }
 
-    fn settle(&mut self, columns: &[ArrayRef], ids: Vec<RowId>) -> Result<()> {
-        if ids.is_empty() {
-            return Ok(());
+    fn settle(&mut self, columns: &[ArrayRef], ids: &[RowId]) -> Result<()> {
+        let number = self.free.pop().map_or(self.segments.len(), |free| free as usize);
+        if number == MAX_SEGMENTS {
+            return Err(Error::user("one subtask has more rows than it can keep")
+                .with_hint("raise 'parallelism.default', or set 'table.exec.state.ttl'"));
         }
-        let segment = self.free.pop().unwrap_or_else(|| {
+        if number == self.segments.len() {
             self.segments.push(Segment::default());
-            self.segments.len() as u32 - 1
-        });
-        (0..).zip(&ids).for_each(|(offset, &id)| self.places[id as usize] = Place { segment, offset });
+        }
+        ids.iter().enumerate().for_each(|(offset, &id)| self.places[id] = Place::new(number, offset));
+        let (listed, run) =
+            ids.split_at(ids.windows(2).rposition(|pair| pair[0] + 1 != pair[1]).map_or(0, |at| at + 1));
         let columns = trim(columns)?;
-        let row_bytes = pinned_bytes(&columns).div_ceil(ids.len()) + size_of::<RowId>();
+        let row_bytes = (pinned_bytes(&columns) + size_of_val(listed)).div_ceil(ids.len());
         self.bytes += row_bytes * ids.len();
         self.small += usize::from(ids.len() < SMALL_ROWS);
-        self.segments[segment as usize] = Segment { columns, ids, gone: 0, row_bytes };
+        let (listed, run) = (listed.to_vec(), run[0]..run[0] + run.len() as RowId);
+        self.segments[number] = Segment { columns, listed, run, gone: 0, row_bytes, is_touched: true };
         Ok(())
     }
 
     pub fn release(&mut self, id: RowId) {
-        let Place { segment: number, offset } = self.places[id as usize];
-        let segment = &mut self.segments[number as usize];
-        segment.ids[offset as usize] = GONE;
+        let number = std::mem::replace(&mut self.places[id], Place::NOWHERE).segment();
+        let segment = &mut self.segments[number];
         segment.gone += 1;
         self.wasted_bytes += segment.row_bytes;
         self.free_ids.push(id);
-        if segment.gone == segment.ids.len() {
+        if segment.gone == segment.rows() {
             self.drop_segment(number);
         }
     }
 
-    fn drop_segment(&mut self, number: u32) {
-        let segment = std::mem::take(&mut self.segments[number as usize]);
-        self.bytes -= segment.row_bytes * segment.ids.len();
+    fn drop_segment(&mut self, number: usize) {
+        let segment = std::mem::take(&mut self.segments[number]);
+        self.bytes -= segment.row_bytes * segment.rows();
         self.wasted_bytes -= segment.row_bytes * segment.gone;
-        self.small -= usize::from(segment.ids.len() < SMALL_ROWS);
-        self.free.push(number);
+        self.small -= usize::from(segment.rows() < SMALL_ROWS);
+        self.free.push(number as u32);
     }
 
-    /// Moves the rows of the emptiest segments, once a third of the memory is wasted, and joins small segments.
+    /// Moves the rows of the emptiest segments, once a quarter of the memory is wasted, and joins small segments.
     pub fn compact(&mut self) -> Result<()> {
-        if self.wasted_bytes > MIN_WASTE_BYTES.max(self.bytes / 3) {
-            self.rewrite(|segment| segment.gone * 4 > segment.ids.len())?;
+        if self.wasted_bytes > MIN_WASTE_BYTES.max(self.bytes / 4) {
+            self.rewrite(|segment| segment.gone * 5 > segment.rows())?;
         }
         if self.small >= MAX_SMALL {
-            self.rewrite(|segment| (1..SMALL_ROWS).contains(&segment.ids.len()))?;
+            self.rewrite(|segment| (1..SMALL_ROWS).contains(&segment.rows()))?;
         }
         Ok(())
     }
 
     fn rewrite(&mut self, is_chosen: impl Fn(&Segment) -> bool) -> Result<()> {
         let mut chosen: Vec<_> =
-            (0..).zip(&self.segments).filter(|(_, segment)| is_chosen(segment)).collect();
-        chosen.sort_by_key(|(_, segment)| std::cmp::Reverse(segment.gone * 100 / segment.ids.len()));
+            self.segments.iter().enumerate().filter(|(_, segment)| is_chosen(segment)).collect();
+        chosen.sort_by_key(|(_, segment)| std::cmp::Reverse(segment.gone * 100 / segment.rows()));
         let (mut emptied, mut moved) = (Vec::new(), Vec::new());
-        for (number, segment) in chosen {
+        for (number, _) in chosen {
             if moved.len() < MAX_MOVED_ROWS {
                 emptied.push(number);
-                moved.extend(segment.ids.iter().filter(|&&id| id != GONE));
+                moved.extend(self.ids(number));
             }
         }
         for ids in moved.chunks(BATCH_ROWS) {
-            self.settle(&self.rows(ids)?, ids.to_vec())?;
+            self.settle(&self.rows(ids)?, ids)?;
         }
         emptied.into_iter().for_each(|number| self.drop_segment(number));
         Ok(())
     }
 
-    #[inline]
-    pub fn locate(&self, id: RowId) -> (&[ArrayRef], usize) {
-        let Place { segment, offset } = self.places[id as usize];
-        (&self.segments[segment as usize].columns, offset as usize)
+    /// The rows that are still in a segment.
+    pub fn ids(&self, segment: usize) -> impl Iterator<Item = RowId> {
+        self.segments[segment].ids().filter(move |&id| self.places[id].segment() == segment)
     }
 
-    pub fn are_together(&self, one: RowId, other: RowId) -> bool {
-        self.places[one as usize].segment == self.places[other as usize].segment
+    #[inline]
+    pub fn touch(&mut self, id: RowId) {
+        self.segments[self.places[id].segment()].is_touched = true;
+    }
+
+    /// The segments that were made or touched since the last call.
+    pub fn take_touched(&mut self) -> Vec<usize> {
+        (0..self.segments.len())
+            .filter(|&number| std::mem::take(&mut self.segments[number].is_touched))
+            .collect()
+    }
+
+    #[inline]
+    pub fn locate(&self, id: RowId) -> (&[ArrayRef], usize) {
+        let place = self.places[id];
+        (&self.segments[place.segment()].columns, place.offset())
     }
 
     /// The columns of the segment that holds just these rows, in this order.
     pub fn whole(&self, ids: &[RowId]) -> Option<&[ArrayRef]> {
-        let segment = &self.segments[self.places[*ids.first()? as usize].segment as usize];
-        (segment.ids == ids).then_some(&segment.columns)
+        let segment = &self.segments[self.places[*ids.first()?].segment()];
+        (segment.gone == 0 && segment.ids().eq(ids.iter().copied())).then_some(&segment.columns)
     }
 
     pub fn rows(&self, ids: &[RowId]) -> Result<Vec<ArrayRef>> {
@@ -175,15 +229,15 @@ impl Segments {
         }
         // The kernel's cost grows with its sources, so it gets only those in use. The last number stands for NULL.
         let (mut sources, mut positions) = (Vec::new(), vec![u32::MAX; self.segments.len() + 1]);
-        let padding = Place { segment: self.segments.len() as u32, offset: 0 };
+        let padding = Place::new(self.segments.len(), 0);
         let pick = |id: Option<RowId>| {
-            let Place { segment, offset } = id.map_or(padding, |id| self.places[id as usize]);
-            let position = &mut positions[segment as usize];
+            let place = id.map_or(padding, |id| self.places[id]);
+            let position = &mut positions[place.segment()];
             if *position == u32::MAX {
                 *position = sources.len() as u32;
-                sources.push(self.segments.get(segment as usize));
+                sources.push(self.segments.get(place.segment()));
             }
-            (*position as usize, offset as usize)
+            (*position as usize, place.offset())
         };
         let picks: Vec<_> = ids.map(pick).collect();
         let gather = |column: usize| {
@@ -201,6 +255,6 @@ impl Segments {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.bytes + size_of_val(&self.places[..]) + size_of_val(&self.segments[..])
+        self.bytes + self.places.memory_bytes() + size_of_val(&self.segments[..])
     }
 }

@@ -9,13 +9,15 @@ use arrow_array::{ArrayRef, BooleanArray};
 use arrow_schema::DataType;
 use freshet_core::{Batch, Field, Result};
 
-use super::checkpoint::Journal;
+use super::Ticket;
+use super::checkpoint::Restored;
+use super::journal::Journal;
 use super::segments::Segments;
 use super::values::ValueIndex;
 use crate::expiry::Expiry;
 use crate::index::CACHED_KEYS;
 use crate::lists::{List, Lists};
-use crate::{KeyIndex, Slot};
+use crate::{KeyIndex, Paged, Slot};
 
 /// A small number that stands for a row for as long as it is kept. It is used again later, and a restore changes it.
 pub type RowId = u32;
@@ -29,16 +31,20 @@ pub type RowId = u32;
 /// batch**, when no output refers to removed rows: nothing else frees memory.
 pub struct RowStore {
     pub(super) names: Vec<String>,
+    pub(super) key_columns: Option<Vec<usize>>,
     pub(super) segments: Segments,
     /// By slot.
-    lists: Vec<List>,
+    lists: Paged<List>,
     links: Lists,
     /// By row id.
-    pub(super) slots: Vec<Slot>,
+    slots: Paged<Slot>,
+    /// By row id.
+    pub(super) tickets: Paged<Ticket>,
     /// By row id, as far as any was set.
-    tags: Vec<i64>,
+    pub(super) tags: Vec<i64>,
     removed: Vec<RowId>,
     pub(super) journal: Journal,
+    pub(super) restored: Restored,
     pub(super) values: Option<ValueIndex>,
     pub(super) expiry: Option<Expiry>,
 }
@@ -54,15 +60,22 @@ impl RowStore {
                 name.push('\'');
             }
         }
+        Self::named(names, types)
+    }
+
+    pub(super) fn named(names: Vec<String>, types: Vec<DataType>) -> Self {
         Self {
             names,
+            key_columns: None,
             segments: Segments::new(types),
-            lists: Vec::new(),
+            lists: Paged::default(),
             links: Lists::default(),
-            slots: Vec::new(),
+            slots: Paged::default(),
+            tickets: Paged::default(),
             tags: Vec::new(),
             removed: Vec::new(),
             journal: Journal::default(),
+            restored: Restored::default(),
             values: None,
             expiry: None,
         }
@@ -70,6 +83,12 @@ impl RowStore {
 
     pub fn of_fields(fields: &[Field]) -> Self {
         Self::new(fields.iter().map(|field| (field.name.clone(), field.ty.arrow())))
+    }
+
+    /// Says that these columns are each row's key, which checkpoints then need not store beside it.
+    #[must_use]
+    pub fn keyed_by(self, columns: &[usize]) -> Self {
+        Self { key_columns: Some(columns.to_vec()), ..self }
     }
 
     /// Lets [`Self::apply`] take retractions, which find their row by these columns: usually all of them.
@@ -94,7 +113,7 @@ impl RowStore {
     pub fn insert(&mut self, index: &KeyIndex, columns: &[ArrayRef], slots: &[Slot]) -> Result<Vec<RowId>> {
         let ids = self.place(index, columns, slots.len())?;
         self.warm(slots);
-        ids.iter().zip(slots).for_each(|(&id, &slot)| self.admit(index, id, slot));
+        ids.iter().zip(slots).for_each(|(&id, &slot)| self.admit(id, slot));
         self.index_values(&ids, columns, slots);
         Ok(ids)
     }
@@ -132,7 +151,7 @@ impl RowStore {
                 if let Some((values, fingerprint)) = values {
                     values.add(id, fingerprint);
                 }
-                self.admit(index, id, slot);
+                self.admit(id, slot);
                 id
             };
             after(self, row, id);
@@ -143,31 +162,33 @@ impl RowStore {
 
     fn place(&mut self, index: &KeyIndex, columns: &[ArrayRef], rows: usize) -> Result<Vec<RowId>> {
         self.fit_slots(index);
+        self.add_values(columns, rows)
+    }
+
+    pub(super) fn add_values(&mut self, columns: &[ArrayRef], rows: usize) -> Result<Vec<RowId>> {
         let ids = self.segments.add(columns, rows)?;
-        self.fit_ids();
+        let bound = self.id_bound();
+        self.slots.grow(bound);
+        self.tickets.grow(bound);
+        self.links.grow(bound);
         Ok(ids)
     }
 
     /// Reads the ends of some keys' lists, in a loop so short that its cache misses overlap.
     fn warm(&self, slots: &[Slot]) {
         if self.lists.len() > CACHED_KEYS {
-            self.links.warm(slots.iter().map(|&slot| self.lists[slot as usize]));
+            self.links.warm(slots.iter().map(|&slot| self.lists[slot]));
         }
     }
 
     pub(super) fn fit_slots(&mut self, index: &KeyIndex) {
-        self.lists.resize(index.slot_bound(), List::default());
-    }
-
-    pub(super) fn fit_ids(&mut self) {
-        self.slots.resize(self.id_bound(), 0);
-        self.journal.resize(self.segments.id_bound());
+        self.lists.grow(index.slot_bound());
     }
 
     #[inline]
-    fn admit(&mut self, index: &KeyIndex, id: RowId, slot: Slot) {
+    fn admit(&mut self, id: RowId, slot: Slot) {
         self.link(id, slot);
-        self.journal.add(id, index.group(slot));
+        self.tickets[id] = self.journal.add();
         if let Some(tag) = self.tags.get_mut(id as usize) {
             *tag = 0;
         }
@@ -178,8 +199,8 @@ impl RowStore {
 
     #[inline]
     pub(super) fn link(&mut self, id: RowId, slot: Slot) {
-        self.slots[id as usize] = slot;
-        self.links.push(&mut self.lists[slot as usize], id);
+        self.slots[id] = slot;
+        self.links.push(&mut self.lists[slot], id);
     }
 
     pub(super) fn index_values(&mut self, ids: &[RowId], columns: &[ArrayRef], slots: &[Slot]) {
@@ -191,8 +212,8 @@ impl RowStore {
 
     /// Removes a row that is there.
     pub fn remove(&mut self, id: RowId) {
-        self.journal.remove(id);
-        self.links.remove(&mut self.lists[self.slots[id as usize] as usize], id);
+        self.journal.remove(&mut self.tickets[id]);
+        self.links.remove(&mut self.lists[self.slots[id]], id);
         self.removed.push(id);
         if let Some(values) = &mut self.values {
             values.remove(id);
@@ -228,7 +249,7 @@ impl RowStore {
     /// Whether a row that has not been swept is still there.
     #[inline]
     pub fn contains(&self, id: RowId) -> bool {
-        self.journal.is_live(id)
+        self.tickets[id].is_live()
     }
 
     /// Every row, in no particular order.
@@ -274,13 +295,13 @@ impl RowStore {
 
     #[inline]
     pub fn slot(&self, id: RowId) -> Slot {
-        self.slots[id as usize]
+        self.slots[id]
     }
 
     /// Of two rows of a key, the later has the greater number. It outlasts a restore, so it can break ties.
     #[inline]
     pub fn arrival(&self, id: RowId) -> u64 {
-        self.journal.arrival(id)
+        self.tickets[id].arrival()
     }
 
     /// A number for the operator's own use, which is stored with the row. It is 0 at first.
@@ -292,17 +313,21 @@ impl RowStore {
     /// A new tag makes the next checkpoint store the whole row again.
     #[inline]
     pub fn set_tag(&mut self, id: RowId, tag: i64) {
-        if self.tag(id) != tag {
-            self.write_tag(id, tag);
-            self.journal.change(id);
+        if self.write_tag(id, tag) {
+            self.tickets[id].change();
+            self.segments.touch(id);
         }
     }
 
-    pub(super) fn write_tag(&mut self, id: RowId, tag: i64) {
-        if self.tags.len() <= id as usize {
+    /// Says whether the tag is new.
+    #[inline]
+    pub(super) fn write_tag(&mut self, id: RowId, tag: i64) -> bool {
+        let is_new = self.tag(id) != tag;
+        if is_new {
             self.tags.resize(self.id_bound(), 0);
+            self.tags[id as usize] = tag;
         }
-        self.tags[id as usize] = tag;
+        is_new
     }
 
     /// The arrays that hold a row, and its place in them.
@@ -341,8 +366,9 @@ impl RowStore {
         self.segments.memory_bytes()
             + self.links.memory_bytes()
             + self.journal.memory_bytes()
-            + size_of_val(&self.lists[..])
-            + size_of_val(&self.slots[..])
+            + self.lists.memory_bytes()
+            + self.slots.memory_bytes()
+            + self.tickets.memory_bytes()
             + size_of_val(&self.tags[..])
             + self.values.as_ref().map_or(0, ValueIndex::memory_bytes)
             + self.expiry.as_ref().map_or(0, Expiry::memory_bytes)

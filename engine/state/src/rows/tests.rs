@@ -9,7 +9,7 @@ use arrow_array::{ArrayRef, Int64Array, StringViewArray};
 use arrow_schema::DataType;
 use freshet_core::{Batch, RowKind, Subtask};
 
-use crate::{KeyGroup, KeyIndex, Keys, RowId, RowStore, file};
+use crate::{History, KeyIndex, Keys, RowId, RowStore};
 
 /// By encoded key: each row's text and tag.
 type Content = BTreeMap<Vec<u8>, Vec<(String, i64)>>;
@@ -25,9 +25,9 @@ impl Table {
         Self { index: KeyIndex::default(), store: store.with_retractions([0]).with_ttl(ttl) }
     }
 
-    fn restored(ttl: Option<Duration>, files: &[Vec<u8>], subtask: Subtask) -> Self {
+    fn restored(ttl: Option<Duration>, files: &History, subtask: Subtask) -> Self {
         let mut table = Self::new(ttl);
-        for delta in files.iter().flat_map(|bytes| file::read(bytes, &KeyGroup::owned_by(subtask)).unwrap()) {
+        for delta in files.read(subtask).unwrap() {
             table.store.restore(&delta).unwrap();
         }
         table.store.finish_restore(&mut table.index).unwrap();
@@ -49,10 +49,10 @@ impl Table {
         self.apply(&changes).into_iter().flatten().collect()
     }
 
-    fn checkpoint(&mut self, files: &mut Vec<Vec<u8>>) -> usize {
-        let deltas = self.store.take_delta(&self.index).unwrap();
-        files.extend(file::write(&deltas).unwrap());
-        deltas.iter().map(|delta| delta.rows()).sum()
+    fn checkpoint(&mut self, files: &mut History) -> usize {
+        let changes = self.store.take_changes(&self.index).unwrap();
+        assert_eq!(changes.entries, self.store.ids().count());
+        files.append(changes).unwrap()
     }
 
     fn content(&self) -> Content {
@@ -66,17 +66,11 @@ impl Table {
     }
 }
 
-fn merge(files: &mut Vec<Vec<u8>>, first: usize) {
-    let all = KeyGroup::owned_by(Subtask::ONLY);
-    let deltas: Vec<_> = files.drain(first..).flat_map(|bytes| file::read(&bytes, &all).unwrap()).collect();
-    files.extend(file::write(&file::merge(&deltas, first == 0).unwrap()).unwrap());
-}
-
 #[test]
 fn rows_keep_their_order_and_tags_through_merges_and_rescaling() {
     for seed in 0..20 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (mut table, mut model, mut files) = (Table::new(None), Content::new(), Vec::new());
+        let (mut table, mut model, mut files) = (Table::new(None), Content::new(), History::default());
         for _ in 0..150 {
             let change = |_| {
                 let kind = if random.u8(..5) < 2 { RowKind::Delete } else { RowKind::Insert };
@@ -101,10 +95,7 @@ fn rows_keep_their_order_and_tags_through_merges_and_rescaling() {
             }
             match random.u8(..60) {
                 0..6 => drop(table.checkpoint(&mut files)),
-                6 | 7 => {
-                    let first = random.usize(..=files.len());
-                    merge(&mut files, first);
-                }
+                6 | 7 => files.merge(random.usize(..=files.files.len())).unwrap(),
                 8 => {
                     table.checkpoint(&mut files);
                     let part = |index| Table::restored(None, &files, Subtask { index, count: 3 }).content();
@@ -120,7 +111,7 @@ fn rows_keep_their_order_and_tags_through_merges_and_rescaling() {
 
 #[test]
 fn a_checkpoint_holds_only_what_changed() {
-    let (mut table, mut files) = (Table::new(None), Vec::new());
+    let (mut table, mut files) = (Table::new(None), History::default());
     let ids = table.insert(0..1000);
     assert_eq!(table.checkpoint(&mut files), 1000);
     table.store.remove(ids[0]);
@@ -128,8 +119,22 @@ fn a_checkpoint_holds_only_what_changed() {
     let passing = table.insert(0..1)[0];
     table.store.remove(passing);
     assert_eq!(table.checkpoint(&mut files), 2);
-    assert!(files[1].len() < files[0].len() / 20);
+    assert!(files.files[1].len() < files.files[0].len() / 20);
     assert_eq!(table.checkpoint(&mut files), 0);
+}
+
+#[test]
+fn a_large_table_is_stored_and_merged_in_files_of_bounded_size() {
+    let (mut table, mut files) = (Table::new(None), History::default());
+    let ids = table.insert(0..100_000);
+    table.checkpoint(&mut files);
+    ids.iter().step_by(10).for_each(|&id| table.store.remove(id));
+    table.checkpoint(&mut files);
+    assert_eq!(files.files.len(), 3);
+    files.merge(0).unwrap();
+    assert_eq!(files.files.len(), 2);
+    assert!(files.files.iter().all(|file| file.len() < crate::file::FULL_BYTES * 5 / 4));
+    assert_eq!(Table::restored(None, &files, Subtask::ONLY).content(), table.content());
 }
 
 #[test]
@@ -146,7 +151,7 @@ fn survivors_do_not_pin_their_batches() {
 
 #[test]
 fn rows_expire_by_their_stored_stamps_or_else_from_the_restore() {
-    let (ttl, mut files) = (Some(Duration::from_millis(100)), Vec::new());
+    let (ttl, mut files) = (Some(Duration::from_millis(100)), History::default());
     let mut table = Table::new(None);
     table.insert(0..4);
     table.checkpoint(&mut files);
@@ -158,7 +163,7 @@ fn rows_expire_by_their_stored_stamps_or_else_from_the_restore() {
     table.insert(0..2);
     assert_eq!([1099, 1100].map(|now| table.store.tick(now).len()), [0, 5]);
     table.checkpoint(&mut files);
-    merge(&mut files, 0);
+    files.merge(0).unwrap();
 
     table = Table::restored(ttl, &files, Subtask::ONLY);
     assert_eq!([1099, 1100, 1150, 1199].map(|now| table.store.tick(now).len()), [0, 1, 3, 7]);
@@ -174,7 +179,7 @@ fn a_key_expires_after_its_last_update() {
         index.update(&keys);
     }
     let mut restored = KeyIndex::with_ttl(ttl);
-    for delta in index.take_delta(|_| Ok(Vec::new())).unwrap() {
+    for delta in index.take_changes(|_| Ok(Vec::new())).unwrap().deltas {
         restored.restore(&delta);
     }
     for mut index in [index, restored] {

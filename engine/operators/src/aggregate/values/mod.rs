@@ -7,7 +7,7 @@ mod value;
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 use freshet_core::Result;
-use freshet_state::{Key, KeyIndex, RowStore, Slot};
+use freshet_state::{Changes, Delta, Key, KeyIndex, Slot};
 
 use self::outbox::Outbox;
 use self::sets::Sets;
@@ -52,17 +52,17 @@ pub trait Values: Send {
 }
 
 pub trait Stored {
-    /// Brings the store up to date.
-    fn save(&mut self, index: &KeyIndex, home: &dyn Fn(Slot) -> Home) -> Result<()>;
+    fn take_changes(&mut self, index: &KeyIndex, home: &dyn Fn(Slot) -> Home) -> Result<Changes>;
 
-    /// Takes over the restored store's rows, and shows them to `visit`.
-    fn load(
+    fn restore(&mut self, delta: &Delta) -> Result<()>;
+
+    /// Takes in the restored values, and shows them to `visit`.
+    fn finish_restore(
         &mut self,
+        index: &mut KeyIndex,
         cell: &dyn Fn(Home) -> Slot,
         visit: &mut dyn FnMut(&Marked) -> Result<()>,
     ) -> Result<()>;
-
-    fn store(&mut self) -> &mut RowStore;
 }
 
 pub fn values(types: Vec<DataType>, may_be_null: bool, tally: Tally, phase: Phase) -> Box<dyn Values> {

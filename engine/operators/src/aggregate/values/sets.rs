@@ -1,7 +1,4 @@
 //! A hash table of values for each cell.
-//!
-//! Rows change only those tables. A checkpoint then copies the entries that changed into a row store, so a value
-//! that comes and goes between two checkpoints never pays for being stored.
 
 use std::sync::Arc;
 
@@ -10,21 +7,16 @@ use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array};
 use arrow_schema::DataType;
 use freshet_core::{BATCH_ROWS, Result};
-use freshet_state::{KeyIndex, RowId, RowStore, Slot};
+use freshet_state::{Changes, Delta, KeyIndex, Roster, Slot, Ticket};
 use hashbrown::HashTable;
 
 use super::value::{Value, tallied};
 use super::{Home, Marked, Stored, Tally, Values};
 
-const UNSAVED: RowId = RowId::MAX;
-
 struct Entry<V> {
     value: V,
     tally: i64,
-    /// Its copy in the store, while that is up to date.
-    saved: RowId,
-    /// How many values the cell had when this one came.
-    order: u32,
+    ticket: Ticket,
 }
 
 struct Set<V> {
@@ -32,19 +24,30 @@ struct Set<V> {
     has_unsaved: bool,
 }
 
+impl<V: Value> Set<V> {
+    /// Gives the bytes by which the set has grown.
+    #[inline]
+    fn insert(&mut self, entry: Entry<V>, hash: u64) -> usize {
+        let (outside_bytes, table_bytes) = (entry.value.outside_bytes(), self.entries.allocation_size());
+        self.has_unsaved |= entry.ticket.is_changed();
+        self.entries.insert_unique(hash, entry, |entry| V::hash(entry.value.borrow()));
+        outside_bytes + self.entries.allocation_size() - table_bytes
+    }
+}
+
 pub struct Sets<V> {
     types: Vec<DataType>,
     tally: Tally,
     sets: Vec<Set<V>>,
-    store: RowStore,
+    roster: Roster,
     bytes: usize,
 }
 
 impl<V: Value> Sets<V> {
     pub fn new(types: Vec<DataType>, tally: Tally) -> Self {
         let values = types.iter().enumerate().map(|(place, ty)| (format!("value {place}"), ty.clone()));
-        let store = RowStore::new(values.chain(["tally", "cell"].map(|name| (name.into(), DataType::Int64))));
-        Self { types, tally, sets: Vec::new(), store, bytes: 0 }
+        let roster = Roster::new(values.chain(["tally", "cell"].map(|name| (name.into(), DataType::Int64))));
+        Self { types, tally, sets: Vec::new(), roster, bytes: 0 }
     }
 
     /// Gives the change.
@@ -52,7 +55,8 @@ impl<V: Value> Sets<V> {
     fn mark(&mut self, cell: Slot, value: &V::Borrowed, mark: i64) -> i64 {
         let (set, hash) = (&mut self.sets[cell as usize], V::hash(value));
         let Ok(mut held) = set.entries.find_entry(hash, |entry| entry.value.borrow() == value) else {
-            self.insert(cell, value, mark, UNSAVED);
+            let ticket = self.roster.add();
+            self.bytes += set.insert(Entry { value: V::own(value), tally: mark, ticket }, hash);
             return if self.tally == Tally::Readers { mark } else { (mark > 0).into() };
         };
         let entry = held.get_mut();
@@ -63,24 +67,13 @@ impl<V: Value> Sets<V> {
                 (entry.tally + mark, i64::from(entry.tally + mark > 0) - i64::from(entry.tally > 0))
             }
         };
-        if entry.saved != UNSAVED {
-            self.store.remove(entry.saved);
-        }
-        (entry.tally, entry.saved, set.has_unsaved) = (tally, UNSAVED, true);
+        (entry.tally, set.has_unsaved) = (tally, true);
+        entry.ticket.change();
         if tally == 0 {
+            self.roster.remove(entry.ticket);
             self.bytes -= held.remove().0.value.outside_bytes();
         }
         change
-    }
-
-    fn insert(&mut self, cell: Slot, value: &V::Borrowed, tally: i64, saved: RowId) {
-        let set = &mut self.sets[cell as usize];
-        let entry = Entry { value: V::own(value), tally, saved, order: set.entries.len() as u32 };
-        self.bytes += entry.value.outside_bytes();
-        self.bytes -= set.entries.allocation_size();
-        set.entries.insert_unique(V::hash(value), entry, |entry| V::hash(entry.value.borrow()));
-        self.bytes += set.entries.allocation_size();
-        set.has_unsaved |= saved == UNSAVED;
     }
 }
 
@@ -95,9 +88,7 @@ impl<V: Value> Values for Sets<V> {
             self.bytes -= entries.allocation_size();
             for entry in entries {
                 self.bytes -= entry.value.outside_bytes();
-                if entry.saved != UNSAVED {
-                    self.store.remove(entry.saved);
-                }
+                self.roster.remove(entry.ticket);
             }
         }
     }
@@ -120,7 +111,7 @@ impl<V: Value> Values for Sets<V> {
             let start = entries.len();
             entries.extend(&self.sets[cell as usize].entries);
             if in_order {
-                entries[start..].sort_unstable_by_key(|entry| entry.order);
+                entries[start..].sort_unstable_by_key(|entry| entry.ticket.arrival());
             }
             ends.push(entries.len());
         }
@@ -128,7 +119,7 @@ impl<V: Value> Values for Sets<V> {
     }
 
     fn memory_bytes(&self) -> usize {
-        self.bytes + size_of_val(&self.sets[..]) + self.store.memory_bytes()
+        self.bytes + size_of_val(&self.sets[..]) + self.roster.memory_bytes()
     }
 
     fn stored(&mut self) -> Option<&mut dyn Stored> {
@@ -137,49 +128,47 @@ impl<V: Value> Values for Sets<V> {
 }
 
 impl<V: Value> Stored for Sets<V> {
-    fn save(&mut self, index: &KeyIndex, home: &dyn Fn(Slot) -> Home) -> Result<()> {
-        self.store.sweep()?;
-        let mut unsaved = Vec::new();
-        for (cell, set) in (0..).zip(&mut self.sets) {
-            if std::mem::take(&mut set.has_unsaved) {
-                let start = unsaved.len();
-                unsaved.extend(
-                    set.entries.iter_mut().filter(|entry| entry.saved == UNSAVED).map(|entry| (cell, entry)),
-                );
-                unsaved[start..].sort_unstable_by_key(|(_, entry)| entry.order);
+    fn take_changes(&mut self, index: &KeyIndex, home: &dyn Fn(Slot) -> Home) -> Result<Changes> {
+        let mut unsaved =
+            (0..).zip(&mut self.sets).filter(|(_, set)| set.has_unsaved).flat_map(|(cell, set)| {
+                set.has_unsaved = false;
+                let home = home(cell);
+                set.entries
+                    .iter_mut()
+                    .filter(|entry| entry.ticket.is_changed())
+                    .map(move |entry| (home, entry))
+            });
+        loop {
+            let (homes, entries): (Vec<_>, Vec<_>) = unsaved.by_ref().take(BATCH_ROWS).unzip();
+            if entries.is_empty() {
+                return self.roster.take_changes();
             }
-        }
-        for entries in unsaved.chunks_mut(BATCH_ROWS) {
-            let (keys, labels): (Vec<_>, Vec<_>) = entries.iter().map(|&(cell, _)| home(cell)).unzip();
-            let mut columns =
-                tallied(&self.types, entries.iter().map(|(_, entry)| (&entry.value, entry.tally)))?;
+            let (keys, labels): (Vec<_>, Vec<_>) = homes.into_iter().unzip();
+            let mut columns = tallied(&self.types, entries.iter().map(|entry| (&entry.value, entry.tally)))?;
             columns.push(Arc::new(Int64Array::from(labels)));
-            let ids = self.store.insert(index, &columns, &keys)?;
-            entries.iter_mut().zip(ids).for_each(|((_, entry), id)| entry.saved = id);
+            self.roster.save(index, columns, &keys, entries.into_iter().map(|entry| &mut entry.ticket))?;
         }
-        Ok(())
     }
 
-    fn load(
+    fn restore(&mut self, delta: &Delta) -> Result<()> {
+        self.roster.restore(delta)
+    }
+
+    fn finish_restore(
         &mut self,
+        index: &mut KeyIndex,
         cell: &dyn Fn(Home) -> Slot,
         visit: &mut dyn FnMut(&Marked) -> Result<()>,
     ) -> Result<()> {
-        let mut ids: Vec<_> = self.store.ids().collect();
-        ids.sort_unstable_by_key(|&id| self.store.arrival(id));
-        for ids in ids.chunks(BATCH_ROWS) {
-            let columns = self.store.gather(ids)?;
+        self.roster.finish_restore(index, |columns, keys, tickets| {
             let (values, rest) = columns.split_at(self.types.len());
             let [marks, labels] = [0, 1].map(|column| rest[column].as_primitive::<Int64Type>().values());
-            let cells: Vec<_> =
-                ids.iter().zip(labels).map(|(&id, &label)| cell((self.store.slot(id), label))).collect();
-            V::read(values, 0..ids.len(), |row, value| self.insert(cells[row], value, marks[row], ids[row]));
-            visit(&Marked { cells: &cells, values, marks })?;
-        }
-        Ok(())
-    }
-
-    fn store(&mut self) -> &mut RowStore {
-        &mut self.store
+            let cells: Vec<_> = keys.iter().zip(labels).map(|(&key, &label)| cell((key, label))).collect();
+            V::read(values, 0..keys.len(), |row, value| {
+                let entry = Entry { value: V::own(value), tally: marks[row], ticket: tickets[row] };
+                self.bytes += self.sets[cells[row] as usize].insert(entry, V::hash(value));
+            });
+            visit(&Marked { cells: &cells, values, marks })
+        })
     }
 }

@@ -1,0 +1,41 @@
+//! One table's state files, kept in memory, for tests of what stores its state in them.
+
+use freshet_core::{Result, Subtask};
+
+use crate::file::{self, Piece};
+use crate::{Changes, Delta, KeyGroup, Merge};
+
+#[derive(Default)]
+pub struct History {
+    /// Oldest first.
+    pub files: Vec<Vec<u8>>,
+}
+
+impl History {
+    /// Gives the number of rows stored.
+    pub fn append(&mut self, changes: Changes) -> Result<usize> {
+        self.write(Piece::cut(changes.deltas))
+    }
+
+    /// Merges the files from the one at `first` on.
+    pub fn merge(&mut self, first: usize) -> Result<()> {
+        let (mut merge, all) = (Merge::new(first == 0), KeyGroup::owned_by(Subtask::ONLY));
+        for bytes in self.files.split_off(first.min(self.files.len())).iter().rev() {
+            self.write(merge.add(file::read(bytes, &all)?)?)?;
+        }
+        self.write(merge.finish()?).map(drop)
+    }
+
+    pub fn read(&self, subtask: Subtask) -> Result<Vec<Delta>> {
+        let files = self.files.iter().map(|bytes| file::read(bytes, &KeyGroup::owned_by(subtask)));
+        Ok(files.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn write(&mut self, pieces: impl IntoIterator<Item = Piece>) -> Result<usize> {
+        let write = |piece: Piece| {
+            self.files.push(piece.write()?);
+            Ok(piece.rows())
+        };
+        pieces.into_iter().map(write).sum()
+    }
+}

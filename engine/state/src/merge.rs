@@ -1,0 +1,68 @@
+//! Folds neighbouring state files together, one at a time, keeping the last word on each key.
+
+use std::hash::{BuildHasher, RandomState};
+
+use arrow_array::BooleanArray;
+use arrow_select::concat::concat_batches;
+use freshet_core::{BATCH_ROWS, Result};
+use hashbrown::HashTable;
+use xxhash_rust::xxh3::xxh3_128_with_seed;
+
+use crate::Delta;
+use crate::file::Piece;
+
+/// No key stands twice in what it gives, so the order of that does not matter.
+pub struct Merge {
+    /// A key is known by 128 bits under a random seed.
+    seen: HashTable<u128>,
+    seed: u64,
+    begins_history: bool,
+    piece: Piece,
+}
+
+impl Merge {
+    /// If the files begin the table's history, a removal has nothing left to hide.
+    pub fn new(begins_history: bool) -> Self {
+        let seed = RandomState::new().hash_one(());
+        Self { seen: HashTable::new(), seed, begins_history, piece: Piece::default() }
+    }
+
+    /// Takes one file's deltas, and gives the pieces that are then full. **The newest file comes first.**
+    pub fn add(&mut self, deltas: Vec<Delta>) -> Result<Vec<Piece>> {
+        let mut full = Vec::new();
+        for delta in deltas.into_iter().rev() {
+            let is_last_word: BooleanArray = delta.keys().map(|(_, key)| Some(self.is_new(key))).collect();
+            if !(self.begins_history && delta.is_removals()) {
+                full.extend(self.piece.add(delta.filter(&is_last_word)?.trimmed()?));
+            }
+        }
+        full.into_iter().map(compact).collect()
+    }
+
+    pub fn finish(mut self) -> Result<Option<Piece>> {
+        self.piece.take().map(compact).transpose()
+    }
+
+    fn is_new(&mut self, key: &[u8]) -> bool {
+        let (hash, known) = (xxh3_128_with_seed(key, self.seed), self.seen.len());
+        self.seen.entry(hash as u64, |&seen| seen == hash, |&seen| seen as u64).or_insert(hash);
+        self.seen.len() > known
+    }
+}
+
+/// Joins small deltas, so that a file merged many times does not become a heap of tiny batches.
+fn compact(mut piece: Piece) -> Result<Piece> {
+    piece.deltas.sort_by_key(Delta::is_removals);
+    let mut deltas = std::mem::take(&mut piece.deltas).into_iter().peekable();
+    while let Some(first) = deltas.next() {
+        let (schema, removals, mut rows) = (first.0.schema(), first.is_removals(), first.rows());
+        let mut run = vec![first.0];
+        let is_alike = |next: &Delta| next.is_removals() == removals && *next.0.schema_ref() == schema;
+        while let Some(next) = deltas.next_if(|next| rows < BATCH_ROWS && is_alike(next)) {
+            rows += next.rows();
+            run.push(next.0);
+        }
+        piece.deltas.push(Delta(concat_batches(&schema, &run)?));
+    }
+    Ok(piece)
+}

@@ -1,0 +1,130 @@
+//! Names rows for checkpoints. Each is an entry of its own, under its key group and its number in the order of arrival.
+
+use freshet_core::{Error, Result};
+
+use crate::delta::Names;
+use crate::{Changes, Delta, KeyGroup};
+
+/// A row's name, and how it stands with the checkpoints. Its keeper holds it beside the row.
+#[derive(Clone, Copy, Default)]
+pub struct Ticket(u64);
+
+/// The arrival and then the key group. Only a group's owner numbers its rows, so no two rows have the same name.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Name(pub u64);
+
+const LIVE: u64 = 1;
+const CHANGED: u64 = 2;
+const STORED: u64 = 4;
+const FLAG_BITS: u32 = 3;
+const GROUP_BITS: u32 = KeyGroup::COUNT.ilog2();
+
+impl Ticket {
+    fn new(name: Name, flags: u64) -> Self {
+        Self(name.0 << FLAG_BITS | flags)
+    }
+
+    /// It lacks the group until the row is first saved.
+    #[inline]
+    pub(super) fn name(self) -> Name {
+        Name(self.0 >> FLAG_BITS)
+    }
+
+    /// Of two rows of a key, the later has the greater number. It outlasts a restore.
+    #[inline]
+    pub fn arrival(self) -> u64 {
+        self.name().0 >> GROUP_BITS
+    }
+
+    #[inline]
+    pub(super) fn is_live(self) -> bool {
+        self.0 & LIVE != 0
+    }
+
+    /// Whether the next checkpoint must store the row.
+    #[inline]
+    pub fn is_changed(self) -> bool {
+        self.0 & (LIVE | CHANGED) == LIVE | CHANGED
+    }
+
+    #[inline]
+    pub fn change(&mut self) {
+        self.0 |= CHANGED;
+    }
+}
+
+impl Name {
+    pub fn parse(key: &[u8]) -> Result<Self> {
+        let name =
+            key.try_into().map(u64::from_be_bytes).ok().filter(|name| name.leading_zeros() > FLAG_BITS);
+        name.map(Self).ok_or_else(|| Error::internal("a stored row has a malformed name"))
+    }
+
+    pub fn group(self) -> KeyGroup {
+        KeyGroup((self.0 % KeyGroup::COUNT as u64) as u16)
+    }
+
+    pub fn all(names: impl Iterator<Item = Self>) -> Names {
+        Names::of_numbers(names.map(|name| (name.group(), name.0)))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Journal {
+    /// Rows that are gone here but stand in a stored delta.
+    removed: Vec<Name>,
+    arrivals: u64,
+    rows: usize,
+}
+
+impl Journal {
+    #[inline]
+    pub fn add(&mut self) -> Ticket {
+        let ticket = Ticket::new(Name(self.arrivals << GROUP_BITS), LIVE | CHANGED);
+        self.arrivals += 1;
+        self.rows += 1;
+        ticket
+    }
+
+    #[inline]
+    pub fn remove(&mut self, ticket: &mut Ticket) {
+        assert!(ticket.is_live(), "a row is removed only once");
+        ticket.0 &= !LIVE;
+        self.rows -= 1;
+        if ticket.0 & STORED != 0 {
+            self.removed.push(ticket.name());
+        }
+    }
+
+    /// Notes that a row goes into a delta, and gives its name there.
+    #[inline]
+    pub fn save(ticket: &mut Ticket, group: KeyGroup) -> Name {
+        *ticket = Ticket::new(Name(ticket.name().0 | u64::from(group.0)), LIVE | STORED);
+        ticket.name()
+    }
+
+    /// Puts the removals before the deltas of the rows that were saved.
+    pub fn take_changes(&mut self, upserts: Vec<Delta>) -> Result<Changes> {
+        let removed = std::mem::take(&mut self.removed);
+        let removals = |names: &[Name]| Delta::removals(Name::all(names.iter().copied()));
+        let deltas = removed.chunks(Delta::MAX_ROWS).map(removals).chain(upserts.into_iter().map(Ok));
+        Ok(Changes { deltas: deltas.collect::<Result<_>>()?, entries: self.rows })
+    }
+
+    pub fn restore(&mut self, name: Name) -> Ticket {
+        let ticket = Ticket::new(name, LIVE | STORED);
+        self.arrivals = self.arrivals.max(ticket.arrival() + 1);
+        self.rows += 1;
+        ticket
+    }
+
+    /// Undoes [`Self::restore`], for a row that a later delta replaces or removes.
+    pub fn forget(&mut self, ticket: &mut Ticket) {
+        *ticket = Ticket::default();
+        self.rows -= 1;
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        size_of_val(&self.removed[..])
+    }
+}
