@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, value_parser};
 
+use crate::memory::MemoryArgs;
+
 /// Runs Flink SQL jobs, exactly once, from one small binary.
 #[derive(Parser)]
 #[command(name = "freshet", version)]
@@ -15,6 +17,8 @@ pub enum Command {
         job: JobArgs,
         #[command(flatten)]
         start: StartArgs,
+        #[command(flatten)]
+        memory: MemoryArgs,
     },
     /// Check a job, and print its plan, its state and each sink's guarantee
     Explain {
@@ -215,6 +219,8 @@ pub struct WorkerArgs {
     /// How many subtasks of a chain it runs at once [default: four for each core]
     #[arg(long, value_parser = value_parser!(u32).range(1..))]
     pub slots: Option<u32>,
+    #[command(flatten)]
+    pub memory: MemoryArgs,
     #[command(flatten)]
     pub cluster: ClusterArgs,
     #[command(flatten)]

@@ -3,6 +3,7 @@
 mod args;
 mod health;
 mod inputs;
+mod memory;
 mod nodes;
 mod run;
 
@@ -78,7 +79,7 @@ fn runtime(name: &str) -> Result<&'static tokio::runtime::Runtime> {
 
 async fn dispatch(command: Command) -> Result<()> {
     match command {
-        Command::Run { job, start } => run::run(job.read()?, start).await,
+        Command::Run { job, start, memory } => run::run(job.read()?, start, memory).await,
         Command::Explain { job } => run::explain(job.read()?),
         Command::Coordinator(args) => nodes::coordinator(args).await,
         Command::Worker(args) => nodes::worker(args).await,

@@ -62,6 +62,7 @@ pub async fn worker(args: WorkerArgs) -> Result<()> {
     let worker = Worker::new(WorkerConfig {
         address,
         slots,
+        state_memory: args.memory.budget(),
         connectors: connectors(),
         transport: transport.clone(),
         compute,

@@ -9,6 +9,7 @@ use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
 use crate::args::StartArgs;
+use crate::memory::MemoryArgs;
 use crate::nodes::stop_signal;
 use crate::{connectors, runtime};
 
@@ -16,7 +17,7 @@ use crate::{connectors, runtime};
 const INTERRUPTED: i32 = 130;
 
 /// A coordinator and a worker as on a cluster, joined by channels in place of gRPC.
-pub async fn run(script: v1::Script, start: StartArgs) -> Result<()> {
+pub async fn run(script: v1::Script, start: StartArgs, memory: MemoryArgs) -> Result<()> {
     let options = RunOptions { from: start.from, drop_state: start.drop_state, fresh: start.fresh };
     let Some(job) = Embedded::start(script, options, connectors()).await? else {
         eprintln!("notice: the script has no INSERT or query, so there is nothing to run");
@@ -28,6 +29,7 @@ pub async fn run(script: v1::Script, start: StartArgs) -> Result<()> {
     let worker = Worker::new(WorkerConfig {
         address: String::new(),
         slots: u32::MAX,
+        state_memory: memory.budget(),
         connectors: connectors(),
         transport: Transport::default(),
         compute: runtime("compute")?.handle().clone(),

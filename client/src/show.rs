@@ -110,12 +110,5 @@ fn time(millis: i64, zone: TimeZone) -> String {
 }
 
 fn bytes(count: u64) -> String {
-    match count.checked_ilog2().unwrap_or(0) / 10 {
-        0 => format!("{count} B"),
-        power => format!(
-            "{:.1} {}iB",
-            count as f64 / (1_u64 << (10 * power)) as f64,
-            &"KMGTPE"[power as usize - 1..][..1]
-        ),
-    }
+    freshet_core::ByteSize(count).to_string()
 }

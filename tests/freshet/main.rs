@@ -8,6 +8,7 @@ mod failover;
 mod harness;
 mod kafka;
 mod lifecycle;
+mod memory;
 mod object_stores;
 mod run;
 mod security;

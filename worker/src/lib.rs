@@ -8,6 +8,7 @@
 //!
 //! Tasks run on a runtime of their own. Sessions and gRPC run on the caller's, so a busy worker still answers.
 
+mod budget;
 mod deployment;
 mod exchange;
 mod metrics;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use dashmap::DashMap;
 use freshet_core::connector::Connectors;
-use freshet_core::{Attempt, Error, Lease, Result};
+use freshet_core::{Attempt, ByteSize, Error, Lease, Result};
 use freshet_job::Folder;
 use freshet_proto::internal::directive::Directive;
 use freshet_proto::internal::report::Report;
@@ -18,6 +18,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{Mutex, Notify, mpsc};
 use tonic::service::Routes;
 
+use crate::budget::Budget;
 use crate::deployment::Deployment;
 use crate::exchange::Exchange;
 
@@ -28,6 +29,8 @@ pub struct WorkerConfig {
     /// Where other workers reach this one. Empty if it shares a process with its coordinator, and there are no others.
     pub address: String,
     pub slots: u32,
+    /// The memory that the state of all its jobs may take.
+    pub state_memory: ByteSize,
     pub connectors: Connectors,
     pub transport: Transport,
     /// The runtime for tasks.
@@ -39,6 +42,7 @@ pub struct Worker {
     pub(crate) id: String,
     pub(crate) config: WorkerConfig,
     pub(crate) exchange: Arc<Exchange>,
+    pub(crate) budget: Arc<Budget>,
     deployments: DashMap<Attempt, Deployment>,
     is_leaving: AtomicBool,
     born: Instant,
@@ -55,6 +59,7 @@ impl Worker {
         Arc::new(Self {
             id: format!("{:016x}", fastrand::u64(..)),
             exchange: Arc::new(Exchange::new(config.transport.clone())),
+            budget: Budget::new(config.state_memory),
             born: Instant::now(),
             lease: if config.address.is_empty() { Lease::default() } else { Lease::expired() },
             config,

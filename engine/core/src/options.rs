@@ -177,6 +177,18 @@ impl FromOption for Duration {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ByteSize(pub u64);
 
+impl std::fmt::Display for ByteSize {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.0.checked_ilog2().unwrap_or(0) / 10 {
+            0 => write!(f, "{} B", self.0),
+            power => {
+                let prefix = &"KMGTPE"[power as usize - 1..][..1];
+                write!(f, "{:.1} {prefix}iB", self.0 as f64 / (1_u64 << (10 * power)) as f64)
+            }
+        }
+    }
+}
+
 /// Flink's spelling, in which every unit is a power of 1024.
 impl FromOption for ByteSize {
     fn from_option(text: &str) -> Result<Self> {

@@ -95,9 +95,14 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn add_worker(&mut self) {
+        self.add_worker_with(&[]);
+    }
+
+    pub fn add_worker_with(&mut self, arguments: &[&str]) {
         self.workers.push(self.workspace.start_with(|command| {
             command
                 .args(["worker", "--slots", "8", "--coordinator", &self.addresses.join(",")])
+                .args(arguments)
                 .args(&self.node_arguments);
         }));
     }

@@ -103,11 +103,13 @@ impl Shared {
     ) -> Result<()> {
         let (plan, folder) = self.worker.accept(&deploy.assignment.clone().unwrap_or_default()).await?;
         let (events, mut reported) = mpsc::unbounded_channel();
+        let memory = self.worker.budget.open();
         let context = Context {
             attempt: self.attempt,
             restored: CheckpointId(deploy.checkpoint),
             folder,
             events,
+            memory: memory.clone(),
             lease: self.worker.lease.clone(),
             stop: self.stop.clone(),
         };
@@ -125,6 +127,7 @@ impl Shared {
                 Some(()) = OptionFuture::from(wanted.map(|(due, _)| sleep_until(due.into()))) => {
                     self.update(|status| status.impatient_after = wanted.take().map(|(_, after)| after));
                 }
+                error = memory.evicted() => return Err(error),
                 Some(ended) = tasks.join_next() => ended.map_err(|panic| Error::internal(panic.to_string()))??,
                 Some(event) = reported.recv() => match event {
                     TaskEvent::Drained => {

@@ -73,6 +73,7 @@ impl Blueprint {
 
     async fn stage(&self, node: &Node, blueprint: &StageBlueprint, context: &Context) -> Result<Stage> {
         let keyed = keyed_states(&self.states, &node.name);
+        let claim = context.memory.claim(&node.label);
         let step = match &node.kind {
             NodeKind::Sink(sink) => Step::Sink(
                 Writer::open(sink.clone(), self.subtask, blueprint.uncommitted.clone(), context.clone())
@@ -82,7 +83,7 @@ impl Blueprint {
                 let mut operator = spec.build(self.subtask)?;
                 let files = match operator.state() {
                     Some(state) => {
-                        Some(KeyedFiles::restore(state, &keyed, self.subtask, &context.folder).await?)
+                        Some(KeyedFiles::restore(state, &keyed, self.subtask, &context.folder, &claim).await?)
                     }
                     None => None,
                 };
@@ -101,6 +102,7 @@ impl Blueprint {
             step,
             targets: blueprint.targets.clone(),
             meter: blueprint.meter.clone(),
+            claim,
             offered: watermark.unwrap_or(Watermark::START),
             watermark: Watermark::START,
             restored_late_rows: if self.subtask.index == 0 { late_rows } else { 0 },

@@ -7,7 +7,7 @@ use freshet_core::{Error, Result, Subtask};
 use freshet_operators::OperatorSpec;
 use freshet_proto::internal::{Barrier, Deploy, Placement};
 use freshet_proto::transport::Connection;
-use freshet_sql::{Dataflow, Input, NodeKind, Plan, Route};
+use freshet_sql::{Dataflow, Input, Node, NodeKind, Plan, Route};
 use futures::future::BoxFuture;
 use futures::{FutureExt, TryFutureExt};
 use tokio::sync::mpsc;
@@ -78,21 +78,26 @@ pub fn start(
     for (node, _) in dataflow.nodes.iter().zip(&wired.figures.meters).filter(|(_, meters)| !meters.is_empty())
     {
         let label = node.label.clone();
-        tasks.spawn(serve(&node.kind, context.clone()).map_err(|error| error.within(label)));
+        tasks.spawn(serve(node, context.clone()).map_err(|error| error.within(label)));
     }
     Ok(wired)
 }
 
 /// What a node's connector does beside its subtasks.
-fn serve(kind: &NodeKind, context: Context) -> BoxFuture<'static, Result<()>> {
-    match kind {
+fn serve(node: &Node, context: Context) -> BoxFuture<'static, Result<()>> {
+    match &node.kind {
         NodeKind::Sink(sink) => {
             let sink = sink.clone();
             async move { context.guard(&*sink, sink.serve()).await }.boxed()
         }
         NodeKind::Operator(OperatorSpec::Lookup(join)) => {
-            let table = join.table.clone();
-            async move { table.serve().await }.boxed()
+            let (table, claim) = (join.table.clone(), context.memory.claim(&node.label));
+            async move {
+                table.serve(&|bytes| claim.set(bytes)).await?;
+                // A cache that is never reloaded still holds its memory.
+                std::future::pending().await
+            }
+            .boxed()
         }
         _ => async { Ok(()) }.boxed(),
     }

@@ -1,5 +1,6 @@
 //! What ties a task to its deployment.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use freshet_core::connector::Sink;
@@ -8,6 +9,8 @@ use freshet_job::Folder;
 use freshet_proto::internal::SubtaskState;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
+
+use crate::budget::Account;
 
 /// What a task tells its deployment.
 pub enum TaskEvent {
@@ -32,6 +35,7 @@ pub struct Context {
     pub restored: CheckpointId,
     pub folder: Folder,
     pub events: mpsc::UnboundedSender<TaskEvent>,
+    pub memory: Arc<Account>,
     pub lease: Lease,
     pub stop: CancellationToken,
 }

@@ -17,6 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Context;
 use super::merging::{Size, worth_merging};
+use crate::budget::Claim;
 
 /// Each is held whole, so these bound the memory that checkpoints take.
 const READS_AT_ONCE: usize = 4;
@@ -58,6 +59,7 @@ impl KeyedFiles {
         stored: &[&KeyedState],
         subtask: Subtask,
         folder: &Folder,
+        claim: &Claim,
     ) -> Result<Self> {
         let groups = KeyGroup::owned_by(subtask);
         let own = |named: &TableFile| {
@@ -75,6 +77,7 @@ impl KeyedFiles {
         for (name, mut file) in names.into_iter().zip(files) {
             for delta in loaded.try_next().await?.unwrap_or_default() {
                 state.restore(&name, &delta)?;
+                claim.set(state.memory_bytes());
                 file.entries += delta.rows();
                 tokio::task::yield_now().await;
             }

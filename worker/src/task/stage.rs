@@ -7,6 +7,7 @@ use freshet_proto::internal::barrier::Kind;
 
 use super::uploader::{Part, Snapshot};
 use super::{KeyedFiles, Writer};
+use crate::budget::Claim;
 use crate::metrics::Meter;
 
 pub struct Stage {
@@ -15,6 +16,7 @@ pub struct Stage {
     pub step: Step,
     pub targets: Vec<Target>,
     pub meter: Meter,
+    pub claim: Claim,
     /// The latest watermark of its input, and the one that it has acted on.
     pub offered: Watermark,
     pub watermark: Watermark,
@@ -58,6 +60,7 @@ impl Stage {
         if batch.is_none()
             && let Some(state_bytes) = operator.state().map(|state| state.memory_bytes())
         {
+            self.claim.set(state_bytes);
             let mut counts = self.meter.counts();
             counts.state_bytes = state_bytes as u64;
             counts.late_rows = self.restored_late_rows + operator.late_rows();

@@ -130,7 +130,7 @@ impl Lookup for ByKey {
         self.packing.matches(found)
     }
 
-    async fn serve(&self) -> Result<()> {
+    async fn serve(&self, _holds: &(dyn Fn(usize) + Sync)) -> Result<()> {
         self.key_places().await.map(drop)
     }
 

@@ -16,17 +16,19 @@ const BLOCK_BYTES: usize = 1 << OFFSET_BITS;
 /// Left for the last row, since the allocator rounds a block that is just over a power of two up by a quarter.
 const ROW_ROOM: usize = 1 << 10;
 
+#[derive(Default)]
 pub struct Snapshot {
     blocks: Vec<Box<[u8]>>,
+    block_bytes: usize,
     /// Sorted, so the rows of a key lie together, in the table's order.
     index: Vec<u64>,
 }
 
 #[derive(Default)]
 pub struct SnapshotBuilder {
-    blocks: Vec<Box<[u8]>>,
+    /// Its index is not yet sorted.
+    so_far: Snapshot,
     open_block: Vec<u8>,
-    index: Vec<u64>,
 }
 
 impl SnapshotBuilder {
@@ -38,22 +40,27 @@ impl SnapshotBuilder {
             }
             let offset = self.open_block.len();
             let key_bytes = packing.pack_row(&row, &mut self.open_block)?;
-            let place = (self.blocks.len() << OFFSET_BITS | offset) as u64;
-            self.index.push(tag(&self.open_block[offset..][..key_bytes]) | place);
+            let place = (self.so_far.blocks.len() << OFFSET_BITS | offset) as u64;
+            self.so_far.index.push(tag(&self.open_block[offset..][..key_bytes]) | place);
         }
         Ok(())
     }
 
+    pub fn memory_bytes(&self) -> usize {
+        self.so_far.memory_bytes()
+    }
+
     fn close_block(&mut self) {
-        self.blocks.push(self.open_block[..].into());
+        self.so_far.block_bytes += self.open_block.len();
+        self.so_far.blocks.push(self.open_block[..].into());
         self.open_block.clear();
     }
 
     pub fn finish(mut self) -> Snapshot {
         self.close_block();
-        self.index.shrink_to_fit();
-        self.index.sort_unstable();
-        Snapshot { blocks: self.blocks, index: self.index }
+        self.so_far.index.shrink_to_fit();
+        self.so_far.index.sort_unstable();
+        self.so_far
     }
 }
 
@@ -75,8 +82,9 @@ impl Snapshot {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        let blocks: usize = self.blocks.iter().map(|block| block.len()).sum();
-        blocks + size_of::<u64>() * self.index.capacity() + size_of::<Box<[u8]>>() * self.blocks.capacity()
+        self.block_bytes
+            + size_of::<u64>() * self.index.capacity()
+            + size_of::<Box<[u8]>>() * self.blocks.capacity()
     }
 }
 

@@ -35,13 +35,14 @@ impl WholeTable {
         Self { remote: declared.address.remote(), declared, packing, current: watch::Sender::new(None) }
     }
 
-    async fn load(&self) -> Result<()> {
+    async fn load(&self, holds: &(dyn Fn(usize) + Sync)) -> Result<()> {
         let (began, client, table) = (Instant::now(), self.remote.client().await?, self.remote.meta().await?);
         self.packing.check_against(table)?;
         let (mut scan, mut builder) = (Scan::whole(table), SnapshotBuilder::default());
         scan.columns = self.remote.columns_to_get(self.packing.names()).await?;
         while let Some(page) = client.next_page(&mut scan).await.map_err(fault)? {
             builder.add_page(&page, &self.packing)?;
+            holds(self.memory_bytes() + builder.memory_bytes());
         }
         self.current.send_replace(Some(Loaded {
             snapshot: Arc::new(builder.finish()),
@@ -49,6 +50,10 @@ impl WholeTable {
             failure: None,
         }));
         Ok(())
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.current.borrow().as_ref().map_or(0, |loaded| loaded.snapshot.memory_bytes())
     }
 
     /// What is left of the span without reloads that the present lies in.
@@ -80,15 +85,16 @@ impl Lookup for WholeTable {
         self.packing.matches(found)
     }
 
-    async fn serve(&self) -> Result<()> {
-        self.load().await?;
+    async fn serve(&self, holds: &(dyn Fn(usize) + Sync)) -> Result<()> {
+        self.load(holds).await?;
         let Some(life) = self.declared.lookup.life else { return Ok(()) };
         loop {
+            holds(self.memory_bytes());
             sleep(life).await;
             while let Some(wait) = self.barred_for() {
                 sleep(wait).await;
             }
-            if let Err(error) = self.load().await {
+            if let Err(error) = self.load(holds).await {
                 tracing::warn!(
                     "{}: the old cache stays, as a reload failed: {error}",
                     self.declared.address.describe()

@@ -38,8 +38,9 @@ pub trait Lookup: Send + Sync {
     /// way at once. A failure is an error, never a miss.
     async fn fetch(&self, keys: Batch) -> Result<Matches>;
 
-    /// Runs beside the join for as long as that does, to load and reload a cache. An error fails the job.
-    async fn serve(&self) -> Result<()> {
+    /// Runs beside the join for as long as that does, to load and reload a cache. An error fails the job. A cache
+    /// that has no bound of its own tells `holds` its bytes as it grows.
+    async fn serve(&self, _holds: &(dyn Fn(usize) + Sync)) -> Result<()> {
         Ok(())
     }
 

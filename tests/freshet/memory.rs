@@ -1,0 +1,53 @@
+//! The budget for state.
+
+use crate::harness::{Cluster, SumsJob, Workspace, json_rows};
+
+/// Keeps 60,000 keys of 200 bytes, and ends with their number.
+fn hoarder(workspace: &Workspace) -> String {
+    format!(
+        "SET 'execution.checkpointing.interval' = '50 ms';
+         CREATE TABLE ids (id BIGINT) WITH ('connector' = 'datagen', 'rows-per-second' = '20000',
+           'fields.id.kind' = 'sequence', 'fields.id.start' = '1', 'fields.id.end' = '60000');
+         CREATE TABLE firsts (id BIGINT) WITH ('connector' = 'filesystem', 'path' = '{}', 'format' = 'json');
+         INSERT INTO firsts
+         SELECT a.id FROM ids a JOIN ids b ON LPAD(CAST(a.id AS STRING), 200, '0') = LPAD(CAST(b.id AS STRING), 200, '0');",
+        workspace.at("firsts")
+    )
+}
+
+fn assert_exact(workspace: &Workspace) {
+    let mut ids: Vec<_> =
+        json_rows(&workspace.path("firsts")).iter().map(|row| row["id"].as_i64().unwrap()).collect();
+    ids.sort_unstable();
+    assert!(ids.into_iter().eq(1..=60_000));
+}
+
+const OUTGROWN: [&str; 3] = ["Inner join on", "budget of 24.0 MiB", "--state-memory"];
+
+#[test]
+fn a_run_that_outgrows_its_budget_resumes_with_more() {
+    let workspace = Workspace::new();
+    workspace.write("job.sql", hoarder(&workspace));
+    workspace.freshet(["run", "job.sql", "--state-memory", "24mb"]).fails_with(&OUTGROWN);
+    workspace.freshet(["run", "job.sql", "--state-memory", "1mb"]).fails_with(&["budget of 1.0 MiB"]);
+    let resumed = workspace.freshet(["run", "job.sql"]);
+    resumed.succeeds();
+    assert!(resumed.stderr.contains("resuming from checkpoint"), "{resumed:?}");
+    assert_exact(&workspace);
+}
+
+#[test]
+fn the_worker_and_its_other_jobs_outlive_the_job_that_outgrows_it() {
+    let workspace = Workspace::new();
+    let mut cluster = Cluster::start(&workspace, 1, 0);
+    cluster.add_worker_with(&["--state-memory", "24mb"]);
+    cluster.wait_for_workers(1);
+    cluster.submit("sums", &SumsJob::slow(1, &workspace).sql(), &[]).succeeds();
+    cluster.submit("hoarder", &hoarder(&workspace), &["--wait"]).fails_with(&OUTGROWN);
+    assert_eq!(cluster.checkpoint("sums")["restarts"], 0);
+
+    cluster.workers[0].kill();
+    cluster.add_worker();
+    cluster.client(&["resume", "hoarder", "--wait"]).succeeds();
+    assert_exact(&workspace);
+}
