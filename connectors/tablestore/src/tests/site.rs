@@ -114,7 +114,7 @@ impl Site {
         let sink = self.table(columns, given)?.sink(write)?;
         let writer = sink.writer(Attempt { run: RunId(1), number: 1 }, Subtask::ONLY).await?;
         let served = sink.clone();
-        let task = AbortOnDropHandle::new(tokio::spawn(async move { served.serve(&drop).await }));
+        let task = AbortOnDropHandle::new(tokio::spawn(async move { served.serve().await }));
         Ok(Writer { columns: columns.to_owned(), writer, sink: Served { it: sink, task } })
     }
 
