@@ -1,0 +1,99 @@
+"""Coordinators and workers as processes on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+from cases import settings
+
+from harness.engines import FRESHET, var_flags
+
+
+class Cluster:
+    """Lives for a `with` block, in a folder of its own. `status` asks after the job whose file is job.sql."""
+
+    def __init__(self, binary: Path, coordinators: int = 1, workers: int = 2, slots: int | None = None) -> None:
+        self.binary, self.worker_count, self.slots = binary, workers, slots
+        self.addresses = [free_address() for _ in range(coordinators)]
+        self.scratch = TemporaryDirectory(prefix="freshet-bench-")
+        self.folder = Path(self.scratch.name)
+        self.started: list[subprocess.Popen[bytes]] = []
+
+    def __enter__(self) -> Self:
+        try:
+            self.coordinators = [self.start_coordinator(index) for index in range(len(self.addresses))]
+            slots = ["--slots", str(self.slots)] if self.slots else []
+            self.workers = [self.start("worker", *slots) for _ in range(self.worker_count)]
+            wait_until(lambda: len(json.loads(self.ask("workers", "--json"))) == self.worker_count)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for process in self.started:
+            process.kill()
+            process.wait()
+        self.scratch.cleanup()
+
+    def start(self, *arguments: str, log: str = "workers.log", stdout: int | None = None) -> subprocess.Popen[bytes]:
+        environment = {**os.environ, "FRESHET_COORDINATOR": ",".join(self.addresses)}
+        with (self.folder / log).open("a") as stderr:
+            command = [str(self.binary), *arguments]
+            process = subprocess.Popen(command, cwd=self.folder, env=environment, stdout=stdout, stderr=stderr)
+        self.started.append(process)
+        return process
+
+    def start_coordinator(self, index: int) -> subprocess.Popen[bytes]:
+        peers = ",".join(f"{number}={address}" for number, address in enumerate(self.addresses, 1))
+        own = ["--id", str(index + 1), "--listen", self.addresses[index], "--data-dir", f"raft-{index}"]
+        folder = "-Dexecution.checkpointing.dir=checkpoints"
+        return self.start("coordinator", *own, "--peers", peers, folder, log="coordinators.log")
+
+    def leader(self) -> int:
+        log = (self.folder / "coordinators.log").read_text()
+        return int(log.rsplit(" leads, in term", 1)[0].split()[-1]) - 1
+
+    def ask(self, *arguments: str) -> str:
+        command = [str(self.binary), *arguments, "--coordinator", ",".join(self.addresses)]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(done.stderr)
+        return done.stdout
+
+    def status(self) -> Any:
+        return json.loads(self.ask("status", "job", "--json"))
+
+    def submit(self, script: str, values: dict[str, str], *flags: str) -> None:
+        """Takes what `run_freshet` takes, and has the same settings."""
+        (self.folder / "job.sql").write_text(settings(FRESHET) + script)
+        self.ask("submit", "job.sql", *var_flags({"out": f"{self.folder}/out", **values}), *flags)
+
+    def seconds(self, script: str, values: dict[str, str]) -> float:
+        """The time from submitting a bounded job to its end."""
+        began = time.perf_counter()
+        self.submit(script, values, "--wait")
+        return time.perf_counter() - began
+
+
+def free_address() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return f"127.0.0.1:{server.getsockname()[1]}"
+
+
+def wait_until(test: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + 300
+    while not test():
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        time.sleep(0.1)
+
+
+def resident_mib(process: subprocess.Popen[bytes]) -> int:
+    return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") >> 20
