@@ -12,12 +12,17 @@ from pathlib import Path
 
 from harness.options import Options
 from harness.report import WrongResult
-from suites import bounded_state, nexmark, recovery
+from suites import bounded_state, connectors, memory, nexmark, queries, recovery
 
 SUITES: dict[str, Callable[[Options], None]] = {
     "verify": nexmark.verify,
     "nexmark": nexmark.speed,
     "growth": nexmark.growth,
+    "memory": memory.run,
+    "scans": queries.scans,
+    "shapes": queries.shapes,
+    "functions": queries.functions,
+    "connectors": connectors.run,
     "bounded-state": bounded_state.run,
     "recovery": recovery.run,
 }
