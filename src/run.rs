@@ -48,7 +48,7 @@ pub async fn run(script: v1::Script, start: StartArgs, memory: MemoryArgs) -> Re
     };
     let ended = job.finish(interrupted).await?;
     if ended.state() == v1::JobState::Cancelled {
-        commands::warn_of_late_rows(&ended);
+        commands::warn_of_dropped_rows(&ended);
         ended
             .checkpoint
             .inspect(|last| eprintln!("interrupted; the same command resumes from checkpoint {}", last.id));

@@ -27,8 +27,8 @@ pub async fn submit(client: &Client, request: SubmitRequest, wait: bool) -> Resu
     conclude(&ended.await?)
 }
 
-/// Says how many rows a job has dropped as late, if any.
-pub fn warn_of_late_rows(job: &Job) {
+/// Says how many rows a job has dropped as late or malformed, if any.
+pub fn warn_of_dropped_rows(job: &Job) {
     if job.late_rows > 0 {
         eprintln!(
             "warning: {} rows came after their window had closed, and were dropped\n  \
@@ -36,11 +36,18 @@ pub fn warn_of_late_rows(job: &Job) {
             job.late_rows
         );
     }
+    if job.skipped_records > 0 {
+        eprintln!(
+            "warning: {} malformed records were left out\n  \
+             hint: 'scan.bad-records' = 'dead-letter' keeps each with its place and its fault",
+            job.skipped_records
+        );
+    }
 }
 
 /// Reports on a job that has ended, and fails unless it did all that was asked of it.
 pub fn conclude(job: &Job) -> Result<()> {
-    warn_of_late_rows(job);
+    warn_of_dropped_rows(job);
     match job.state() {
         JobState::Finished | JobState::Stopped if job.error.is_empty() => Ok(()),
         JobState::Finished | JobState::Stopped => {

@@ -11,5 +11,6 @@ mod lifecycle;
 mod memory;
 mod object_stores;
 mod run;
+mod saved_files;
 mod security;
 mod tablestore;

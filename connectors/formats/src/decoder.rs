@@ -22,6 +22,11 @@ pub trait Decoder: Send {
 
     /// `None` once every whole record fed so far has been given. After an error the decoder is of no more use.
     fn next_batch(&mut self) -> Result<Option<Decoded>, BadRecord>;
+
+    /// How many malformed records `ignore-parse-errors` has left out since the last call.
+    fn take_ignored(&mut self) -> usize {
+        0
+    }
 }
 
 #[derive(Debug)]

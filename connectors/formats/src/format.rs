@@ -32,7 +32,7 @@ impl Format {
         settings: &Settings,
     ) -> Result<Self> {
         let name = known_name(name, &NAMES).map_err(|error| options.blame("format", error))?;
-        let options = &FormatOptions { options, prefix: "", name };
+        let options = &FormatOptions { options, prefix: "", name, is_for_files: true };
         let layout = match name {
             "avro" => Layout::Avro(Avro::new(options, columns)?),
             "parquet" => Layout::Parquet(Parquet::new(options, columns, settings)?),
@@ -93,6 +93,7 @@ pub(crate) struct FormatOptions<'a> {
     /// Such as `value.`, or nothing.
     pub prefix: &'a str,
     pub name: &'static str,
+    pub is_for_files: bool,
 }
 
 impl FormatOptions<'_> {

@@ -4,7 +4,7 @@
 //!
 //! | Layout | Begin with | Then | Resume from |
 //! |---|---|---|---|
-//! | lines | [`Lines::decoder`] | feed the [`Decoder`] consecutive blocks | [`Decoded::end`] |
+//! | lines | [`Lines::open`] on the file's head | feed the [`Decoder`] consecutive blocks | [`Decoded::end`] |
 //! | Avro | [`Avro::open`] on the file's head | the same | [`Decoded::end`] |
 //! | Parquet | [`Parquet::open`] on the file's tail | fetch each [`RowGroup`]'s ranges | a row group and a row |
 //!
@@ -27,6 +27,7 @@ mod parquet;
 mod raw;
 mod scalar;
 mod simd;
+mod spelling;
 #[cfg(test)]
 mod tests;
 mod units;
@@ -36,6 +37,6 @@ pub use compression::Decompressor;
 pub use decoder::{BadRecord, Decoded, Decoder};
 pub use encoder::Encoder;
 pub use format::{Format, Layout};
-pub use lines::{Boundaries, Lines, bad_record_key};
+pub use lines::{Boundaries, Doubt, Lines, LinesFile, bad_record_key};
 pub use message::{DecodedMessages, MessageDecoder, MessageFormat, Messages};
 pub use parquet::{Footer, Parquet, ParquetFile, RowGroup};

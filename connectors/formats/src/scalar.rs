@@ -51,7 +51,9 @@ impl Notation {
     fn integer(&mut self, kind: &TypeKind, text: &[u8]) -> Option<i64> {
         match *kind {
             TypeKind::Boolean => text::parse_boolean(text).map(i64::from),
-            TypeKind::Date => text::parse_date(text).filter(|_| !text.contains(&b' ')).map(i64::from),
+            TypeKind::Date => {
+                text::parse_date(text).filter(|_| has_full_year(text) && !text.contains(&b' ')).map(i64::from)
+            }
             TypeKind::Time(precision) => text::parse_time(text, precision).map(i64::from),
             TypeKind::Timestamp(_) | TypeKind::TimestampLtz(_) => self.ticks(kind, text)?.try_into().ok(),
             _ => text::parse_integer(text)
@@ -66,7 +68,9 @@ impl Notation {
             _ => return None,
         };
         let usual = self.usual_timestamp(local, precision).map(i128::from);
-        let ticks = usual.or_else(|| text::parse_timestamp_with(local, precision, self.separator))?;
+        let ticks = usual.or_else(|| {
+            text::parse_timestamp_with(local, precision, self.separator).filter(|_| has_full_year(local))
+        })?;
         Some(ticks - i128::from(offset * ticks_per_second(precision)))
     }
 
@@ -116,6 +120,11 @@ impl Notation {
         };
         Error::user(format!("{} is not a value of type {kind}{example}", excerpt(text)))
     }
+}
+
+/// `14-03-26` is not a day in the year 14.
+fn has_full_year(date: &[u8]) -> bool {
+    date.first_chunk::<4>().is_some_and(|year| !year.contains(&b'-'))
 }
 
 /// The start of some input, fit to show.

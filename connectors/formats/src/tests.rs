@@ -39,7 +39,10 @@ impl Table {
     pub fn read(&self, file: &[u8]) -> Result<Vec<Batch>> {
         let (file, size) = (Bytes::copy_from_slice(file), file.len() as u64);
         let (decoder, start) = match self.format.layout() {
-            Layout::Lines(lines) => (lines.decoder(&self.projection, 0), 0),
+            Layout::Lines(lines) => {
+                let opened = lines.open(&file[..file.len().min(lines.head_bytes())])?;
+                (opened.lines.decoder(&self.projection, opened.first_record), opened.first_record as usize)
+            }
             Layout::Avro(avro) => {
                 let opened = avro.open(&file, size, &self.projection)?.unwrap();
                 (opened.decoder(opened.first_block()), opened.first_block() as usize)

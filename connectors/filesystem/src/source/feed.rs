@@ -36,6 +36,10 @@ impl Feed {
         self.trail.as_mut().map_or(Given::Unmarked, |(trail, _)| trail.mark(end))
     }
 
+    pub fn take_ignored(&mut self) -> usize {
+        self.decoder.take_ignored()
+    }
+
     /// The outer error is the store's, and the inner one the data's.
     pub async fn next(&mut self) -> Result<Result<Option<Decoded>, BadRecord>> {
         loop {

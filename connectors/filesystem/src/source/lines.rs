@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::{Buf, Bytes};
 use freshet_core::connector::ScanColumn;
 use freshet_core::{Error, Result};
-use freshet_formats::{BadRecord, Decompressor, Lines};
+use freshet_formats::{BadRecord, Decompressor, Doubt, Lines, LinesFile};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use tokio::task::yield_now;
@@ -15,16 +15,36 @@ use super::given::{Given, Trail, marked_bytes};
 use super::open_file::{GLANCE_BYTES, OpenFile};
 use super::position::Position;
 
+/// Reads the file's header, if its format has one, from no more than its first `most_bytes`.
+pub async fn header(lines: &Lines, file: &mut OpenFile, most_bytes: u64) -> Result<LinesFile> {
+    let (wanted, mut head) = (lines.head_bytes(), Vec::new());
+    if wanted > 0 {
+        if file.info.size <= most_bytes {
+            file.hold_if_small().await?;
+        }
+        let end = if Decompressor::is_compressed(&file.url()) { most_bytes } else { wanted as u64 };
+        let mut blocks = text(file, 0..end)?;
+        while head.len() < wanted
+            && let Some(block) = blocks.try_next().await?
+        {
+            head.extend_from_slice(&block[..block.len().min(wanted - head.len())]);
+        }
+    }
+    lines.open(&head).map_err(|error| error.within(file.url()))
+}
+
 pub async fn open(
-    lines: &Lines,
+    LinesFile { lines, first_record, .. }: &LinesFile,
     file: &OpenFile,
     position: &Position,
     columns: &[ScanColumn],
 ) -> Result<Feed> {
     let start = match position.next {
         Some(next) => next,
-        None if lines.every_newline_ends_a_record() => line_start(file, position.range.start).await?,
-        None => scanned_record_start(lines, file, position.range.start).await?,
+        None if lines.every_newline_ends_a_record() => {
+            line_start(file, position.range.start).await?.max(*first_record)
+        }
+        None => scanned_record_start(lines, file, *first_record..position.range.start).await?,
     };
     if !position.is_whole_file() {
         return feed(lines, file, start, position.range.end, columns);
@@ -53,6 +73,7 @@ pub async fn glance(
     position: &Position,
     columns: &[ScanColumn],
 ) -> Result<Option<Feed>> {
+    let LinesFile { lines, first_record, .. } = &header(lines, file, GLANCE_BYTES).await?;
     let from = position.next.unwrap_or(position.range.start);
     let end = position.range.end.min(from + GLANCE_BYTES);
     let start = if position.next.is_none() && from > 0 && lines.every_newline_ends_a_record() {
@@ -63,11 +84,16 @@ pub async fn glance(
         let is_seekable = position.next.is_some() && !Decompressor::is_compressed(&file.url());
         (from == 0 || is_seekable).then_some(from)
     };
-    start.map(|start| feed(lines, file, start, end, columns)).transpose()
+    start.map(|start| feed(lines, file, start.max(*first_record), end, columns)).transpose()
 }
 
 /// Names the line of a bad record, which means reading the file again up to it.
-pub async fn locate(file: &OpenFile, position: &Position, bad: BadRecord) -> Result<Error> {
+pub async fn locate(
+    file: &OpenFile,
+    position: &Position,
+    bad: BadRecord,
+    doubt: Option<&Doubt>,
+) -> Result<Error> {
     let (mut blocks, mut left, mut line) = (text(file, 0..file.info.size)?, bad.offset, 1);
     while left > 0
         && let Some(block) = blocks.try_next().await?
@@ -84,6 +110,7 @@ pub async fn locate(file: &OpenFile, position: &Position, bad: BadRecord) -> Res
     };
     let remedies = [bad.error.hint(), Some("set 'scan.bad-records' = 'skip'"), Some(correction)];
     let hint = remedies.into_iter().flatten().collect::<Vec<_>>().join("; or ");
+    let hint = doubt.filter(|doubt| bad.offset < doubt.end).map_or(hint, |doubt| doubt.text.clone());
     Ok(bad.error.with_hint(hint).within(format_args!("{}, line {line}", file.url())))
 }
 
@@ -104,10 +131,13 @@ async fn line_start(file: &OpenFile, offset: u64) -> Result<u64> {
     Ok(0)
 }
 
-/// The last boundary at or before `offset`, proven by following the quotes from the start of the file.
-async fn scanned_record_start(lines: &Lines, file: &OpenFile, offset: u64) -> Result<u64> {
-    let (mut blocks, mut boundaries) = (file.blocks(0..offset), lines.boundaries(0));
-    let (mut scanned, mut last) = (0, 0);
+/// The last boundary in `records`, proven by following the quotes from the first.
+async fn scanned_record_start(lines: &Lines, file: &OpenFile, records: Range<u64>) -> Result<u64> {
+    if records.is_empty() {
+        return Ok(records.start);
+    }
+    let (mut scanned, mut last) = (records.start, records.start);
+    let (mut boundaries, mut blocks) = (lines.boundaries(records.start), file.blocks(records));
     while let Some(block) = blocks.try_next().await? {
         last = boundaries.last_in(&block).map_or(last, |boundary| scanned + boundary as u64);
         scanned += block.len() as u64;

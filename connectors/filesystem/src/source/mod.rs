@@ -18,12 +18,12 @@ mod parquet;
 mod position;
 mod reader;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use freshet_core::connector::{Chunk, ChunkStream, Gauge, Gauges, Scan, Source, Split};
+use freshet_core::connector::{Chunk, ChunkStream, Gauge, Gauges, Scan, Source, Split, bad_record};
 use freshet_core::{Batch, Changelog, Error, Options, Result, choose};
 use freshet_formats::{Layout, bad_record_key};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -71,6 +71,7 @@ pub struct FileSource {
     /// A column that is NULL but in bad records, if the scan takes those.
     bad_mark: Option<usize>,
     bad_records: Arc<AtomicUsize>,
+    doubt_warning: Arc<Once>,
 }
 
 impl FileSource {
@@ -89,6 +90,7 @@ impl FileSource {
             allowances: Arc::default(),
             bad_mark,
             bad_records: Arc::default(),
+            doubt_warning: Arc::new(Once::new()),
             files,
             options,
         })
@@ -139,13 +141,20 @@ impl Source for FileSource {
     fn read(&self, split: &Split) -> ChunkStream {
         let (files, projection, position) =
             (self.files.clone(), self.projection.clone(), split.position.clone());
-        let allowances = self.allowances.clone();
+        let (allowances, ignored, warning) =
+            (self.allowances.clone(), self.bad_records.clone(), self.doubt_warning.clone());
         let chunks = async move {
             let reader =
                 SplitReader::open(&files, &projection, &position, &allowances.of_this_reader()).await?;
-            let next =
-                |mut reader: SplitReader| async { Ok(reader.next().await?.map(|chunk| (chunk, reader))) };
-            Ok::<_, Error>(stream::try_unfold(reader, next))
+            if let Some(doubt) = reader.doubt() {
+                warning.call_once(|| tracing::warn!("{doubt}"));
+            }
+            let next = |(mut reader, ignored): (SplitReader, Arc<AtomicUsize>)| async {
+                let chunk = reader.next().await?;
+                ignored.fetch_add(reader.take_ignored(), Ordering::Relaxed);
+                Ok(chunk.map(|chunk| (chunk, (reader, ignored))))
+            };
+            Ok::<_, Error>(stream::try_unfold((reader, ignored), next))
         };
         let (bad_mark, bad_records) = (self.bad_mark, self.bad_records.clone());
         let count_bad = move |chunk: &Chunk| {
@@ -162,6 +171,6 @@ impl Source for FileSource {
 
     fn gauges(&self) -> Gauges {
         let count = self.bad_records.load(Ordering::Relaxed);
-        Gauges::from_iter((count > 0).then_some(("skippedRecords", Gauge::Sum(count as f64))))
+        Gauges::from_iter((count > 0).then_some((bad_record::SKIPPED, Gauge::Sum(count as f64))))
     }
 }

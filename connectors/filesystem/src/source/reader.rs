@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use freshet_core::connector::Chunk;
 use freshet_core::{Batch, Blame, Error, Result};
-use freshet_formats::{Decoded, Layout};
+use freshet_formats::{Decoded, Doubt, Layout};
 use freshet_storage::FileInfo;
 use tokio::sync::Semaphore;
 
@@ -31,7 +31,7 @@ pub struct SplitReader {
 }
 
 enum Records {
-    Lines(Feed),
+    Lines(Feed, Option<Doubt>),
     Avro(Feed),
     Parquet(Box<RowGroups>),
 }
@@ -68,10 +68,12 @@ impl SplitReader {
         file.check_unchanged().await?;
         let decoded = &projection.decoded;
         let (may_lack_name, records) = match files.format.layout() {
-            Layout::Lines(format) => (
-                has_named_fields(files),
-                Records::Lines(lines::open(format, &file, &position, decoded).await?),
-            ),
+            Layout::Lines(format) => {
+                let size = file.info.size;
+                let header = lines::header(format, &mut file, size).await?;
+                let feed = lines::open(&header, &file, &position, decoded).await?;
+                (has_named_fields(files), Records::Lines(feed, header.doubt))
+            }
             Layout::Avro(format) => {
                 let header = avro::header(format, &mut file, decoded).await?;
                 (
@@ -98,6 +100,17 @@ impl SplitReader {
         Ok(self.ready.pop_front())
     }
 
+    /// What to warn of, since the file's first lines gave no error and yet may be no data.
+    pub fn doubt(&self) -> Option<String> {
+        let Records::Lines(_, Some(doubt)) = &self.records else { return None };
+        Some(format!("{}: {}", self.file.url(), doubt.text))
+    }
+
+    /// How many records `ignore-parse-errors` has left out since the last call.
+    pub fn take_ignored(&mut self) -> usize {
+        if let Records::Lines(feed, _) = &mut self.records { feed.take_ignored() } else { 0 }
+    }
+
     async fn fill(&mut self) -> Result<()> {
         let next = self.decode().await;
         if !matches!(next, Ok(Some(_))) {
@@ -107,7 +120,7 @@ impl SplitReader {
         let Some((batch, next)) = next? else { return Ok(()) };
         let batch = self.columns.complete(&batch)?;
         let given = self.position.given.extended_by(match &mut self.records {
-            Records::Lines(feed) => feed.mark(next),
+            Records::Lines(feed, _) => feed.mark(next),
             Records::Avro(_) | Records::Parquet(_) => Given::Unmarked,
         });
         if given != self.position.given {
@@ -127,9 +140,9 @@ impl SplitReader {
             Records::Avro(feed) => feed.next().await?.map_err(|bad| {
                 bad.error.within(format_args!("{}, in the block at byte {}", file.url(), bad.offset))
             })?,
-            Records::Lines(feed) => match feed.next().await? {
+            Records::Lines(feed, doubt) => match feed.next().await? {
                 Ok(decoded) => decoded,
-                Err(bad) => return Err(lines::locate(file, &self.position, bad).await?),
+                Err(bad) => return Err(lines::locate(file, &self.position, bad, doubt.as_ref()).await?),
             },
         };
         Ok(decoded.map(|Decoded { batch, end }| (batch, end)))

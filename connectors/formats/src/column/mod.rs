@@ -20,11 +20,18 @@ pub(crate) struct Rows {
     pub count: usize,
     /// Empty if the format has only inserts.
     pub kinds: Vec<RowKind>,
+    /// Counts the malformed records that `ignore-parse-errors` has left out.
+    pub ignored: usize,
 }
 
 impl Rows {
     pub fn new<'a>(kinds: impl IntoIterator<Item = &'a TypeKind>) -> Self {
-        Self { columns: kinds.into_iter().map(Column::new).collect(), count: 0, kinds: Vec::new() }
+        Self {
+            columns: kinds.into_iter().map(Column::new).collect(),
+            count: 0,
+            kinds: Vec::new(),
+            ignored: 0,
+        }
     }
 
     /// Lets strings that lie in `block` stay there, until the batch is finished.

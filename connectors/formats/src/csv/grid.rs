@@ -44,7 +44,7 @@ pub(super) struct IndexedGrid<'a> {
 
 impl<'a> IndexedGrid<'a> {
     pub fn split(csv: &Csv, text: &'a str, index: &'a mut Index) -> Option<Self> {
-        let (bytes, syntax, width) = (text.as_bytes(), &csv.syntax, csv.columns.len());
+        let (bytes, syntax, width) = (text.as_bytes(), &csv.syntax, csv.width);
         if width == 0 || !bytes.ends_with(b"\n") || syntax.has_rare_marks(bytes) {
             return None;
         }
@@ -66,11 +66,13 @@ impl<'a> IndexedGrid<'a> {
         );
         let separators = positions.finish();
         let is_blank = |pair: &[u32]| matches!(bytes[pair[0].wrapping_add(1) as usize], b'\n' | b'\r');
+        let may_be_empty = |row: &[u32]| row[width].wrapping_sub(row[0]) as usize <= width + 1;
         // With as many newlines as rows, and one at the end of each, none is inside a row.
         let is_grid = quotes.only_enclose()
             && lone_returns == 0
             && separators.len() - 1 == rows * width
             && separators.iter().step_by(width).skip(1).all(|&end| bytes[end as usize] == b'\n')
+            && !(csv.skips_empty_rows && separators.windows(width + 1).step_by(width).any(may_be_empty))
             && (width > 1 || !separators.windows(2).any(is_blank));
         is_grid.then_some(Self { text, separators, width, is_wrapped: wrapping != 0, quote: syntax.quote })
     }

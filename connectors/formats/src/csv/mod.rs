@@ -1,9 +1,11 @@
 //! The `csv` format.
 //!
 //! A run of records is first split into fields: by [`grid`] from bit masks if it is regular, and else by [`split`],
-//! state by state. Then [`parser`] parses the wanted columns one at a time.
+//! state by state. Then [`parser`] parses the wanted columns one at a time. A file's [`header`] may
+//! change which field holds which column.
 
 mod grid;
+mod header;
 mod parser;
 mod quotes;
 mod split;
@@ -19,12 +21,28 @@ use freshet_core::{Batch, Error, Field, FromOption, Result, TypeKind};
 pub(crate) use syntax::{State, Syntax};
 
 use crate::format::FormatOptions;
-use crate::lines::{LineFormat, Parser};
+use crate::lines::{LineFormat, Lines, LinesFile, Parser};
+use crate::spelling::DateOrder;
+
+/// Room for a title, and for a header's other columns.
+const HEAD_BYTES: usize = 32 << 10;
 
 #[derive(Clone)]
 pub(crate) struct Csv {
     columns: Arc<[Field]>,
+    /// The position of each column among a record's fields.
+    places: Arc<[usize]>,
+    /// How many fields a record has.
+    width: usize,
     syntax: Arc<Syntax>,
+    /// What an option has said, no header overrides.
+    is_delimiter_given: bool,
+    is_trimming_given: bool,
+    skipped_lines: usize,
+    /// A spreadsheet saves a blank row as bare delimiters. Without a header, that is a row of NULLs as a sink writes it.
+    skips_empty_rows: bool,
+    date_order: DateOrder,
+    has_decimal_comma: bool,
     item_delimiter: String,
     null_literal: Option<String>,
     ignores_errors: bool,
@@ -47,9 +65,18 @@ impl Csv {
         if item_delimiter.is_empty() {
             return Err(options.blame("array-element-delimiter", Error::user("it is empty")));
         }
+        let date_orders = [("YMD", DateOrder::Ymd), ("DMY", DateOrder::Dmy), ("MDY", DateOrder::Mdy)];
         Ok(Self {
             columns: columns.into(),
+            places: (0..columns.len()).collect(),
+            width: columns.len(),
             syntax: Arc::new(syntax(options)?),
+            is_delimiter_given: options.get::<String>("field-delimiter")?.is_some(),
+            is_trimming_given: options.get::<bool>("trim-spaces")?.is_some(),
+            skipped_lines: if options.is_for_files { options.get_or("skip-lines", 0)? } else { 0 },
+            skips_empty_rows: false,
+            date_order: options.choose("date-order", &date_orders)?,
+            has_decimal_comma: options.choose("decimal-separator", &[(".", false), (",", true)])?,
             item_delimiter,
             null_literal: options.get("null-literal")?,
             ignores_errors: options.get_or("ignore-parse-errors", false)?,
@@ -78,6 +105,27 @@ impl LineFormat for Csv {
 
     fn parser(&self, columns: &[ScanColumn], starts_file: bool) -> Box<dyn Parser> {
         Box::new(parser::CsvParser::new(self, columns, starts_file))
+    }
+
+    fn head_bytes(&self) -> usize {
+        HEAD_BYTES + self.columns.iter().map(|column| column.name.len() + "\"\", ".len()).sum::<usize>()
+    }
+
+    fn open(&self, head: &[u8]) -> Result<Option<LinesFile>> {
+        let (csv, start, doubt) = header::examine(self, head, head.len() < self.head_bytes())?;
+        Ok(Some(LinesFile { lines: Lines(Arc::new(csv)), first_record: start as u64, doubt }))
+    }
+
+    fn check_writable(&self) -> Result<()> {
+        let for_reading = [
+            ("skip-lines", self.skipped_lines > 0),
+            ("date-order", self.date_order != DateOrder::Ymd),
+            ("decimal-separator", self.has_decimal_comma),
+        ];
+        for_reading.iter().find(|(_, is_set)| *is_set).map_or(Ok(()), |(key, _)| {
+            Err(Error::user(format!("'csv.{key}' serves only for reading"))
+                .with_hint("write to a table without it"))
+        })
     }
 
     fn write(&self, batch: &Batch, out: &mut Vec<u8>) -> Result<()> {

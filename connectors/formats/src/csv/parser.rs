@@ -1,5 +1,7 @@
 //! From a grid of fields to columns.
 
+use std::borrow::Cow;
+
 use freshet_core::connector::ScanColumn;
 use freshet_core::{Error, Result, TypeKind};
 
@@ -11,6 +13,7 @@ use crate::column::{Column, Rows, Values};
 use crate::lines::{Parser, Utf8, physical};
 use crate::scalar::{Notation, excerpt, integer_range, usual_integer};
 use crate::simd::Index;
+use crate::spelling;
 
 pub(super) struct CsvParser {
     utf8: Utf8,
@@ -21,9 +24,8 @@ pub(super) struct CsvParser {
 
 struct GridReader {
     csv: Csv,
-    /// The position of each wanted column among a record's fields.
+    /// The position of each wanted column in the table.
     wanted: Vec<(usize, Notation)>,
-    may_meet_header: bool,
 }
 
 impl CsvParser {
@@ -33,20 +35,29 @@ impl CsvParser {
             utf8: Utf8 { starts_file, skips_invalid: csv.ignores_errors, quoting: Some(csv.syntax.clone()) },
             index: Index::default(),
             splitter: Splitter::default(),
-            reader: GridReader { csv: csv.clone(), wanted, may_meet_header: starts_file },
+            reader: GridReader { csv: csv.clone(), wanted },
         }
     }
+}
+
+/// Whether every column can be read from the line.
+pub(super) fn is_record(csv: &Csv, line: &str) -> bool {
+    let strict = Csv { ignores_errors: false, ..csv.clone() };
+    let columns: Vec<_> = (0..csv.columns.len()).map(ScanColumn::Physical).collect();
+    let mut rows = Rows::new(csv.columns.iter().map(|column| &column.ty.kind));
+    CsvParser::new(&strict, &columns, false).parse(line.as_bytes(), &mut rows).is_ok()
 }
 
 impl Parser for CsvParser {
     fn parse(&mut self, records: &[u8], rows: &mut Rows) -> Result<(), BadRecord> {
         let Self { utf8, index, splitter, reader } = self;
-        utf8.parse(records, |text| {
+        utf8.parse(records, rows, |text, rows| {
             if let Some(grid) = IndexedGrid::split(&reader.csv, text, index) {
                 return reader.read(&grid, rows);
             }
             let (grid, bad) = splitter.split(&reader.csv, text, index);
             reader.read(&grid, rows)?;
+            rows.ignored += std::mem::take(&mut splitter.ignored);
             bad.map_or(Ok(()), Err)
         })
     }
@@ -65,24 +76,13 @@ impl Parser for CsvParser {
 
 impl GridReader {
     fn read<'a>(&mut self, grid: &impl Grid<'a>, rows: &mut Rows) -> Result<(), BadRecord> {
-        let has_header =
-            grid.rows() > 0 && std::mem::take(&mut self.may_meet_header) && self.begins_with_header(grid);
-        let first = usize::from(has_header);
         let faults =
             self.wanted.iter_mut().zip(&mut rows.columns).filter_map(|((position, notation), column)| {
-                ColumnReader { csv: &self.csv, notation }.read(grid, *position, first, column).err()
+                ColumnReader { csv: &self.csv, notation }.read(grid, *position, column).err()
             });
         faults.min_by_key(|bad| bad.offset).map_or(Ok(()), Err)?;
-        rows.count += grid.rows() - first;
+        rows.count += grid.rows();
         Ok(())
-    }
-
-    fn begins_with_header<'a>(&self, grid: &impl Grid<'a>) -> bool {
-        let first_field = |position| grid.field(position, 0).text;
-        let mut names = self.csv.columns.iter().map(|column| column.name.to_lowercase()).enumerate();
-        names.len() > 0
-            && names
-                .all(|(position, name)| first_field(position).is_some_and(|text| text.to_lowercase() == name))
     }
 }
 
@@ -96,17 +96,18 @@ impl ColumnReader<'_> {
         &mut self,
         grid: &impl Grid<'a>,
         position: usize,
-        mut row: usize,
         column: &mut Column,
     ) -> Result<(), BadRecord> {
+        let (name, position, mut row) = (&self.csv.columns[position].name, self.csv.places[position], 0);
         loop {
             row = self.push_usual(grid, position, row, column);
             if row == grid.rows() {
                 return Ok(());
             }
             self.push(grid.field(position, row).text, column).map_err(|error| {
-                let error = error.within(format_args!("column `{}`", self.csv.columns[position].name));
+                let error = error.within(format_args!("column `{name}`"));
                 let hint = format!("set '{}' = 'true' to read such values as NULL", self.csv.ignoring_option);
+                let hint = error.hint().is_none().then_some(hint);
                 BadRecord::new(grid.offset(position, row), error.with_hint(hint))
             })?;
             row += 1;
@@ -138,6 +139,7 @@ impl ColumnReader<'_> {
                     usual_integer(onwards, text.len(), max).map(|value| values.push(value))
                 })
             }
+            _ if self.csv.has_decimal_comma && column.kind.is_numeric() => row,
             _ => fields.push_while(|text, _| {
                 self.notation.push(column, Some(text).filter(|text| !text.is_empty())?)
             }),
@@ -166,13 +168,27 @@ impl ColumnReader<'_> {
                 row.columns.iter_mut().try_for_each(|field| self.push(items.next(), field))?;
                 row.count += 1;
             }
-            _ => match self.notation.push(column, text) {
+            _ => match self.push_scalar(text, column) {
                 Some(()) => {}
                 None if self.csv.ignores_errors => column.push_null(),
-                None => return Err(self.notation.refusal(&column.kind, text)),
+                None => {
+                    let remedy = spelling::remedy(&column.kind, text, true);
+                    return Err(self.notation.refusal(&column.kind, text).with_hint(remedy));
+                }
             },
         }
         Ok(())
+    }
+
+    fn push_scalar(&mut self, text: &str, column: &mut Column) -> Option<()> {
+        let mut text = Cow::Borrowed(text);
+        if self.csv.has_decimal_comma && column.kind.is_numeric() {
+            // A point then parts the thousands, and `1.234` must not pass for a fraction.
+            text = Some(text).filter(|text| !text.contains('.'))?.replacen(',', ".", 1).into();
+        }
+        self.notation.push(column, &text).or_else(|| {
+            self.notation.push(column, &spelling::respell(&column.kind, &text, self.csv.date_order)?)
+        })
     }
 
     fn is_null(&self, text: &str, kind: &TypeKind) -> bool {

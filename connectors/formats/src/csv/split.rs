@@ -18,6 +18,8 @@ pub(super) struct Splitter {
     spans: Vec<Span>,
     unescaped: String,
     rows: usize,
+    /// Counts the malformed records that were left out.
+    pub ignored: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -70,14 +72,14 @@ impl Splitter {
                     flaw.get_or_insert(BadRecord::new(start, error));
                 }
                 if after == State::RecordStart {
-                    first_bad = self.end_record(csv, flaw.take());
+                    first_bad = self.end_record(csv, text, flaw.take());
                 }
             }
             (start, quoting_marks) = (at + 1, 0);
         };
         let last = csv.syntax.walk(text.as_bytes(), State::RecordStart, index, &mut visit);
         visit(text.len(), last, State::RecordStart);
-        (SplitGrid { text, splitter: self, width: csv.columns.len() }, first_bad)
+        (SplitGrid { text, splitter: self, width: csv.width }, first_bad)
     }
 
     #[inline(always)]
@@ -101,9 +103,20 @@ impl Splitter {
 
     /// Gives the last record the table's width, or drops it.
     #[inline]
-    fn end_record(&mut self, csv: &Csv, flaw: Option<BadRecord>) -> Option<BadRecord> {
-        let (width, first) = (csv.columns.len(), self.rows * csv.columns.len());
+    fn end_record(&mut self, csv: &Csv, text: &str, flaw: Option<BadRecord>) -> Option<BadRecord> {
+        let (width, first) = (csv.width, self.rows * csv.width);
         let fields = &self.spans[first..];
+        let is_blank = match fields {
+            [only] if width > 1 && only.home == Home::Records => {
+                text[only.start as usize..only.end as usize].trim_ascii().is_empty()
+            }
+            [only] => width > 1 && only.start == only.end,
+            _ => csv.skips_empty_rows && fields.iter().all(|field| field.start == field.end),
+        };
+        if is_blank && flaw.is_none() {
+            self.spans.truncate(first);
+            return None;
+        }
         let fits = match fields.get(width..) {
             None => csv.ignores_errors && !csv.needs_every_field,
             Some([]) => true,
@@ -117,14 +130,37 @@ impl Splitter {
         }
         let bad = (!csv.ignores_errors).then(|| flaw.unwrap_or_else(|| wrong_width(fields, width)));
         self.spans.truncate(first);
+        self.ignored += usize::from(bad.is_none());
         bad
     }
+}
+
+/// The values of one line, however many there are.
+pub(super) fn fields_of(csv: &Csv, line: &str) -> Result<Vec<String>> {
+    let mut ends = Vec::new();
+    csv.syntax.walk(line.as_bytes(), State::RecordStart, &mut Index::default(), |at, _, after| {
+        ends.extend(
+            (after == State::FieldStart && line.as_bytes()[at] == csv.syntax.delimiter).then_some(at),
+        );
+    });
+    let mut start = 0;
+    let field = |end: usize| {
+        let mut value = String::new();
+        unescape(csv, &line[std::mem::replace(&mut start, end + 1)..end], &mut value).map(|()| value)
+    };
+    ends.into_iter().chain([line.len()]).map(field).collect()
 }
 
 #[cold]
 fn wrong_width(fields: &[Span], width: usize) -> BadRecord {
     let error = Error::user(format!("the table has {width} columns, but the record has {}", fields.len()));
-    let hint = "check 'csv.field-delimiter', or set 'csv.ignore-parse-errors' = 'true'";
+    let hint = match fields.len() {
+        1 => "check 'csv.field-delimiter', and that the table's 'format' is right",
+        count if count > width => {
+            "put quotes round a value that holds the delimiter, or set 'csv.ignore-trailing-unmappable' = 'true' to drop the extra fields"
+        }
+        _ => "set 'csv.ignore-parse-errors' = 'true' to read the missing fields as NULL",
+    };
     BadRecord::new(fields[0].offset as usize, error.with_hint(hint))
 }
 

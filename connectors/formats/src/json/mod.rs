@@ -28,6 +28,9 @@ use crate::column::{Rows, has_other_keys_than_text};
 use crate::format::FormatOptions;
 use crate::lines::{Parser, Utf8, message_text, split_lines};
 
+const ONE_LINE_EACH: &str =
+    "each record must be on one line; jq -c '.[]' writes an array so, and jq -c . a series of objects";
+
 /// What the options that all three formats have make of a table.
 struct Common {
     columns: Vec<Field>,
@@ -88,7 +91,7 @@ struct JsonParser<R> {
 impl<R: RecordReader> Parser for JsonParser<R> {
     fn parse(&mut self, records: &[u8], rows: &mut Rows) -> Result<(), BadRecord> {
         let ignores_errors = self.utf8.skips_invalid;
-        self.utf8.parse(records, |text| {
+        self.utf8.parse(records, rows, |text, rows| {
             for line in split_lines(text.as_bytes()) {
                 let (mut json, before) = (Cursor::new(&text[line.clone()]), rows.count);
                 if json.peek().is_none() {
@@ -96,9 +99,15 @@ impl<R: RecordReader> Parser for JsonParser<R> {
                 }
                 match self.reader.read(&mut json, rows).and_then(|()| json.expect_end()) {
                     Ok(()) => {}
-                    Err(_) if ignores_errors => rows.truncate(before),
+                    Err(_) if ignores_errors => {
+                        rows.truncate(before);
+                        rows.ignored += 1;
+                    }
                     Err(error) => {
-                        let hint = error.hint().is_none().then(|| self.hint.clone());
+                        let hint = match text[line.clone()].trim_end().as_bytes() {
+                            [.., b'[' | b'{' | b','] => Some(ONE_LINE_EACH.to_owned()),
+                            _ => error.hint().is_none().then(|| self.hint.clone()),
+                        };
                         return Err(BadRecord::new(line.start, error.with_hint(hint)));
                     }
                 }

@@ -10,6 +10,7 @@ use super::writer::write_string;
 use crate::column::{Column, Values, entry_fields};
 use crate::scalar::{Notation, integer_range, usual_integer};
 use crate::simd::find_near;
+use crate::spelling;
 
 /// The options that bear on reading a value.
 #[derive(Clone, Copy)]
@@ -228,7 +229,10 @@ impl ValueReader {
         match pushed {
             Some(()) => {}
             None if self.ignores_errors => column.push_null(),
-            None => return Err(self.notation.refusal(&column.kind, text)),
+            None => {
+                let remedy = spelling::remedy(&column.kind, text, false);
+                return Err(self.notation.refusal(&column.kind, text).with_hint(remedy));
+            }
         }
         Ok(())
     }

@@ -137,4 +137,8 @@ impl Decoder for LineDecoder {
         }
         Ok(Some(Decoded { batch, end: self.offset }))
     }
+
+    fn take_ignored(&mut self) -> usize {
+        std::mem::take(&mut self.rows.ignored)
+    }
 }

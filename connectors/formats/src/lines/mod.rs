@@ -20,11 +20,28 @@ use crate::raw::Raw;
 use crate::scalar::excerpt;
 use crate::{BadRecord, Decoder, Encoder, Messages};
 
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+pub(crate) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// CSV, JSON and its changelogs, or raw.
 #[derive(Clone)]
-pub struct Lines(Arc<dyn LineFormat>);
+pub struct Lines(pub(crate) Arc<dyn LineFormat>);
+
+/// How one file is to be read.
+pub struct LinesFile {
+    /// The table's format, as the file's header has it.
+    pub lines: Lines,
+    /// The offset at which decoding starts, past any header.
+    pub first_record: u64,
+    pub doubt: Option<Doubt>,
+}
+
+/// A reason to think that a file's first lines are not the data that they are read as.
+pub struct Doubt {
+    /// The offset at which those lines end.
+    pub end: u64,
+    /// The cause and the remedy.
+    pub text: String,
+}
 
 impl Lines {
     /// The format that the options are named for.
@@ -42,8 +59,19 @@ impl Lines {
         self.0.as_ref()
     }
 
+    /// How much of a file's text [`Self::open`] wants.
+    pub fn head_bytes(&self) -> usize {
+        self.0.head_bytes()
+    }
+
+    /// Reads a file's header, if it has one. `head` is its first [`Self::head_bytes`], or all of a shorter one.
+    pub fn open(&self, head: &[u8]) -> Result<LinesFile> {
+        let plain = || LinesFile { lines: self.clone(), first_record: 0, doubt: None };
+        Ok(self.0.open(head)?.unwrap_or_else(plain))
+    }
+
     /// Reads `columns`, each named at most once, from the record that begins at `offset`. At offset 0 it skips a
-    /// byte-order mark and a header. If they include [`bad_record`](freshet_core::connector::bad_record) metadata,
+    /// byte-order mark. If they include [`bad_record`](freshet_core::connector::bad_record) metadata,
     /// a bad record becomes a row, whose place is its offset.
     pub fn decoder(&self, columns: &[ScanColumn], offset: u64) -> Box<dyn Decoder> {
         let (parser, rows, order) = self.parser(&salvage::parsed(columns), offset == 0);
@@ -111,6 +139,15 @@ pub(crate) trait LineFormat: Send + Sync {
 
     fn ignores_errors(&self) -> bool;
 
+    fn head_bytes(&self) -> usize {
+        0
+    }
+
+    /// `None` if all files are read alike.
+    fn open(&self, _head: &[u8]) -> Result<Option<LinesFile>> {
+        Ok(None)
+    }
+
     /// The syntax by which a record can hold a line break, if there is one.
     fn quoting(&self) -> Option<Arc<Syntax>> {
         None
@@ -157,20 +194,21 @@ impl Utf8 {
     pub fn parse(
         &mut self,
         records: &[u8],
-        mut parse: impl FnMut(&str) -> Result<(), BadRecord>,
+        rows: &mut Rows,
+        mut parse: impl FnMut(&str, &mut Rows) -> Result<(), BadRecord>,
     ) -> Result<(), BadRecord> {
         let has_mark = std::mem::take(&mut self.starts_file) && records.starts_with(BYTE_ORDER_MARK);
         let mut start = if has_mark { BYTE_ORDER_MARK.len() } else { 0 };
         if let Ok(text) = simdutf8::basic::from_utf8(&records[start..]) {
-            return parse(text).map_err(|bad| bad.after(start as u64));
+            return parse(text, rows).map_err(|bad| bad.after(start as u64));
         }
         let mut boundaries = Boundaries::new(self.quoting.clone(), false);
         while start < records.len() {
             let rest = &records[start..];
             let record = &rest[..boundaries.first_in(rest).unwrap_or(rest.len())];
             match simdutf8::compat::from_utf8(record) {
-                Ok(text) => parse(text).map_err(|bad| bad.after(start as u64))?,
-                Err(_) if self.skips_invalid => {}
+                Ok(text) => parse(text, rows).map_err(|bad| bad.after(start as u64))?,
+                Err(_) if self.skips_invalid => rows.ignored += 1,
                 Err(error) => {
                     return Err(BadRecord::new(
                         start + error.valid_up_to(),

@@ -41,7 +41,7 @@ impl Salvage {
         rows: &mut Rows,
     ) {
         if offset == 0 {
-            // The old one has already passed the byte-order mark and the header.
+            // The old one has already passed the byte-order mark.
             *parser = self.lines.parser(&parsed(&self.columns), true).0;
         }
         let has_kinds = self.lines.format().changelog() != Changelog::InsertOnly;

@@ -35,7 +35,7 @@ impl MessageFormat {
         let key = format!("{prefix}format");
         let name = known_name(&options.require::<String>(&key)?, &NAMES)
             .map_err(|error| options.blame(&key, error))?;
-        let options = &FormatOptions { options, prefix, name };
+        let options = &FormatOptions { options, prefix, name, is_for_files: false };
         let body = match name {
             "avro" => Body::Avro(AvroMessages::bare(options, columns)?),
             "avro-confluent" => Body::Avro(AvroMessages::confluent(options, columns)?),

@@ -17,7 +17,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use freshet_core::connector::{ChunkStream, Gauge, Gauges, ScanColumn, Source, Split};
+use freshet_core::connector::{ChunkStream, Gauge, Gauges, ScanColumn, Source, Split, bad_record};
 use freshet_core::{Result, stored};
 pub(crate) use metadata::{HEADER_LIST, HEADERS, TIMESTAMP, TOPIC, metadata};
 pub(crate) use options::SourceOptions;
@@ -156,7 +156,7 @@ impl Source for KafkaSource {
             gauges.push(("pendingRecords", Gauge::Sum(pending as f64)));
         }
         let skipped = self.0.skipped.load(Ordering::Relaxed);
-        gauges.extend((skipped > 0).then_some(("skippedRecords", Gauge::Sum(skipped as f64))));
+        gauges.extend((skipped > 0).then_some((bad_record::SKIPPED, Gauge::Sum(skipped as f64))));
         gauges
     }
 }

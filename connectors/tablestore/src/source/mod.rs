@@ -21,7 +21,7 @@ use async_trait::async_trait;
 pub use bookmark::Bookmark;
 use bytes::Bytes;
 pub use decode::{WHOLE_KEY, metadata, wants_records};
-use freshet_core::connector::{ChunkStream, Gauge, Gauges, Scan, Source, Split};
+use freshet_core::connector::{ChunkStream, Gauge, Gauges, Scan, Source, Split, bad_record};
 use freshet_core::{Error, Result};
 use futures::FutureExt;
 use jiff::SignedDuration;
@@ -165,7 +165,8 @@ impl Source for TunnelSource {
         let log = self.shared.log().now_or_never().and_then(Result::ok).flatten();
         let log_life = log.map(|log| SignedDuration::from_hours(log.expiration_time().into()));
         let mut gauges = progress.gauges(&directory.state(), log_life);
-        for (name, count) in [("skippedRecords", &decoder.skipped), ("droppedUpdates", &decoder.orphaned)] {
+        for (name, count) in [(bad_record::SKIPPED, &decoder.skipped), ("droppedUpdates", &decoder.orphaned)]
+        {
             let count = count.load(Ordering::Relaxed);
             gauges.extend((count > 0).then_some((name, Gauge::Sum(count as f64))));
         }

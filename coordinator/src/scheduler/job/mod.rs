@@ -292,6 +292,7 @@ impl Job {
         self.stop_tasks(context);
         (self.progress.checkpoint, self.failure) = (None, None);
         self.progress.late_rows += self.late_rows();
+        self.progress.skipped_records += self.skipped_records();
         self.statuses.clear();
         if is_last {
             self.progress.error.clear();

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use freshet_core::Watermark;
+use freshet_core::connector::bad_record;
 use freshet_proto::internal::gauge::Value;
 use freshet_proto::internal::{NodeMetrics, savepoint_order};
 use freshet_proto::v1::{self, JobState};
@@ -49,6 +50,7 @@ impl Job {
             workers,
             nodes: nodes.map(|(position, node)| self.node_view(position, node)).collect(),
             late_rows: progress.late_rows + self.late_rows(),
+            skipped_records: progress.skipped_records + self.skipped_records(),
             notices: plan.map(|plan| plan.notices.clone()).unwrap_or_default(),
         }
     }
@@ -56,6 +58,13 @@ impl Job {
     /// Of the statement that is running.
     pub(super) fn late_rows(&self) -> u64 {
         self.statuses.values().flat_map(|status| &status.nodes).map(|node| node.late_rows).sum()
+    }
+
+    /// Of the attempt that is running.
+    pub(super) fn skipped_records(&self) -> u64 {
+        let nodes = self.statuses.values().flat_map(|status| &status.nodes);
+        let counts = nodes.filter_map(|node| node.gauges.get(bad_record::SKIPPED)?.value.as_ref());
+        counts.map(|count| if let Value::Sum(count) = count { *count as u64 } else { 0 }).sum()
     }
 
     fn state(&self, slots: usize, context: &Context) -> (JobState, String) {

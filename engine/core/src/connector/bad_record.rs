@@ -14,6 +14,9 @@ pub const PLACE: &str = "bad-record.place";
 /// The bytes that could not be decoded.
 pub const RAW: &str = "bad-record.raw";
 
+/// The gauge that counts the bad records which a source has left out, or given as such rows.
+pub const SKIPPED: &str = "skippedRecords";
+
 /// For [`Table::metadata`](super::Table::metadata).
 pub fn columns() -> [MetadataColumn; 3] {
     [(REASON, TypeKind::STRING), (PLACE, TypeKind::STRING), (RAW, TypeKind::BYTES)]

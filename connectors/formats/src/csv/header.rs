@@ -1,0 +1,208 @@
+//! What a file's first lines say of the rest. A header that names the table's columns proves their order and what
+//! parts them. Anything less is never guessed from: it is data, with a doubt to tell the user of.
+
+use std::sync::Arc;
+
+use freshet_core::{Error, Result};
+use memchr::memchr2;
+
+use super::split::fields_of;
+use super::{Csv, Syntax, parser};
+use crate::lines::{BYTE_ORDER_MARK, Doubt};
+use crate::scalar::excerpt;
+
+const USUAL_DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
+/// How far below a title a header is looked for.
+const TITLE_LINES: usize = 20;
+
+#[derive(Clone, Copy)]
+struct Line<'a> {
+    number: usize,
+    text: &'a str,
+    /// The offset just after its line break.
+    end: usize,
+}
+
+/// A line, taken as a header.
+struct Header {
+    /// The format by which it was split.
+    csv: Csv,
+    fields: Vec<String>,
+    /// The field that names each column.
+    places: Vec<Option<usize>>,
+}
+
+/// The format that reads this file, the offset of its first record, and any doubt about that record.
+pub(super) fn examine(csv: &Csv, head: &[u8], is_whole: bool) -> Result<(Csv, usize, Option<Doubt>)> {
+    let mut lines = lines(head, is_whole);
+    let mut start = 0;
+    if csv.skipped_lines > 0 {
+        start = match lines.nth(csv.skipped_lines - 1) {
+            Some(last) => last.end,
+            None if is_whole => head.len(),
+            None => {
+                return Err(Error::user(format!("'csv.skip-lines' reaches past byte {}", head.len()))
+                    .with_hint("take those lines out of the file"));
+            }
+        };
+    }
+    let is_comment = |line: &Line| csv.syntax.allows_comments && line.text.starts_with('#');
+    let mut lines = lines.filter(|line| !line.text.trim().is_empty() && !is_comment(line)).peekable();
+    let mut csv = csv.clone();
+    // Excel's way to name the delimiter.
+    if let Some(&line) = lines.peek()
+        && let Some(&[delimiter]) = line.text.strip_prefix("sep=").map(str::as_bytes)
+        && csv.delimiters().any(|usable| usable == delimiter)
+    {
+        (csv, start) = (csv.with_syntax(delimiter, csv.syntax.trims_spaces), line.end);
+        lines.next();
+    }
+    let Some(first) = lines.next() else { return Ok((csv, start, None)) };
+
+    let header = Header::of(&csv, first.text);
+    let is_data = parser::is_record(&csv, first.text);
+    if header.is_complete() || header.is_mostly_named() && !is_data {
+        return Ok((header.into_format()?, first.end, None));
+    }
+    let doubt = doubt(&csv, first, &header, is_data, lines.take(TITLE_LINES));
+    Ok((csv, start, doubt))
+}
+
+fn doubt<'a>(
+    csv: &Csv,
+    first: Line,
+    header: &Header,
+    is_data: bool,
+    later: impl Iterator<Item = Line<'a>>,
+) -> Option<Doubt> {
+    let later: Vec<_> = later.collect();
+    let real_header =
+        later.iter().find(|line| csv.columns.len() > 1 && Header::of(csv, line.text).is_complete());
+    let fits = |&delimiter: &u8| parser::is_record(&csv.with_syntax(delimiter, false), first.text);
+    let (last, text) = if let Some(line) = real_header {
+        let (number, above) = (line.number, line.number - 1);
+        (
+            *line,
+            format!(
+                "line {number} looks like a header; to pass over what is above it, set 'csv.skip-lines' = '{above}'"
+            ),
+        )
+    } else if let Some(delimiter) = USUAL_DELIMITERS.into_iter().filter(|_| !is_data).find(fits) {
+        let delimiter = delimiter.escape_ascii();
+        (first, format!("the fields are parted by '{delimiter}'; set 'csv.field-delimiter' = '{delimiter}'"))
+    } else if header.is_mostly_named()
+        || !is_data && later.first().is_some_and(|next| parser::is_record(csv, next.text))
+    {
+        let number = first.number;
+        (
+            first,
+            format!(
+                "line {number} looks like a header with other names than the table's; to pass over it, set 'csv.skip-lines' = '{number}'"
+            ),
+        )
+    } else {
+        return None;
+    };
+    Some(Doubt { end: last.end as u64, text })
+}
+
+impl Header {
+    /// By the delimiter with which the line names the most columns.
+    fn of(csv: &Csv, line: &str) -> Self {
+        let split = |delimiter| {
+            let fields = fields_of(&csv.with_syntax(delimiter, true), line).unwrap_or_default();
+            let names: Vec<_> = fields.iter().map(|field| plain_name(field)).collect();
+            let place = |name: &str| {
+                let plain = plain_name(name);
+                fields
+                    .iter()
+                    .position(|field| field == name)
+                    .or_else(|| names.iter().position(|each| *each == plain))
+            };
+            let places = csv.columns.iter().map(|column| place(&column.name)).collect();
+            let mut after_delimiters = line.split(char::from(delimiter)).skip(1);
+            let is_spaced = fields.len() > 1 && after_delimiters.all(|field| field.starts_with(' '));
+            let csv =
+                csv.with_syntax(delimiter, csv.syntax.trims_spaces || is_spaced && !csv.is_trimming_given);
+            Self { csv, fields, places }
+        };
+        let better = |best: Self, other: Self| if other.named() > best.named().max(1) { other } else { best };
+        csv.delimiters().map(split).reduce(better).expect("the table's own delimiter is among them")
+    }
+
+    fn named(&self) -> usize {
+        self.places.iter().flatten().count()
+    }
+
+    fn is_complete(&self) -> bool {
+        self.named() == self.places.len() && self.named() > 0
+    }
+
+    fn is_mostly_named(&self) -> bool {
+        self.named() * 2 > self.places.len()
+    }
+
+    fn into_format(self) -> Result<Csv> {
+        let Self { csv, fields, places } = self;
+        // A delimiter that ends the line begins no field.
+        let mut width = fields.len()
+            - usize::from(fields.last().is_some_and(String::is_empty) && csv.allows_trailing_comma);
+        let is_in_order = width == places.len()
+            && (0..).zip(&places).all(|(at, place)| place.is_none_or(|place| place == at));
+        let place = |(position, place): (usize, &Option<usize>)| match *place {
+            Some(place) => Ok(place),
+            None if is_in_order => Ok(position),
+            // Past the end of every record, where it reads as NULL.
+            None if csv.ignores_errors && !csv.needs_every_field => {
+                width += 1;
+                Ok(width - 1)
+            }
+            None => {
+                let (name, header) = (&csv.columns[position].name, excerpt(&fields.join(", ")));
+                Err(Error::user(format!("the header has no column `{name}`, only {header}")).with_hint(
+                    format!(
+                        "rename or remove the table's column, or set '{}' = 'true' to read it as NULL",
+                        csv.ignoring_option
+                    ),
+                ))
+            }
+        };
+        let places = places.iter().enumerate().map(place).collect::<Result<_>>()?;
+        Ok(Csv { places, width, skips_empty_rows: true, ..csv })
+    }
+}
+
+impl Csv {
+    /// Those that a file may have, beginning with the table's own.
+    fn delimiters(&self) -> impl Iterator<Item = u8> {
+        let Syntax { delimiter, quote, escape, .. } = *self.syntax;
+        let is_free = move |other: &u8| {
+            !self.is_delimiter_given && ![Some(delimiter), quote, escape].contains(&Some(*other))
+        };
+        [delimiter].into_iter().chain(USUAL_DELIMITERS.into_iter().filter(is_free))
+    }
+
+    fn with_syntax(&self, delimiter: u8, trims_spaces: bool) -> Self {
+        let Syntax { quote, escape, allows_comments, .. } = *self.syntax;
+        Self {
+            syntax: Arc::new(Syntax::new(delimiter, quote, escape, allows_comments, trims_spaces)),
+            ..self.clone()
+        }
+    }
+}
+
+/// `Order ID` names the column `order_id`.
+fn plain_name(name: &str) -> String {
+    name.trim().to_lowercase().replace([' ', '-'], "_")
+}
+
+/// The whole lines. One that is not UTF-8 is left for the decoder to report.
+fn lines(head: &[u8], is_whole: bool) -> impl Iterator<Item = Line<'_>> {
+    let mut start = if head.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+    (1..).map_while(move |number| {
+        let rest = head.get(start..).filter(|rest| !rest.is_empty())?;
+        let length = memchr2(b'\n', b'\r', rest).or(is_whole.then_some(rest.len()))?;
+        start = head.len().min(start + length + 1 + usize::from(rest[length..].starts_with(b"\r\n")));
+        Some(Line { number, text: str::from_utf8(&rest[..length]).unwrap_or("\u{fffd}"), end: start })
+    })
+}
