@@ -21,6 +21,8 @@ pub const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
 /// Wide enough that HTTP/2 never holds data back: the exchange has credit of its own.
 const WINDOW_BYTES: u32 = 16 << 20;
+/// Each frame is a system call, and with HTTP/2's usual 16 KiB a batch takes dozens.
+const FRAME_BYTES: u32 = 1 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub type Connection = InterceptedService<Channel, Bearer>;
@@ -101,6 +103,7 @@ impl Transport {
         let mut server = Server::builder()
             .initial_stream_window_size(WINDOW_BYTES)
             .initial_connection_window_size(WINDOW_BYTES)
+            .max_frame_size(FRAME_BYTES)
             .http2_keepalive_interval(Some(Duration::from_secs(10)));
         if let Some(identity) = &self.identity {
             server = server.tls_config(ServerTlsConfig::new().identity(identity.clone())).map_err(bad_tls)?;

@@ -1,5 +1,6 @@
 //! One attempt of one job on this worker: starts its tasks, and speaks for them to the coordinator.
 
+mod levelling;
 mod restore;
 mod wiring;
 

@@ -1,11 +1,11 @@
 //! Turns a dataflow into this worker's tasks, and joins them by channels to each other and to other workers'.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use freshet_core::{Error, Result, Subtask};
 use freshet_operators::OperatorSpec;
-use freshet_proto::internal::{Barrier, Deploy, Placement};
+use freshet_proto::internal::{Barrier, Deploy, Open, Placement};
 use freshet_proto::transport::Connection;
 use freshet_sql::{Dataflow, Input, Node, NodeKind, Plan, Route};
 use futures::future::BoxFuture;
@@ -13,11 +13,12 @@ use futures::{FutureExt, TryFutureExt};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+use super::levelling::Levelling;
 use super::restore::{Blueprint, Feed, StageBlueprint};
 use crate::Worker;
-use crate::exchange::{Channel, Destination, Inbox, InboxSender, Outbox};
+use crate::exchange::{Channel, Inbox, InboxSender, Offer, Outbox};
 use crate::metrics::{Figures, Meter};
-use crate::task::{Context, Pace, Target, Uncommitted};
+use crate::task::{Context, Target, Uncommitted};
 
 /// The ends of the tasks that their deployment holds.
 pub struct Wired {
@@ -37,13 +38,21 @@ pub fn start(
     let dataflow = plan.statements.into_iter().nth(deploy.statement as usize);
     let dataflow = Arc::new(dataflow.ok_or_else(|| Error::internal("the script has no such statement"))?);
     let figures = Figures { dataflow: dataflow.clone(), meters: vec![Vec::new(); dataflow.nodes.len()] };
+    let mut peers = HashMap::new();
+    for Placement { address, .. } in
+        deploy.placements.iter().filter(|placement| placement.worker != worker.id)
+    {
+        if !peers.contains_key(address.as_str()) {
+            peers.insert(address.as_str(), worker.exchange.connect(address)?);
+        }
+    }
     let mut wiring = Wiring {
         worker,
         dataflow: &dataflow,
         placements: &deploy.placements,
         context: &context,
         inboxes: HashMap::new(),
-        connections: HashMap::new(),
+        peers,
         wired: Wired { task_count: 0, sources: Vec::new(), uncommitted: Vec::new(), figures },
         tasks,
     };
@@ -59,22 +68,25 @@ pub fn start(
     let mut blueprints = Vec::new();
     let states = Arc::new(deploy.states);
     for (feed, chain, subtask) in heads {
-        let (stages, outboxes) = wiring.chain(&chain, subtask.index)?;
+        let (stages, outboxes) = wiring.chain(&chain, subtask.index);
         blueprints.push((
             Blueprint { dataflow: dataflow.clone(), subtask, stages, states: states.clone() },
             feed,
             outboxes,
         ));
     }
-    let mut wired = wiring.wired;
-    let mut paces = paces(&wired.figures);
+    let Wiring { mut wired, inboxes, peers, .. } = wiring;
+    let peers: Vec<_> = peers.into_values().collect();
+    let levelling = Levelling::new(&wired.figures, peers.len());
+    worker.exchange.offer(context.attempt, Offer { inboxes, standings: levelling.standings.subscribe() });
     wired.task_count = blueprints.len();
     for (blueprint, mut feed, outboxes) in blueprints {
         if let Feed::Source(_, pace) = &mut feed {
-            *pace = paces[blueprint.stages[0].node].pop();
+            *pace = levelling.add_reader(blueprint.stages[0].node);
         }
         tasks.spawn(blueprint.run(feed, outboxes, context.clone()));
     }
+    tasks.spawn(levelling.run(worker.exchange.clone(), context.attempt, peers));
     for (node, _) in dataflow.nodes.iter().zip(&wired.figures.meters).filter(|(_, meters)| !meters.is_empty())
     {
         let label = node.label.clone();
@@ -103,38 +115,15 @@ fn serve(node: &Node, context: Context) -> BoxFuture<'static, Result<()>> {
     }
 }
 
-/// By node: a pace for each of its readers here, if it has event time. Sources whose rows meet are one group.
-fn paces(Figures { dataflow, meters }: &Figures) -> Vec<Vec<Pace>> {
-    let mut groups: Vec<_> = (0..meters.len()).collect();
-    for (position, node) in dataflow.nodes.iter().enumerate() {
-        let joined: Vec<_> = node.inputs.iter().map(|input| groups[input.from]).collect();
-        groups.iter_mut().filter(|group| joined.contains(group)).for_each(|group| *group = position);
-    }
-    let readers = |node: usize| match &dataflow.nodes[node].kind {
-        NodeKind::Source(source) if source.watermark.is_some() => meters[node].len(),
-        _ => 0,
-    };
-    let mut by_group = HashMap::new();
-    let take_own = |node: usize| {
-        let paces = by_group.entry(groups[node]).or_insert_with(|| {
-            let members = || (0..groups.len()).filter(|&other| groups[other] == groups[node]);
-            Pace::group(
-                members().map(readers).sum(),
-                members().flat_map(|member| meters[member].clone()).collect(),
-            )
-        });
-        paces.split_off(paces.len() - readers(node))
-    };
-    (0..groups.len()).map(take_own).collect()
-}
-
 struct Wiring<'a> {
     worker: &'a Worker,
     dataflow: &'a Dataflow,
     placements: &'a [Placement],
     context: &'a Context,
-    inboxes: HashMap<Destination, InboxSender>,
-    connections: HashMap<&'a str, Connection>,
+    /// By node and subtask.
+    inboxes: HashMap<(usize, usize), InboxSender>,
+    /// The job's other workers, by address.
+    peers: HashMap<&'a str, Connection>,
     wired: Wired,
     tasks: &'a mut JoinSet<Result<()>>,
 }
@@ -152,15 +141,12 @@ impl Wiring<'_> {
             self.wired.sources.push(sender);
             return Feed::Source(barriers, None);
         }
-        let ports: Vec<_> = inputs.iter().flat_map(|input| vec![input.port; self.width(input)]).collect();
-        let destination = Destination { attempt: self.context.attempt, node, subtask };
-        let (channels, (sender, inbox)) = (ports.len(), Inbox::new(ports));
-        self.worker.exchange.register(destination, sender.clone(), channels);
-        self.inboxes.insert(destination, sender);
+        let (sender, inbox) = Inbox::new(inputs.iter().flat_map(|input| vec![input.port; self.width(input)]));
+        self.inboxes.insert((node, subtask), sender);
         Feed::Inbox(inbox)
     }
 
-    fn chain(&mut self, chain: &[usize], subtask: usize) -> Result<(Vec<StageBlueprint>, Vec<Outbox>)> {
+    fn chain(&mut self, chain: &[usize], subtask: usize) -> (Vec<StageBlueprint>, Vec<Outbox>) {
         let (mut stages, mut outboxes) = (Vec::new(), Vec::new());
         for &node in chain {
             let mut targets = Vec::new();
@@ -170,7 +156,7 @@ impl Wiring<'_> {
                     targets.push(match chain.iter().position(|&member| member == to) {
                         Some(stage) => Target::Stage(stage),
                         None => {
-                            outboxes.push(self.outbox(subtask, to, position)?);
+                            outboxes.push(self.outbox(subtask, to, position));
                             Target::Outbox(outboxes.len() - 1)
                         }
                     });
@@ -182,11 +168,11 @@ impl Wiring<'_> {
             self.wired.figures.meters[node].push(meter.clone());
             stages.push(StageBlueprint { node, targets, meter, uncommitted });
         }
-        Ok((stages, outboxes))
+        (stages, outboxes)
     }
 
     /// The outbox by which subtask `from` feeds the input of `node` at `position`.
-    fn outbox(&mut self, from: usize, node: usize, position: usize) -> Result<Outbox> {
+    fn outbox(&mut self, from: usize, node: usize, position: usize) -> Outbox {
         let next = &self.dataflow.nodes[node];
         let channels = next.inputs.iter().map(|input| self.width(input)).sum();
         let first: usize = next.inputs[..position].iter().map(|input| self.width(input)).sum();
@@ -195,22 +181,25 @@ impl Wiring<'_> {
             Route::Forward => (from..from + 1, first),
             _ => (0..next.parallelism, first + from),
         };
-        let attempt = self.context.attempt;
-        let open = |subtask| self.channel(Destination { attempt, node, subtask }, channel, channels);
-        Ok(Outbox::new(route, from, receivers.map(open).collect::<Result<_>>()?))
-    }
-
-    fn channel(&mut self, to: Destination, channel: usize, channels: usize) -> Result<Channel> {
-        if let Some(inbox) = self.inboxes.get(&to) {
-            return Ok(Channel::local(inbox.clone(), channel, channels));
+        let (mut opened, mut elsewhere) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
+        for subtask in receivers {
+            match self.inboxes.get(&(node, subtask)) {
+                Some(inbox) => _ = opened.insert(subtask as u32, Channel::local(inbox.clone(), channel)),
+                None => elsewhere
+                    .entry(self.placements[subtask].address.as_str())
+                    .or_default()
+                    .push(subtask as u32),
+            }
         }
-        let address = self.placements[to.subtask].address.as_str();
-        if !self.connections.contains_key(address) {
-            self.connections.insert(address, self.worker.exchange.connect(address)?);
+        for (address, subtasks) in elsewhere {
+            let attempt = Some(self.context.attempt.into());
+            let open =
+                Open { attempt, node: node as u32, subtasks: subtasks.clone(), channel: channel as u32 };
+            let (remote, broken) =
+                self.worker.exchange.open((address, self.peers[address].clone()), open, channels);
+            self.tasks.spawn(broken.map(Err));
+            opened.extend(subtasks.into_iter().zip(remote));
         }
-        let line = (address, self.connections[address].clone());
-        let (sender, broken) = self.worker.exchange.open(line, to, (channel, channels));
-        self.tasks.spawn(broken.map(Err));
-        Ok(sender)
+        Outbox::new(route, from, opened.into_values().collect())
     }
 }

@@ -3,15 +3,12 @@
 use std::sync::Arc;
 
 use freshet_core::{Batch, Result, Watermark};
-use freshet_proto::internal::frame::Frame;
-use freshet_proto::internal::{Barrier, Rows};
-use tokio::sync::{Semaphore, mpsc};
+use freshet_proto::internal::Barrier;
 
-use super::{InboxSender, ipc};
-
-/// What one subtask may have waiting for it, over all its channels. It is small, so that a barrier crosses a
-/// backpressured job quickly.
-const CREDIT_PER_SUBTASK: usize = 8 << 20;
+use super::InboxSender;
+use super::credit::{Credit, Window};
+use super::ipc::Packed;
+use super::link::Link;
 
 pub enum Message {
     Rows(Batch, Credit),
@@ -29,72 +26,62 @@ pub enum Marker {
     End,
 }
 
-/// Goes back to the sender when it is dropped.
-pub type Credit = Box<dyn Send + Sync>;
-
 pub struct Channel {
-    credit: Arc<Semaphore>,
-    capacity: usize,
+    window: Window,
     line: Line,
 }
 
 enum Line {
     Local { inbox: InboxSender, channel: usize },
-    Remote(mpsc::UnboundedSender<Frame>),
+    Remote { link: Arc<Link>, receiver: usize },
 }
 
 impl Channel {
-    /// `channel` is the position among the `channels` that the receiver has.
-    pub fn local(inbox: InboxSender, channel: usize, channels: usize) -> Self {
-        Self::new(Line::Local { inbox, channel }, channels)
+    /// `channel` is the position among those that the receiver has.
+    pub fn local(inbox: InboxSender, channel: usize) -> Self {
+        Self {
+            window: Window::new(inbox.channels, inbox.intake.clone()),
+            line: Line::Local { inbox, channel },
+        }
     }
 
-    /// Also gives the credit, for the connection to refill.
-    pub(super) fn remote(frames: mpsc::UnboundedSender<Frame>, channels: usize) -> (Self, Arc<Semaphore>) {
-        let channel = Self::new(Line::Remote(frames), channels);
-        let credit = channel.credit.clone();
-        (channel, credit)
+    /// `receiver` is the position among those of the link.
+    pub(super) fn remote(link: Arc<Link>, receiver: usize, window: Window) -> Self {
+        Self { window, line: Line::Remote { link, receiver } }
     }
 
-    fn new(line: Line, channels: usize) -> Self {
-        let capacity = (CREDIT_PER_SUBTASK / channels).max(1);
-        Self { credit: Arc::new(Semaphore::new(capacity)), capacity, line }
+    /// How many rows may be on their way at once.
+    pub fn window_rows(&self) -> usize {
+        self.window.rows()
     }
 
-    /// Waits for credit. A batch larger than all of it travels alone.
+    /// Waits for credit.
     ///
     /// A receiver that is gone is no error here: whatever took it away is reported where it happened.
     pub async fn send(&self, batch: Batch) -> Result<()> {
-        let take_credit = async |bytes: usize| {
-            let permit = self.credit.clone().acquire_many_owned(bytes.min(self.capacity) as u32).await;
-            permit.expect("credit is never closed")
-        };
+        let rows = batch.rows();
         match &self.line {
             Line::Local { inbox, channel } => {
-                let credit = take_credit(batch.memory_bytes()).await;
-                _ = inbox.send((*channel, Message::Rows(batch, Box::new(credit))));
+                let credit = self.window.take(rows, batch.memory_bytes()).await;
+                _ = inbox.arrivals.send((*channel, Message::Rows(batch, Box::new(credit))));
             }
-            Line::Remote(frames) => {
-                let arrow = ipc::encode(batch)?;
-                let credit = take_credit(arrow.len()).await;
-                _ = frames.send(Frame::Rows(Rows { arrow, credit: credit.num_permits() as u32 }));
+            Line::Remote { link, receiver } => {
+                let packed = Packed::new(&batch)?;
+                drop(batch);
+                let credit = self.window.take(rows, packed.bytes()).await;
+                link.send(*receiver, packed, credit.num_permits())?;
                 credit.forget();
             }
         }
         Ok(())
     }
 
+    /// A marker is for all of an outbox's channels, so the first of a link speaks for the rest.
     pub fn mark(&self, marker: Marker) {
         match &self.line {
-            Line::Local { inbox, channel } => _ = inbox.send((*channel, Message::Marker(marker))),
-            Line::Remote(frames) => {
-                _ = frames.send(match marker {
-                    Marker::Watermark(watermark) => Frame::Watermark(watermark.0),
-                    Marker::Idle => Frame::Idle(true),
-                    Marker::Barrier(barrier) => Frame::Barrier(barrier),
-                    Marker::End => Frame::End(true),
-                });
-            }
+            Line::Local { inbox, channel } => _ = inbox.arrivals.send((*channel, Message::Marker(marker))),
+            Line::Remote { link, receiver: 0 } => link.mark(marker),
+            Line::Remote { .. } => {}
         }
     }
 }

@@ -7,16 +7,25 @@ use freshet_proto::internal::Barrier;
 use tokio::sync::mpsc;
 
 use super::channel::{Marker, Message};
+use super::credit::Intake;
 use crate::task::Input;
 
-/// Unbounded, since credit already bounds the rows on each channel.
-pub type InboxSender = mpsc::UnboundedSender<(usize, Message)>;
+#[derive(Clone)]
+pub struct InboxSender {
+    /// Unbounded, since credit already bounds the rows on each channel.
+    pub(super) arrivals: mpsc::UnboundedSender<(usize, Message)>,
+    pub(super) channels: usize,
+    pub(super) intake: Intake,
+}
 
 pub struct Inbox {
     arrivals: mpsc::UnboundedReceiver<(usize, Message)>,
+    pub intake: Intake,
     lanes: Vec<Lane>,
     /// The barrier that has come on some channels.
     aligning: Option<Barrier>,
+    /// On how many.
+    aligned: usize,
     /// The highest checkpoint whose barrier has been seen.
     latest: u64,
     /// What came on those channels since, in order.
@@ -26,6 +35,8 @@ pub struct Inbox {
     ready: VecDeque<Marker>,
     watermark: Watermark,
     activity: Activity,
+    /// The channel that last decided those two. While it holds time back, the others can move on without a look at them all.
+    deciding: usize,
 }
 
 struct Lane {
@@ -52,16 +63,19 @@ impl Inbox {
             |port| Lane { port, watermark: Watermark::START, activity: Activity::Active, has_barrier: false };
         let inbox = Self {
             arrivals,
+            intake: Intake::default(),
             lanes: ports.into_iter().map(lane).collect(),
             aligning: None,
+            aligned: 0,
             latest: 0,
             held: VecDeque::new(),
             released: VecDeque::new(),
             ready: VecDeque::new(),
             watermark: Watermark::START,
             activity: Activity::Active,
+            deciding: 0,
         };
-        (sender, inbox)
+        (InboxSender { arrivals: sender, channels: inbox.lanes.len(), intake: inbox.intake.clone() }, inbox)
     }
 
     pub async fn next(&mut self) -> Input {
@@ -111,14 +125,15 @@ impl Inbox {
             return;
         }
         self.lanes[channel].has_barrier = true;
-        if self.lanes.iter().all(|lane| lane.has_barrier) {
+        self.aligned += 1;
+        if self.aligned == self.lanes.len() {
             self.release();
             self.ready.push_back(Marker::Barrier(barrier));
         }
     }
 
     fn release(&mut self) {
-        self.aligning = None;
+        (self.aligning, self.aligned) = (None, 0);
         self.lanes.iter_mut().for_each(|lane| lane.has_barrier = false);
         self.held.append(&mut self.released);
         std::mem::swap(&mut self.held, &mut self.released);
@@ -127,14 +142,18 @@ impl Inbox {
     /// Time follows the slowest active channel. If none is, it follows the furthest idle one, which may yet give rows.
     fn change(&mut self, channel: usize, to: Activity) {
         self.lanes[channel].activity = to;
-        let activity = self.lanes.iter().map(|lane| lane.activity).min().unwrap_or(Activity::Ended);
-        let times = self.lanes.iter().filter(|lane| lane.activity == activity).map(|lane| lane.watermark);
-        let watermark = match activity {
-            Activity::Active | Activity::Ending => times.min(),
-            Activity::Idle => times.max(),
-            Activity::Ended => None,
+        let Lane { activity, watermark, .. } = self.lanes[self.deciding];
+        if (activity, self.activity) == (Activity::Active, Activity::Active) && watermark <= self.watermark {
+            return;
+        }
+        let rank = |&channel: &usize| match self.lanes[channel] {
+            Lane { activity: Activity::Idle, watermark, .. } => (Activity::Idle, !watermark.0),
+            Lane { activity, watermark, .. } => (activity, watermark.0),
         };
-        if let Some(watermark) = watermark.filter(|&watermark| watermark > self.watermark) {
+        // Among equals the last, since channels tend to move in order.
+        self.deciding = (0..self.lanes.len()).rev().min_by_key(rank).unwrap_or(channel);
+        let Lane { activity, watermark, .. } = self.lanes[self.deciding];
+        if activity != Activity::Ended && watermark > self.watermark {
             self.watermark = watermark;
             self.ready.push_back(Marker::Watermark(watermark));
         }

@@ -1,31 +1,96 @@
-//! A batch as bytes, for the wire.
+//! Batches as bytes, for the wire: an Arrow IPC stream, with the characters of string columns beside it.
+//!
+//! A string is a view into a block of some file. Sent as its length and its characters it is 12 bytes shorter, the
+//! characters need not be copied into the IPC message or out of it, and a whole column is checked as UTF-8 at once.
 
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, make_array};
-use arrow_buffer::Buffer;
+use arrow_array::types::UInt32Type;
+use arrow_array::{Array, ArrayRef, LargeStringArray, StringViewArray, UInt32Array, make_array};
+use arrow_buffer::{Buffer, OffsetBuffer};
 use arrow_ipc::reader::StreamDecoder;
-use arrow_ipc::writer::StreamWriter;
-use arrow_schema::DataType;
-use bytes::Bytes;
+use arrow_ipc::writer::StreamEncoder;
+use arrow_schema::{DataType, SchemaRef};
 use freshet_core::{Batch, Error, Result};
+use freshet_proto::internal::{Rows, Text};
 
-pub fn encode(batch: Batch) -> Result<Bytes> {
-    let batch = batch.with_columns(batch.columns().iter().map(compact).collect::<Result<_>>()?);
-    let bytes = Vec::with_capacity(batch.memory_bytes() + 4096);
-    let batch = batch.into_arrow()?;
-    let mut writer = StreamWriter::try_new(bytes, batch.schema_ref())?;
-    writer.write(&batch)?;
-    Ok(writer.into_inner()?.into())
+/// A batch that holds only the bytes that it uses.
+pub struct Packed {
+    /// With lengths in place of the string columns.
+    batch: Batch,
+    texts: Vec<Text>,
 }
 
-pub fn decode(bytes: Bytes) -> Result<Batch> {
-    let batch = StreamDecoder::new().decode(&mut Buffer::from(bytes))?;
-    batch.map(Batch::from_arrow).ok_or_else(|| Error::internal("a frame of rows holds no batch"))
+impl Packed {
+    pub fn new(batch: &Batch) -> Result<Self> {
+        let mut texts = Vec::new();
+        let pack = |(column, array): (u32, &ArrayRef)| {
+            let Some(strings) = array.as_string_view_opt() else { return compact(array) };
+            let (lengths, characters) = split(strings);
+            texts.push(Text { column, characters: characters.into() });
+            Ok(Arc::new(lengths) as ArrayRef)
+        };
+        let columns = (0..).zip(batch.columns()).map(pack).collect::<Result<_>>()?;
+        Ok(Self { batch: batch.with_columns(columns), texts })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.batch.memory_bytes() + self.texts.iter().map(|text| text.characters.len()).sum::<usize>()
+    }
 }
 
-/// Strings are views into blocks of a file, of which IPC would send every byte.
+/// Sends the schema only when it changes, as it does when row kinds come or go.
+#[derive(Default)]
+pub struct Encoder(Option<(SchemaRef, StreamEncoder)>);
+
+impl Encoder {
+    pub fn encode(&mut self, Packed { batch, texts }: Packed) -> Result<Rows> {
+        let batch = batch.into_arrow()?;
+        let (starts_stream, (_, stream)) = match &mut self.0 {
+            Some(known) if known.0 == *batch.schema_ref() => (false, known),
+            other => (true, other.insert((batch.schema(), StreamEncoder::try_new(batch.schema_ref())?))),
+        };
+        let arrow = stream.encode(&batch)?.iter().map(Buffer::as_slice).collect::<Vec<_>>().concat().into();
+        Ok(Rows { arrow, starts_stream, texts, ..Rows::default() })
+    }
+}
+
+#[derive(Default)]
+pub struct Decoder(StreamDecoder);
+
+impl Decoder {
+    pub fn decode(&mut self, rows: Rows) -> Result<Batch> {
+        let malformed = || Error::internal("a frame of rows is malformed");
+        if rows.starts_stream {
+            self.0 = StreamDecoder::new();
+        }
+        let batch = Batch::from_arrow(self.0.decode(&mut Buffer::from(rows.arrow))?.ok_or_else(malformed)?);
+        let mut columns = batch.columns().to_vec();
+        for Text { column, characters } in rows.texts {
+            let column = columns.get_mut(column as usize).ok_or_else(malformed)?;
+            let lengths = column.as_primitive_opt::<UInt32Type>().ok_or_else(malformed)?;
+            *column = Arc::new(join(lengths, characters.into())?);
+        }
+        Ok(batch.with_columns(columns))
+    }
+}
+
+fn split(strings: &StringViewArray) -> (UInt32Array, Vec<u8>) {
+    let mut characters = Vec::with_capacity(strings.total_bytes_len());
+    let lengths = strings.iter().map(Option::unwrap_or_default).map(|string| {
+        characters.extend_from_slice(string.as_bytes());
+        string.len() as u32
+    });
+    (UInt32Array::new(lengths.collect(), strings.nulls().cloned()), characters)
+}
+
+fn join(lengths: &UInt32Array, characters: Buffer) -> Result<StringViewArray> {
+    let offsets = OffsetBuffer::from_lengths(lengths.values().iter().map(|&length| length as usize));
+    Ok((&LargeStringArray::try_new(offsets, characters, lengths.nulls().cloned())?).into())
+}
+
+/// IPC would send every byte of the blocks that views point into.
 fn compact(array: &ArrayRef) -> Result<ArrayRef> {
     Ok(match array.data_type() {
         DataType::Utf8View => Arc::new(array.as_string_view().gc()),

@@ -1,18 +1,21 @@
 //! Channels between subtasks: by pointer within a worker, and as Arrow IPC over gRPC between two.
 //!
-//! Each channel has its own credit in bytes. Rows take credit and the receiver gives it back once it has processed
+//! Each channel has its own credit. Rows take credit and the receiver gives it back once it has processed
 //! them; the other messages need none. So a receiver can always take in whatever arrives, and a channel that is
 //! blocked for alignment never holds up another on the same connection.
 
 mod channel;
+mod credit;
 mod inbox;
 mod ipc;
+mod link;
 mod outbox;
 mod remote;
 #[cfg(test)]
 mod tests;
 
-pub use channel::{Channel, Credit, Marker};
+pub use channel::{Channel, Marker};
+pub use credit::Credit;
 pub use inbox::{Inbox, InboxSender};
 pub use outbox::Outbox;
-pub use remote::{Destination, Exchange};
+pub use remote::{Exchange, Offer};

@@ -62,9 +62,10 @@ impl Outbox {
         }
         self.waiting_bytes += batch.memory_bytes();
         self.waiting.push(batch.into_arrow()?);
-        if self.waiting_bytes >= MAX_WAITING_BYTES
-            || self.picks.iter().any(|picks| picks.len() >= BATCH_ROWS / 2)
-        {
+        // Half a window, so that the receiver has the next batch by the time it is done with one.
+        let is_due =
+            |(channel, picks): (&Channel, &Vec<_>)| picks.len() >= channel.window_rows().min(BATCH_ROWS) / 2;
+        if self.waiting_bytes >= MAX_WAITING_BYTES || self.channels.iter().zip(&self.picks).any(is_due) {
             self.flush().await?;
         }
         Ok(())

@@ -1,63 +1,66 @@
-//! Channels between workers, one gRPC call each.
+//! What workers offer each other: their tasks' inboxes, and news of how far their readers have come.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use dashmap::DashMap;
-use freshet_core::{Attempt, Error, Result, Watermark};
+use freshet_core::{Attempt, Error, Result};
 use freshet_proto::internal::exchange_client::ExchangeClient;
 use freshet_proto::internal::exchange_server::{self, ExchangeServer};
-use freshet_proto::internal::{Credit, Frame, Open, frame};
+use freshet_proto::internal::{self, Credit, Frame, Open, Standings, frame};
 use freshet_proto::transport::{Connection, MAX_MESSAGE_BYTES, Transport};
 use futures::future::BoxFuture;
-use futures::stream::{self, StreamExt};
+use futures::stream::{self, BoxStream, StreamExt};
 use tokio::runtime::Handle;
-use tokio::sync::{Semaphore, mpsc};
-use tokio::time::{Instant, sleep};
+use tokio::sync::{Notify, mpsc, watch};
+use tokio::time::{sleep, timeout};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::service::Routes;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::channel::{Channel, Marker, Message};
-use super::{InboxSender, ipc};
+use super::credit::{Intake, Window};
+use super::link::{self, Link};
+use super::{Channel, InboxSender};
 
-/// How long frames wait for a receiver that is still being deployed.
-const RECEIVER_PATIENCE: Duration = Duration::from_secs(30);
+/// How long a call waits for an attempt that is still being deployed.
+const DEPLOYMENT_PATIENCE: Duration = Duration::from_secs(30);
 /// A channel mostly breaks because of a failure at its far end. This lets that one be reported first.
 const BLAME_DELAY: Duration = Duration::from_millis(500);
 
-/// A subtask that receives rows.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Destination {
-    pub attempt: Attempt,
-    pub node: usize,
-    pub subtask: usize,
+/// What an attempt on this worker offers to its parts on others.
+pub struct Offer {
+    /// By node and subtask.
+    pub inboxes: HashMap<(usize, usize), InboxSender>,
+    pub standings: watch::Receiver<Standings>,
 }
 
 pub struct Exchange {
     transport: Transport,
     network: Handle,
-    /// Only the attempts that run here have inboxes, so a stale attempt's rows are refused.
-    inboxes: DashMap<Destination, (InboxSender, usize)>,
+    /// Only the attempts that run here have one, so a stale attempt's rows are refused.
+    offers: DashMap<Attempt, Arc<Offer>>,
+    offered: Notify,
 }
 
 impl Exchange {
     /// Connections will run on the runtime that calls this.
     pub fn new(transport: Transport) -> Self {
-        Self { transport, network: Handle::current(), inboxes: DashMap::new() }
+        Self { transport, network: Handle::current(), offers: DashMap::new(), offered: Notify::new() }
     }
 
     pub fn routes(self: Arc<Self>) -> Routes {
         Routes::new(ExchangeServer::from_arc(self).max_decoding_message_size(MAX_MESSAGE_BYTES))
     }
 
-    pub fn register(&self, destination: Destination, inbox: InboxSender, channels: usize) {
-        self.inboxes.insert(destination, (inbox, channels));
+    pub fn offer(&self, attempt: Attempt, offer: Offer) {
+        self.offers.insert(attempt, Arc::new(offer));
+        self.offered.notify_waiters();
     }
 
     pub fn forget(&self, attempt: Attempt) {
-        self.inboxes.retain(|destination, _| destination.attempt != attempt);
+        self.offers.remove(&attempt);
     }
 
     pub fn connect(&self, address: &str) -> Result<Connection> {
@@ -65,22 +68,18 @@ impl Exchange {
         self.transport.connect(address)
     }
 
-    /// Opens a channel to a subtask of another worker. The future keeps it open, and ends only if it breaks.
+    /// Opens a channel to each of some subtasks of another worker, which have this many `channels` in all. The future
+    /// keeps them open, and ends only if they break.
     pub fn open(
         &self,
         (address, connection): (&str, Connection),
-        to: Destination,
-        (channel, channels): (usize, usize),
-    ) -> (Channel, BoxFuture<'static, Error>) {
-        let (frames, outgoing) = mpsc::unbounded_channel();
-        let (sender, credit) = Channel::remote(frames, channels);
-        let open = Open {
-            attempt: Some(to.attempt.into()),
-            node: to.node as u32,
-            subtask: to.subtask as u32,
-            channel: channel as u32,
-        };
-        let call = AbortOnDropHandle::new(self.network.spawn(push(connection, open, outgoing, credit)));
+        open: Open,
+        channels: usize,
+    ) -> (Vec<Channel>, BoxFuture<'static, Error>) {
+        let windows: Vec<_> =
+            open.subtasks.iter().map(|_| Window::new(channels, Intake::default())).collect();
+        let (link, call) = Link::open(connection, open, windows.clone());
+        let (link, call) = (Arc::new(link), AbortOnDropHandle::new(self.network.spawn(call)));
         let address = address.to_owned();
         let broken = async move {
             let status = call.await.ok().and_then(Result::err);
@@ -88,99 +87,82 @@ impl Exchange {
             let why = status.as_ref().map_or("it was closed", Status::message);
             Error::transient(format!("the channel to worker {address} broke: {why}"))
         };
-        (sender, Box::pin(broken))
+        let channel = |(receiver, window)| Channel::remote(link.clone(), receiver, window);
+        (windows.into_iter().enumerate().map(channel).collect(), Box::pin(broken))
     }
 
-    async fn inbox(&self, open: &Open) -> Result<InboxSender, Status> {
-        let attempt = open.attempt.unwrap_or_default().into();
-        let destination = Destination { attempt, node: open.node as usize, subtask: open.subtask as usize };
-        let deadline = Instant::now() + RECEIVER_PATIENCE;
-        while Instant::now() < deadline {
-            match self.inboxes.get(&destination).map(|entry| entry.clone()) {
-                Some((inbox, channels)) if (open.channel as usize) < channels => return Ok(inbox),
-                Some(_) => break,
-                None => sleep(Duration::from_millis(5)).await,
+    /// Hands on another worker's standings as they change, until it has no more to say.
+    pub fn follow(
+        &self,
+        connection: Connection,
+        attempt: Attempt,
+        mut hear: impl FnMut(Standings) + Send + 'static,
+    ) -> AbortOnDropHandle<Result<(), Status>> {
+        AbortOnDropHandle::new(self.network.spawn(async move {
+            let attempt = internal::Attempt::from(attempt);
+            let mut news = ExchangeClient::new(connection).follow(attempt).await?.into_inner();
+            while let Some(standings) = news.message().await? {
+                hear(standings);
             }
-        }
-        Err(Status::not_found("the worker does not run that task"))
+            Ok(())
+        }))
+    }
+
+    async fn offer_of(&self, attempt: Attempt) -> Result<Arc<Offer>, Status> {
+        let deployed = async {
+            loop {
+                let offered = self.offered.notified();
+                match self.offers.get(&attempt).map(|offer| offer.clone()) {
+                    Some(offer) => return offer,
+                    None => offered.await,
+                }
+            }
+        };
+        timeout(DEPLOYMENT_PATIENCE, deployed).await.map_err(|_| no_such_task())
     }
 }
 
-async fn push(
-    connection: Connection,
-    open: Open,
-    outgoing: mpsc::UnboundedReceiver<frame::Frame>,
-    credit: Arc<Semaphore>,
-) -> Result<(), Status> {
-    // Frames follow only once the receiver is there to drain them, lest they fill the connection's window.
-    let (accepted, acceptance) = tokio::sync::oneshot::channel();
-    let rest = stream::once(acceptance).flat_map(stream::iter).flatten();
-    let frames =
-        stream::iter([frame::Frame::Open(open)]).chain(rest).map(|frame| Frame { frame: Some(frame) });
-    let mut grants = ExchangeClient::new(connection).push(frames).await?.into_inner();
-    _ = accepted.send(UnboundedReceiverStream::new(outgoing));
-    while let Some(Credit { bytes }) = grants.message().await? {
-        credit.add_permits(bytes as usize);
-    }
-    Ok(())
+fn no_such_task() -> Status {
+    Status::not_found("the worker does not run that task")
 }
-
-type Grants = mpsc::UnboundedSender<Result<Credit, Status>>;
 
 #[tonic::async_trait]
 impl exchange_server::Exchange for Exchange {
     type PushStream = UnboundedReceiverStream<Result<Credit, Status>>;
+    type FollowStream = BoxStream<'static, Result<Standings, Status>>;
 
     async fn push(&self, request: Request<Streaming<Frame>>) -> Result<Response<Self::PushStream>, Status> {
         let mut frames = request.into_inner();
         let Some(Frame { frame: Some(frame::Frame::Open(open)) }) = frames.message().await? else {
-            return Err(Status::invalid_argument("a channel must first be opened"));
+            return Err(link::out_of_place());
         };
-        let inbox = self.inbox(&open).await?;
+        let (offer, channel) =
+            (self.offer_of(open.attempt.unwrap_or_default().into()).await?, open.channel as usize);
+        let inbox = |&subtask: &u32| {
+            let inbox = offer.inboxes.get(&(open.node as usize, subtask as usize));
+            inbox.filter(|inbox| channel < inbox.channels).cloned().ok_or_else(no_such_task)
+        };
+        let inboxes: Vec<_> = open.subtasks.iter().map(inbox).collect::<Result<_, _>>()?;
         let (grants, outgoing) = mpsc::unbounded_channel();
         tokio::spawn(async move {
             // The sender hears of any fault and reports it, so that rows are never lost in silence.
-            let fault = drain(frames, open.channel as usize, &inbox, &grants).await.err();
-            _ = grants.send(Err(fault.unwrap_or_else(|| Status::aborted("its task has stopped"))));
+            let fault = link::drain(frames, &inboxes, channel, &grants).await.err();
+            _ = grants.send(Err(fault.unwrap_or_else(link::stopped)));
         });
         Ok(Response::new(UnboundedReceiverStream::new(outgoing)))
     }
-}
 
-async fn drain(
-    mut frames: Streaming<Frame>,
-    channel: usize,
-    inbox: &InboxSender,
-    grants: &Grants,
-) -> Result<(), Status> {
-    while let Some(Frame { frame }) = frames.message().await? {
-        let message = match frame {
-            Some(frame::Frame::Rows(rows)) => {
-                let batch = ipc::decode(rows.arrow).map_err(|error| Status::data_loss(error.message()))?;
-                Message::Rows(batch, Box::new(Grant { grants: grants.clone(), bytes: rows.credit }))
-            }
-            Some(frame::Frame::Watermark(millis)) => Message::Marker(Marker::Watermark(Watermark(millis))),
-            Some(frame::Frame::Idle(_)) => Message::Marker(Marker::Idle),
-            Some(frame::Frame::Barrier(barrier)) => Message::Marker(Marker::Barrier(barrier)),
-            Some(frame::Frame::End(_)) => Message::Marker(Marker::End),
-            Some(frame::Frame::Open(_)) | None => {
-                return Err(Status::invalid_argument("a frame is out of place"));
-            }
+    async fn follow(
+        &self,
+        request: Request<internal::Attempt>,
+    ) -> Result<Response<Self::FollowStream>, Status> {
+        let mut standings = self.offer_of(request.into_inner().into()).await?.standings.clone();
+        standings.mark_changed();
+        let next = |mut standings: watch::Receiver<Standings>| async {
+            standings.changed().await.ok()?;
+            let latest = standings.borrow_and_update().clone();
+            Some((Ok(latest), standings))
         };
-        if inbox.send((channel, message)).is_err() {
-            break;
-        }
-    }
-    Ok(())
-}
-
-struct Grant {
-    grants: Grants,
-    bytes: u32,
-}
-
-impl Drop for Grant {
-    fn drop(&mut self) {
-        _ = self.grants.send(Ok(Credit { bytes: self.bytes }));
+        Ok(Response::new(stream::unfold(standings, next).boxed()))
     }
 }

@@ -6,8 +6,10 @@ use arrow_array::{Int64Array, StringViewArray};
 use freshet_core::{Batch, RowKind, Watermark};
 use freshet_proto::internal::Barrier;
 use futures::FutureExt;
+use prost::Message;
 
-use super::{Channel, Inbox, Marker, ipc};
+use super::ipc::{Decoder, Encoder, Packed};
+use super::{Channel, Inbox, Marker};
 use crate::task::Input;
 
 fn row(value: i64) -> Batch {
@@ -18,7 +20,7 @@ fn row(value: i64) -> Batch {
 /// Gives what the inbox makes of them.
 fn receive(script: &str) -> String {
     let (sender, mut inbox) = Inbox::new([0, 0, 0]);
-    let channels: Vec<_> = (0..3).map(|channel| Channel::local(sender.clone(), channel, 3)).collect();
+    let channels: Vec<_> = (0..3).map(|channel| Channel::local(sender.clone(), channel)).collect();
     for (name, message) in script.split_whitespace().map(|step| step.split_once(':').unwrap()) {
         let channel = &channels["abc".find(name).unwrap()];
         match (message.as_bytes()[0], message[1..].parse::<i64>()) {
@@ -66,22 +68,58 @@ fn time_follows_the_slowest_active_channel() {
 }
 
 #[test]
-fn a_sender_waits_until_its_rows_are_processed() {
-    let (sender, mut inbox) = Inbox::new([0]);
-    let channel = Channel::local(sender, 0, usize::MAX);
-    assert!(channel.send(row(1)).now_or_never().is_some());
-    let received = inbox.next().now_or_never();
-    assert!(channel.send(row(2)).now_or_never().is_none());
-    drop(received);
-    assert!(channel.send(row(2)).now_or_never().is_some());
+fn time_is_that_of_the_slowest_channel_however_they_move() {
+    for seed in 0..200 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (mut script, mut expected, mut times, mut time) = (Vec::new(), Vec::new(), [0; 3], 0);
+        for _ in 0..30 {
+            let channel = random.usize(..3);
+            times[channel] += random.i64(1..3);
+            script.push(format!("{}:w{}", ["a", "b", "c"][channel], times[channel]));
+            let slowest = times.into_iter().min().unwrap();
+            expected.extend((std::mem::replace(&mut time, slowest) < slowest).then(|| format!("w{slowest}")));
+        }
+        assert_eq!(receive(&script.join(" ")), expected.join(" "), "seed {seed}");
+    }
 }
 
 #[test]
-fn the_wire_carries_only_the_strings_in_use() {
-    let strings: StringViewArray = (0..1000).map(|index| Some(format!("{index:0100}"))).collect();
-    let batch =
-        Batch::new(vec![Arc::new(strings)], 1000).slice(7, 2).with_kinds([RowKind::Delete, RowKind::Insert]);
-    let bytes = ipc::encode(batch.clone()).unwrap();
-    assert!(bytes.len() < 2000, "{} bytes", bytes.len());
-    assert_eq!(ipc::decode(bytes).unwrap(), batch);
+fn a_sender_waits_once_the_receiver_has_all_the_rows_or_bytes_that_it_wants() {
+    for (intake_rows, batch_rows, batches) in [(8192, 1024, 4), (0, 1024, 1), (1 << 30, 100_000, 4)] {
+        let (sender, mut inbox) = Inbox::new([0, 0]);
+        inbox.intake.set(intake_rows);
+        let channel = Channel::local(sender, 0);
+        let batch = Batch::new(vec![Arc::new(Int64Array::from(vec![0; batch_rows]))], batch_rows);
+        let send = || channel.send(batch.clone()).now_or_never();
+        assert_eq!(std::iter::from_fn(send).count(), batches);
+        let received = inbox.next().now_or_never();
+        assert!(send().is_none());
+        drop(received);
+        assert!(send().is_some());
+    }
+}
+
+#[test]
+fn the_wire_carries_any_batch_and_only_the_strings_in_use() {
+    let string = |index: usize| (index % 5 != 3).then(|| "é".repeat(index % 50));
+    let strings: StringViewArray = (0..1000).map(string).collect();
+    let numbers = Int64Array::from_iter_values(0..1000);
+    let all = Batch::new(vec![Arc::new(strings.clone()), Arc::new(numbers), Arc::new(strings)], 1000);
+    let changes = all.slice(47, 2).with_kinds([RowKind::Delete, RowKind::Insert]);
+    let (mut encoder, mut decoder) = (Encoder::default(), Decoder::default());
+    for batch in [all.slice(0, 9), all.slice(9, 4), changes, all.slice(3, 1), Batch::new(Vec::new(), 7)] {
+        let rows = encoder.encode(Packed::new(&batch).unwrap()).unwrap();
+        assert!(rows.encoded_len() < 2000, "{} bytes", rows.encoded_len());
+        assert_eq!(decoder.decode(rows).unwrap(), batch);
+    }
+}
+
+#[test]
+fn strings_that_do_not_fit_their_lengths_are_refused() {
+    let batch = Batch::new(vec![Arc::new(StringViewArray::from(vec!["a", "b"]))], 2);
+    for characters in [&b"a"[..], b"a\xFF", "é".as_bytes()] {
+        let mut rows = Encoder::default().encode(Packed::new(&batch).unwrap()).unwrap();
+        rows.texts[0].characters = characters.into();
+        assert!(Decoder::default().decode(rows).is_err());
+    }
 }

@@ -10,6 +10,7 @@ use freshet_proto::internal::barrier::Kind;
 use tokio::task::JoinSet;
 
 use super::chain::Answer;
+use super::speed::Speed;
 use super::uploader::Uploader;
 use super::{Chain, Context, SourceReader, TaskEvent};
 use crate::exchange::{Credit, Inbox, Marker};
@@ -38,11 +39,23 @@ enum Event {
     Quiet,
 }
 
+impl Event {
+    /// How many rows it brings, unless its cost says nothing of theirs.
+    fn rows(&self) -> Option<usize> {
+        match self {
+            Self::Input(Input::Rows { batch, .. }) => Some(batch.rows()),
+            Self::Input(Input::Marker(Marker::Watermark(_))) | Self::Answer(_) => Some(0),
+            Self::Input(Input::Marker(_)) | Self::Quiet => None,
+        }
+    }
+}
+
 struct Actor {
     head: Head,
     chain: Chain,
     uploader: Uploader,
     context: Context,
+    speed: Speed,
     lookups: JoinSet<Result<Answer>>,
     /// Kept while the chain is saturated. That slows the senders, yet lets their barriers in.
     held_credit: Vec<Credit>,
@@ -61,6 +74,7 @@ pub async fn run(head: Head, chain: Chain, context: Context) -> Result<()> {
         chain,
         uploader,
         context,
+        speed: Speed::default(),
         lookups: JoinSet::new(),
         held_credit: Vec::new(),
         deferred: None,
@@ -80,10 +94,15 @@ impl Actor {
             let now = Instant::now();
             if now >= next_tick {
                 self.chain.tick().await?;
-                next_tick = now + TICK;
+                next_tick = Instant::now() + TICK;
             }
+            let rows = event.rows();
             self.handle(event).await?;
             self.follow_up().await?;
+            if let Some(rows) = rows {
+                self.speed.note(rows, now.elapsed());
+            }
+            self.head.take_at_most(self.speed.intake_rows());
             if now >= next_yield {
                 tokio::task::yield_now().await;
                 next_yield = Instant::now() + TIME_SLICE;
@@ -104,7 +123,9 @@ impl Actor {
         if let Poll::Ready(event) = futures::poll!(&mut next) {
             return event;
         }
+        let began = Instant::now();
         self.chain.flush().await?;
+        self.speed.note(0, began.elapsed());
         tokio::time::timeout(IDLE_TICK, next).await.unwrap_or(Ok(Event::Quiet))
     }
 
@@ -185,6 +206,13 @@ impl Head {
     /// A split's successors wait for the next checkpoint, and must not overtake its rows.
     fn is_handing_over(&self) -> bool {
         matches!(self, Self::Source(reader) if reader.is_handing_over())
+    }
+
+    fn take_at_most(&mut self, rows: usize) {
+        match self {
+            Self::Source(reader) => reader.intake_rows = rows,
+            Self::Inbox(inbox) => inbox.intake.set(rows),
+        }
     }
 
     async fn next(&mut self, wants_rows: bool) -> Result<Input> {

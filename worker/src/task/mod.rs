@@ -11,6 +11,7 @@ mod keyed;
 mod merging;
 mod sink;
 mod source;
+mod speed;
 mod stage;
 mod uploader;
 
@@ -20,5 +21,5 @@ pub use commit::{Pending, Uncommitted};
 pub use context::{Context, TaskEvent};
 pub use keyed::KeyedFiles;
 pub use sink::Writer;
-pub use source::{Pace, SourceReader, Ties};
+pub use source::{Pace, PaceGroup, SourceReader, Ties};
 pub use stage::{Stage, Step, Target};

@@ -120,6 +120,11 @@ impl Job {
                 self.begin(Step::Store(manifest), context)?
             }
             Stage::Recording { replaced } => {
+                let millis = (context.now.instant - round.began).as_secs_f64() * 1e3;
+                tracing::debug!(
+                    "job {} recorded checkpoint {checkpoint} after {millis:.1} ms",
+                    self.progress.name
+                );
                 round.stage = Stage::Committing { replaced: replaced.take() };
                 self.tell_workers(&Directive::Commit(Commit { attempt, checkpoint }), context);
                 true

@@ -16,7 +16,7 @@ use freshet_core::{Batch, CheckpointId, Result, Subtask, Watermark};
 use freshet_proto::internal::barrier::Kind;
 use freshet_proto::internal::{Barrier, SourceState};
 use freshet_sql::{Node, SourceNode};
-pub use pace::Pace;
+pub use pace::{Pace, PaceGroup};
 use tokio::sync::mpsc;
 
 use self::discovery::Discovery;
@@ -34,6 +34,8 @@ pub struct SourceReader {
     ties: Ties,
     splits: Splits,
     throttle: Option<Throttle>,
+    /// The most rows that its task will take at once.
+    pub intake_rows: usize,
     discovery: Option<Discovery>,
     /// The last watermark given.
     watermark: Watermark,
@@ -72,7 +74,11 @@ impl SourceReader {
         let discovery = Discovery::new(source, &stored, subtask);
         let (unfinished, finished): (Vec<_>, Vec<_>) =
             stored.into_iter().map(|state| (state.splits, state.finished)).unzip();
-        let mut splits = Splits::new(source, share::take(finished.concat(), source, subtask));
+        let mut splits = Splits::new(
+            source,
+            share::take(finished.concat(), source, subtask),
+            ties.rows_per_second.is_some(),
+        );
         splits
             .add(splits::peek_all(source.clone(), share::take(unfinished.concat(), source, subtask)).await?);
         Ok(Self {
@@ -82,6 +88,7 @@ impl SourceReader {
             throttle: ties
                 .rows_per_second
                 .map(|rate| Throttle::new(rate.get() as f64 / subtask.count as f64)),
+            intake_rows: usize::MAX,
             ties,
             splits,
             discovery,
@@ -126,7 +133,8 @@ impl SourceReader {
         if allowance == 0 || self.ties.pace.as_mut().is_some_and(|pace| pace.must_pause(context.waker())) {
             return Ok(None);
         }
-        let batch = (self.ties.meter.work(), self.splits.poll_rows(allowance, context)).1?;
+        let batch =
+            (self.ties.meter.work(), self.splits.poll_rows(allowance.min(self.intake_rows), context)).1?;
         if let Some(pace) = &mut self.ties.pace {
             match &batch {
                 Some(batch) => pace.moved(self.splits.watermark(), batch.rows()),

@@ -1,5 +1,5 @@
 //! Keeps the readers that feed the same operators level in event time, so that state which waits for the slowest of
-//! them stays small. It looks at one worker, which has a reader of every source that it has a slot for.
+//! them stays small. Of the readers on another worker it knows only the slowest, and a little late.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -7,7 +7,9 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use freshet_core::{BATCH_ROWS, Watermark};
+use freshet_proto::internal::Standing;
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 use crate::metrics::Meter;
 
@@ -15,23 +17,31 @@ use crate::metrics::Meter;
 const FREE_STATE_BYTES: u64 = 16 << 20;
 /// How far a reader may be ahead of the slowest. It is in rows, as a span of event time may hold any number.
 const LEAD_ROWS: u64 = 16 * BATCH_ROWS as u64;
+/// The same if there are other workers. They get news after each `LEAD_ROWS`, and nobody should wait for it.
+const LEAD_ROWS_WITH_PEERS: u64 = 4 * LEAD_ROWS;
 /// A reader that has had nothing to read for this long is not waited for, as waiting would not help it along.
 const QUIET: Duration = Duration::from_secs(1);
 
+#[derive(Clone)]
+pub struct PaceGroup(Arc<Mutex<Group>>);
+
 /// One reader's place in its group.
 pub struct Pace {
-    group: Arc<Mutex<Group>>,
+    group: PaceGroup,
     index: usize,
     /// The batches that it has read beyond the slowest reader: the watermark after each, and its rows.
     lead: VecDeque<(Watermark, u64)>,
     lead_rows: u64,
 }
 
-#[derive(Default)]
 struct Group {
     readers: Vec<Reader>,
     /// Of the operators downstream.
     meters: Vec<Meter>,
+    peers: Vec<Standing>,
+    has_news: Arc<Notify>,
+    /// Those read since the peers were last told.
+    untold_rows: u64,
 }
 
 struct Reader {
@@ -42,58 +52,96 @@ struct Reader {
     paused: Option<(Watermark, Waker)>,
 }
 
-impl Pace {
-    /// The paces of a group of `readers`, whose downstream operators have these meters.
-    pub fn group(readers: usize, meters: Vec<Meter>) -> Vec<Self> {
-        let reader = |_| Reader { watermark: Watermark::START, starved_since: None, paused: None };
-        let group = Arc::new(Mutex::new(Group { readers: (0..readers).map(reader).collect(), meters }));
-        (0..readers)
-            .map(|index| Self { group: group.clone(), index, lead: VecDeque::new(), lead_rows: 0 })
-            .collect()
+impl PaceGroup {
+    /// Its operators on this worker have these meters, and it goes on at this many other workers.
+    pub fn new(meters: Vec<Meter>, peers: usize, has_news: Arc<Notify>) -> Self {
+        let peers = vec![Standing { slowest: Watermark::START.0, state_bytes: 0 }; peers];
+        Self(Arc::new(Mutex::new(Group { readers: Vec::new(), meters, peers, has_news, untold_rows: 0 })))
     }
 
+    pub fn add_reader(&self) -> Pace {
+        let readers = &mut self.0.lock().readers;
+        readers.push(Reader { watermark: Watermark::START, starved_since: None, paused: None });
+        Pace { group: self.clone(), index: readers.len() - 1, lead: VecDeque::new(), lead_rows: 0 }
+    }
+
+    /// What to tell the other workers.
+    pub fn standing(&self) -> Standing {
+        let mut group = self.0.lock();
+        group.untold_rows = 0;
+        Standing { slowest: group.slowest_here().0, state_bytes: group.state_bytes_here() }
+    }
+
+    pub fn hear(&self, peer: usize, standing: Standing) {
+        let mut group = self.0.lock();
+        group.peers[peer] = standing;
+        group.wake_due();
+    }
+}
+
+impl Pace {
     /// Notes that the reader has given some rows, or none, and come this far.
     pub fn moved(&mut self, watermark: Watermark, rows: usize) {
         self.lead.push_back((watermark, rows as u64));
         self.lead_rows += rows as u64;
-        let mut group = self.group.lock();
+        let mut group = self.group.0.lock();
         group.readers[self.index] = Reader { watermark, starved_since: None, paused: None };
-        let slowest = group.slowest();
-        let due = group
-            .readers
-            .iter_mut()
-            .filter_map(|reader| reader.paused.take_if(|(until, _)| *until <= slowest));
-        due.for_each(|(_, waker)| waker.wake());
+        group.wake_due();
+        group.untold_rows += rows as u64;
+        if group.untold_rows >= LEAD_ROWS || watermark == Watermark::END {
+            group.has_news.notify_one();
+        }
     }
 
     pub fn starved(&mut self) {
-        self.group.lock().readers[self.index].starved_since.get_or_insert_with(Instant::now);
+        self.group.0.lock().readers[self.index].starved_since.get_or_insert_with(Instant::now);
     }
 
     /// Whether the reader must wait. The slowest never must, so the job always moves.
     pub fn must_pause(&mut self, waker: &Waker) -> bool {
-        let mut group = self.group.lock();
+        let mut group = self.group.0.lock();
         let slowest = group.slowest();
-        let is_free =
-            group.meters.iter().map(|meter| meter.counts().state_bytes).sum::<u64>() < FREE_STATE_BYTES;
+        let state_bytes =
+            group.state_bytes_here() + group.peers.iter().map(|peer| peer.state_bytes).sum::<u64>();
+        let is_free = state_bytes < FREE_STATE_BYTES;
+        let most = if group.peers.is_empty() { LEAD_ROWS } else { LEAD_ROWS_WITH_PEERS };
         // While it runs free, only the latest of its lead is remembered.
-        while let Some((_, rows)) = self
-            .lead
-            .pop_front_if(|(watermark, _)| *watermark <= slowest || is_free && self.lead_rows > LEAD_ROWS)
+        while let Some((_, rows)) =
+            self.lead.pop_front_if(|(watermark, _)| *watermark <= slowest || is_free && self.lead_rows > most)
         {
             self.lead_rows -= rows;
         }
-        let must_pause = self.lead_rows > LEAD_ROWS;
-        group.readers[self.index].paused =
-            must_pause.then(|| (self.lead[self.lead.len() / 2].0, waker.clone()));
+        let must_pause = self.lead_rows > most;
+        let paused = must_pause.then(|| (self.lead[self.lead.len() / 2].0, waker.clone()));
+        // A reader on another worker may be waiting for what this one has read.
+        if std::mem::replace(&mut group.readers[self.index].paused, paused).is_none() && must_pause {
+            group.has_news.notify_one();
+        }
         must_pause
     }
 }
 
 impl Group {
     fn slowest(&self) -> Watermark {
+        self.peers.iter().map(|peer| Watermark(peer.slowest)).fold(self.slowest_here(), Watermark::min)
+    }
+
+    fn slowest_here(&self) -> Watermark {
         let is_moving = |reader: &&Reader| reader.starved_since.is_none_or(|since| since.elapsed() < QUIET);
         self.readers.iter().filter(is_moving).map(|reader| reader.watermark).min().unwrap_or(Watermark::END)
+    }
+
+    fn state_bytes_here(&self) -> u64 {
+        self.meters.iter().map(|meter| meter.counts().state_bytes).sum()
+    }
+
+    fn wake_due(&mut self) {
+        let slowest = self.slowest();
+        let due = self
+            .readers
+            .iter_mut()
+            .filter_map(|reader| reader.paused.take_if(|(until, _)| *until <= slowest));
+        due.for_each(|(_, waker)| waker.wake());
     }
 }
 
@@ -104,7 +152,8 @@ mod tests {
     #[test]
     fn a_reader_far_ahead_waits_only_while_state_is_large() {
         let meter = Meter::default();
-        let [mut fast, mut slow] = <[Pace; 2]>::try_from(Pace::group(2, vec![meter.clone()])).ok().unwrap();
+        let group = PaceGroup::new(vec![meter.clone()], 0, Arc::default());
+        let (mut fast, mut slow) = (group.add_reader(), group.add_reader());
         fast.moved(Watermark(100), 2 * LEAD_ROWS as usize);
         assert!(!fast.must_pause(Waker::noop()));
 
@@ -116,5 +165,20 @@ mod tests {
 
         slow.moved(Watermark(200), 1);
         assert!(!fast.must_pause(Waker::noop()));
+    }
+
+    #[test]
+    fn a_reader_waits_for_another_worker_whose_state_is_large() {
+        let meter = Meter::default();
+        let here = PaceGroup::new(Vec::new(), 1, Arc::default());
+        let there = PaceGroup::new(vec![meter.clone()], 1, Arc::default());
+        let (mut fast, mut slow) = (here.add_reader(), there.add_reader());
+        meter.counts().state_bytes = FREE_STATE_BYTES;
+        fast.moved(Watermark(200), 2 * LEAD_ROWS_WITH_PEERS as usize);
+        for (watermark, must_pause) in [(150, true), (200, false)] {
+            slow.moved(Watermark(watermark), 1);
+            here.hear(0, there.standing());
+            assert_eq!(fast.must_pause(Waker::noop()), must_pause);
+        }
     }
 }

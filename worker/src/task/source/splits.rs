@@ -12,7 +12,7 @@ use arrow_array::Int64Array;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use freshet_core::connector::{Chunk, ChunkStream, Split};
-use freshet_core::{Batch, Result, Watermark};
+use freshet_core::{Batch, Result, RowKind, Watermark};
 use freshet_functions::Expr;
 use freshet_proto::internal::SplitState;
 use freshet_sql::SourceNode;
@@ -33,6 +33,9 @@ pub struct Splits {
     finished: Vec<SplitState>,
     /// The furthest that any split has come.
     furthest: Watermark,
+    /// Time moves within a chunk only at a set rate. Other cuts depend on the machine's load, which must not decide
+    /// what is late.
+    is_throttled: bool,
 }
 
 struct Open {
@@ -40,6 +43,8 @@ struct Open {
     chunks: ChunkStream,
     /// The chunk at the state's position, if only some of it has been given.
     begun: Option<Chunk>,
+    /// The highest watermark of the rows given.
+    reached: Option<i64>,
     /// Since when its source has said that there is nothing more for now.
     caught_up: Option<Instant>,
     /// Judged only just after it was asked for rows and had none, so backpressure is never taken for it.
@@ -58,9 +63,13 @@ impl Open {
                 },
             };
             let given = chunk.batch.rows().min(self.state.skip as usize);
-            let rows = chunk.batch.slice(given, most.min(chunk.batch.rows() - given));
+            let mut end = chunk.batch.rows().min(given.saturating_add(most));
+            // A barrier between the halves of an update would show the row as deleted.
+            end +=
+                usize::from(end < chunk.batch.rows() && chunk.batch.kind(end - 1) == RowKind::UpdateBefore);
+            let rows = chunk.batch.slice(given, end - given);
             self.state.skip += rows.rows() as u64;
-            if given + rows.rows() < chunk.batch.rows() {
+            if end < chunk.batch.rows() {
                 self.begun = Some(chunk);
             } else {
                 (self.state.position, self.state.skip) =
@@ -97,13 +106,14 @@ pub async fn peek_all(source: SourceNode, splits: Vec<SplitState>) -> Result<Vec
 }
 
 impl Splits {
-    pub fn new(source: &SourceNode, finished: Vec<SplitState>) -> Self {
+    pub fn new(source: &SourceNode, finished: Vec<SplitState>, is_throttled: bool) -> Self {
         Self {
             source: source.clone(),
             waiting: VecDeque::new(),
             open: Vec::new(),
             finished,
             furthest: Watermark::START,
+            is_throttled,
         }
     }
 
@@ -135,6 +145,7 @@ impl Splits {
             chunks: self.source.source.read(&Split::from(&state)),
             state,
             begun: None,
+            reached: None,
             caught_up: None,
             is_idle: false,
         });
@@ -176,8 +187,10 @@ impl Splits {
                 Poll::Ready(Some(batch)) => {
                     (open.caught_up, open.is_idle) = (None, false);
                     if let Some(expression) = &self.source.watermark {
-                        open.state.watermark =
-                            open.state.watermark.max(max(&watermarks(expression, &batch)?));
+                        open.reached = open.reached.max(max(&watermarks(expression, &batch)?));
+                    }
+                    if open.begun.is_none() || self.is_throttled {
+                        open.state.watermark = open.state.watermark.max(open.reached);
                         self.furthest = self.furthest.max(watermark_of(&open.state));
                     }
                     // To the back, so that splits at the same time take turns.

@@ -1,0 +1,120 @@
+//! The two ends of a link: one gRPC call, which carries an outbox's channels to the subtasks of one other worker.
+//! So a barrier or a watermark crosses the network once for each worker, and not once for each subtask.
+
+use freshet_core::{Result, Watermark};
+use freshet_proto::internal::exchange_client::ExchangeClient;
+use freshet_proto::internal::frame::Frame;
+use freshet_proto::internal::{self, Credit, Open, Rows};
+use freshet_proto::transport::Connection;
+use futures::stream::{self, StreamExt};
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::{Status, Streaming};
+
+use super::InboxSender;
+use super::channel::{Marker, Message};
+use super::credit::{Intake, Window};
+use super::ipc::{Decoder, Encoder, Packed};
+
+pub struct Link {
+    frames: mpsc::UnboundedSender<Frame>,
+    encoder: Mutex<Encoder>,
+}
+
+impl Link {
+    /// The future makes the call, and refills the receivers' windows for as long as it lasts.
+    pub fn open(
+        connection: Connection,
+        open: Open,
+        windows: Vec<Window>,
+    ) -> (Self, impl Future<Output = Result<(), Status>>) {
+        let (frames, outgoing) = mpsc::unbounded_channel();
+        let call = async move {
+            // Frames follow only once the receiver is there to drain them, lest they fill the connection's window.
+            let (accepted, acceptance) = oneshot::channel();
+            let rest = stream::once(acceptance).flat_map(stream::iter).flatten();
+            let frames = stream::iter([Frame::Open(open)])
+                .chain(rest)
+                .map(|frame| internal::Frame { frame: Some(frame) });
+            let mut grants = ExchangeClient::new(connection).push(frames).await?.into_inner();
+            _ = accepted.send(UnboundedReceiverStream::new(outgoing));
+            while let Some(Credit { receiver, credit, intake_rows }) = grants.message().await? {
+                let window = windows.get(receiver as usize).ok_or_else(out_of_place)?;
+                window.refill(credit as usize, intake_rows as usize);
+            }
+            Ok(())
+        };
+        (Self { frames, encoder: Mutex::default() }, call)
+    }
+
+    pub fn send(&self, receiver: usize, packed: Packed, credit: usize) -> Result<()> {
+        let rows = self.encoder.lock().encode(packed)?;
+        _ = self.frames.send(Frame::Rows(Rows { receiver: receiver as u32, credit: credit as u32, ..rows }));
+        Ok(())
+    }
+
+    pub fn mark(&self, marker: Marker) {
+        _ = self.frames.send(match marker {
+            Marker::Watermark(watermark) => Frame::Watermark(watermark.0),
+            Marker::Idle => Frame::Idle(true),
+            Marker::Barrier(barrier) => Frame::Barrier(barrier),
+            Marker::End => Frame::End(true),
+        });
+    }
+}
+
+pub type Grants = mpsc::UnboundedSender<Result<Credit, Status>>;
+
+/// The far end: hands the frames to the receivers' inboxes, at each of which they come by this `channel`.
+pub async fn drain(
+    mut frames: Streaming<internal::Frame>,
+    inboxes: &[InboxSender],
+    channel: usize,
+    grants: &Grants,
+) -> Result<(), Status> {
+    let mut decoder = Decoder::default();
+    let deliver =
+        |inbox: &InboxSender, message| inbox.arrivals.send((channel, message)).map_err(|_| stopped());
+    while let Some(internal::Frame { frame }) = frames.message().await? {
+        let marker = match frame {
+            Some(Frame::Rows(rows)) => {
+                let Rows { receiver, credit, .. } = rows;
+                let inbox = inboxes.get(receiver as usize).ok_or_else(out_of_place)?;
+                let batch = decoder.decode(rows).map_err(|error| Status::data_loss(error.message()))?;
+                let grant = Grant { grants: grants.clone(), receiver, credit, intake: inbox.intake.clone() };
+                deliver(inbox, Message::Rows(batch, Box::new(grant)))?;
+                continue;
+            }
+            Some(Frame::Watermark(millis)) => Marker::Watermark(Watermark(millis)),
+            Some(Frame::Idle(_)) => Marker::Idle,
+            Some(Frame::Barrier(barrier)) => Marker::Barrier(barrier),
+            Some(Frame::End(_)) => Marker::End,
+            Some(Frame::Open(_)) | None => return Err(out_of_place()),
+        };
+        inboxes.iter().try_for_each(|inbox| deliver(inbox, Message::Marker(marker)))?;
+    }
+    Ok(())
+}
+
+pub fn stopped() -> Status {
+    Status::aborted("its task has stopped")
+}
+
+pub fn out_of_place() -> Status {
+    Status::invalid_argument("a frame is out of place")
+}
+
+struct Grant {
+    grants: Grants,
+    receiver: u32,
+    credit: u32,
+    intake: Intake,
+}
+
+impl Drop for Grant {
+    fn drop(&mut self) {
+        let intake_rows = self.intake.get() as u64;
+        _ = self.grants.send(Ok(Credit { receiver: self.receiver, credit: self.credit, intake_rows }));
+    }
+}
