@@ -27,7 +27,7 @@ x-node: &node
 x-coordinator: &coordinator
   <<: *node
   entrypoint: >-
-    freshet coordinator --listen 0.0.0.0:7070 --data-dir /data --config /etc/freshet/settings.yaml
+    freshet coordinator --listen 0.0.0.0:7070 --http 0.0.0.0:8081 --data-dir /data --config /etc/freshet/settings.yaml
     --peers 1=coordinator-1:7070,2=coordinator-2:7070,3=coordinator-3:7070
   depends_on:
     token: {condition: service_completed_successfully}
@@ -53,19 +53,19 @@ services:
   coordinator-1:
     <<: *coordinator
     command: --id 1
-    ports: ["127.0.0.1:7070:7070"]
+    ports: ["127.0.0.1:7070:7070", "127.0.0.1:8081:8081"]
     volumes: ["raft-1:/data", *token, *checkpoints, *settings]
 
   coordinator-2:
     <<: *coordinator
     command: --id 2
-    ports: ["127.0.0.1:7071:7070"]
+    ports: ["127.0.0.1:7071:7070", "127.0.0.1:8082:8081"]
     volumes: ["raft-2:/data", *token, *checkpoints, *settings]
 
   coordinator-3:
     <<: *coordinator
     command: --id 3
-    ports: ["127.0.0.1:7072:7070"]
+    ports: ["127.0.0.1:7072:7070", "127.0.0.1:8083:8081"]
     volumes: ["raft-3:/data", *token, *checkpoints, *settings]
 
   worker:

@@ -12,7 +12,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     public.include_source_info(true).open_file("freshet/v1/cluster.proto")?;
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("public.bin"), public.encode_file_descriptor_set())?;
 
-    let shown_as_json = ["Job", "Checkpoint", "Node", "Worker"].map(|name| format!(".freshet.v1.{name}"));
+    let shown_as_json =
+        ["Job", "Bottleneck", "Checkpoint", "Node", "Subtask", "Worker", "History", "Sample", "Incident"]
+            .map(|name| format!(".freshet.v1.{name}"));
     let derive = |builder: Builder, name| builder.type_attribute(name, "#[derive(serde::Serialize)]");
     shown_as_json
         .iter()

@@ -19,6 +19,8 @@ pub enum Command {
         start: StartArgs,
         #[command(flatten)]
         memory: MemoryArgs,
+        #[command(flatten)]
+        dashboard: DashboardArgs,
     },
     /// Check a job, and print its plan, its state and each sink's guarantee
     Explain {
@@ -165,6 +167,23 @@ pub struct StartArgs {
 }
 
 #[derive(Args)]
+#[command(next_help_heading = "Dashboard")]
+pub struct DashboardArgs {
+    /// Serve the dashboard and /metrics here while the job runs
+    #[arg(long, value_name = "ADDR", value_parser = socket_address)]
+    pub http: Option<SocketAddr>,
+    /// A file that holds the token to ask for. FRESHET_TOKEN_FILE or FRESHET_TOKEN gives it too
+    #[arg(long, value_name = "FILE", requires = "http")]
+    pub token_file: Option<PathBuf>,
+    /// Serve TLS, with the certificate chain in this PEM file
+    #[arg(long, value_name = "FILE", requires_all = ["http", "tls_key"])]
+    pub tls_cert: Option<PathBuf>,
+    /// The PEM file of its private key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    pub tls_key: Option<PathBuf>,
+}
+
+#[derive(Args)]
 pub struct ChangeArgs {
     /// Go ahead though the new SQL has no use for some state
     #[arg(long)]
@@ -194,6 +213,9 @@ pub struct CoordinatorArgs {
     pub id: u8,
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7070", value_parser = socket_address)]
     pub listen: SocketAddr,
+    /// Serve the dashboard and /metrics here, with the same token and TLS
+    #[arg(long, value_name = "ADDR", value_parser = socket_address)]
+    pub http: Option<SocketAddr>,
     /// Where the Raft log is kept. It holds the jobs' secrets
     #[arg(long, value_name = "DIR")]
     pub data_dir: PathBuf,

@@ -9,7 +9,9 @@ use freshet_core::{Error, Result, Secret, Settings};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::args::{ChangeArgs, ClusterArgs, IdentityArgs, JobArgs, SecurityArgs, SettingArgs, ValueArgs};
+use crate::args::{
+    ChangeArgs, ClusterArgs, DashboardArgs, IdentityArgs, JobArgs, SecurityArgs, SettingArgs, ValueArgs,
+};
 
 impl JobArgs {
     pub fn read(&self) -> Result<v1::Script> {
@@ -96,6 +98,14 @@ impl IdentityArgs {
                 .with_hint("give it --tls-cert and --tls-key")),
             _ => security.transport(),
         }
+    }
+}
+
+impl DashboardArgs {
+    pub fn transport(self) -> Result<Transport> {
+        let token_file = self.token_file.or(env::var_os("FRESHET_TOKEN_FILE").map(PathBuf::from));
+        let identity = IdentityArgs { tls_cert: self.tls_cert, tls_key: self.tls_key };
+        identity.transport(&SecurityArgs { token_file, tls_ca: None })
     }
 }
 

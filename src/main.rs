@@ -10,9 +10,10 @@ mod run;
 use std::io::IsTerminal;
 
 use clap::Parser;
+use freshet_builtin::screen::{self, AboveProgress};
 use freshet_builtin::{Blackhole, Datagen, Print, Terminal};
-use freshet_client::commands;
 use freshet_client::v1::{SavepointRequest, SubmitRequest};
+use freshet_client::{Progress, commands};
 use freshet_core::connector::Connectors;
 use freshet_core::{Error, Result};
 use freshet_filesystem::Filesystem;
@@ -50,7 +51,7 @@ fn main() {
     };
     tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::try_from_env("FRESHET_LOG").unwrap_or_else(|_| level.into()))
-        .with_writer(std::io::stderr)
+        .with_writer(|| AboveProgress(std::io::stderr()))
         .with_ansi(std::io::stderr().is_terminal())
         .with_target(false)
         .init();
@@ -77,9 +78,15 @@ fn runtime(name: &str) -> Result<&'static tokio::runtime::Runtime> {
     Ok(Box::leak(Box::new(runtime.map_err(|error| Error::user(format!("cannot start threads: {error}")))?)))
 }
 
+fn progress() -> Progress {
+    Progress::start(screen::keep_at_bottom)
+}
+
 async fn dispatch(command: Command) -> Result<()> {
     match command {
-        Command::Run { job, start, memory } => run::run(job.read()?, start, memory).await,
+        Command::Run { job, start, memory, dashboard } => {
+            run::run(job.read()?, start, memory, dashboard).await
+        }
         Command::Explain { job } => run::explain(job.read()?),
         Command::Coordinator(args) => nodes::coordinator(args).await,
         Command::Worker(args) => nodes::worker(args).await,
@@ -94,7 +101,7 @@ async fn dispatch(command: Command) -> Result<()> {
                 drop_state,
                 ..SubmitRequest::default()
             };
-            commands::submit(&cluster.client()?, request, wait).await
+            commands::submit(&cluster.client()?, request, wait.then(progress)).await
         }
         Command::Jobs { json, cluster } => commands::jobs(&cluster.client()?, json).await,
         Command::Workers { json, cluster } => commands::workers(&cluster.client()?, json).await,
@@ -109,7 +116,8 @@ async fn dispatch(command: Command) -> Result<()> {
             commands::upgrade(&cluster.client()?, change.request(job, Some(&file))?).await
         }
         Command::Resume { job, file, change, wait, cluster } => {
-            commands::resume(&cluster.client()?, change.request(job, file.as_deref())?, wait).await
+            commands::resume(&cluster.client()?, change.request(job, file.as_deref())?, wait.then(progress))
+                .await
         }
     }
 }

@@ -37,6 +37,12 @@ pub async fn coordinator(args: CoordinatorArgs) -> Result<()> {
     let listener = transport.listen(args.listen).await?;
     tracing::info!("coordinator {} listens on {}", args.id, bound(&listener, args.listen));
 
+    let http = match args.http {
+        Some(address) => Some(transport.listen(address).await?),
+        None => None,
+    };
+    http.iter().for_each(|http| tracing::info!("the dashboard is at {}", transport.url_of(http)));
+
     let config = CoordinatorConfig {
         id: args.id,
         peers,
@@ -46,7 +52,7 @@ pub async fn coordinator(args: CoordinatorArgs) -> Result<()> {
         transport,
     };
     tokio::select! {
-        result = freshet_coordinator::serve(config, listener) => result,
+        result = freshet_coordinator::serve(config, listener, http) => result,
         () = stop_signal() => Ok(()),
     }
 }

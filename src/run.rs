@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
-use crate::args::StartArgs;
+use crate::args::{DashboardArgs, StartArgs};
 use crate::memory::MemoryArgs;
 use crate::nodes::stop_signal;
 use crate::{connectors, runtime};
@@ -17,7 +17,21 @@ use crate::{connectors, runtime};
 const INTERRUPTED: i32 = 130;
 
 /// A coordinator and a worker as on a cluster, joined by channels in place of gRPC.
-pub async fn run(script: v1::Script, start: StartArgs, memory: MemoryArgs) -> Result<()> {
+pub async fn run(
+    script: v1::Script,
+    start: StartArgs,
+    memory: MemoryArgs,
+    dashboard: DashboardArgs,
+) -> Result<()> {
+    let progress = crate::progress();
+    // Before the job starts, so that a port which is taken leaves nothing half done.
+    let http = match dashboard.http {
+        Some(address) => {
+            let transport = dashboard.transport()?;
+            Some((transport.listen(address).await?, transport))
+        }
+        None => None,
+    };
     let options = RunOptions { from: start.from, drop_state: start.drop_state, fresh: start.fresh };
     let Some(job) = Embedded::start(script, options, connectors()).await? else {
         eprintln!("notice: the script has no INSERT or query, so there is nothing to run");
@@ -25,6 +39,11 @@ pub async fn run(script: v1::Script, start: StartArgs, memory: MemoryArgs) -> Re
     };
     job.view().await?.notices.iter().for_each(|notice| eprintln!("notice: {notice}"));
     job.resumed.iter().for_each(|checkpoint| eprintln!("resuming from checkpoint {}", checkpoint.id));
+    if let Some((listener, transport)) = http {
+        let url = transport.url_of(&listener);
+        tokio::spawn(job.dashboard(listener, &transport)?);
+        eprintln!("the dashboard is at {url}");
+    }
 
     let worker = Worker::new(WorkerConfig {
         address: String::new(),
@@ -46,7 +65,12 @@ pub async fn run(script: v1::Script, start: StartArgs, memory: MemoryArgs) -> Re
             std::process::exit(INTERRUPTED)
         });
     };
-    let ended = job.finish(interrupted).await?;
+    let watching = job.watch(|view| progress.show(view));
+    let ended = tokio::select! {
+        ended = job.finish(interrupted) => ended?,
+        never = watching, if progress.is_shown() => match never {},
+    };
+    progress.finish(&ended);
     if ended.state() == v1::JobState::Cancelled {
         commands::warn_of_dropped_rows(&ended);
         ended

@@ -6,25 +6,31 @@ use freshet_core::{Error, Result};
 use freshet_proto::v1::{ChangeRequest, ChangeResponse, Job, JobState, SavepointRequest, SubmitRequest};
 use serde::Serialize;
 
-use crate::{Client, show};
+use crate::{Client, Progress, show};
 
 /// Prints the job's id. With `wait`, fails unless the job then finishes.
-pub async fn submit(client: &Client, request: SubmitRequest, wait: bool) -> Result<()> {
+pub async fn submit(client: &Client, request: SubmitRequest, wait: Option<Progress>) -> Result<()> {
     let job = client.submit(request).await?;
     print(&job.id)?;
     job.notices.iter().for_each(|notice| eprintln!("notice: {notice}"));
-    if !wait {
-        return Ok(());
-    }
+    follow(client, &job, wait).await
+}
+
+/// With `wait`, shows the job's progress until it ends.
+async fn follow(client: &Client, job: &Job, wait: Option<Progress>) -> Result<()> {
+    let Some(progress) = wait else { return Ok(()) };
     let mut said = String::new();
     let ended = client.wait_until(&job.id, |job| {
-        if job.detail.contains("slots") && job.detail != said {
+        progress.show(job);
+        if !progress.is_shown() && job.detail.contains("slots") && job.detail != said {
             eprintln!("waiting: {}", job.detail);
             said.clone_from(&job.detail);
         }
         job.settled
     });
-    conclude(&ended.await?)
+    let ended = ended.await?;
+    progress.finish(&ended);
+    conclude(&ended)
 }
 
 /// Says how many rows a job has dropped as late or malformed, if any.
@@ -108,14 +114,14 @@ pub async fn upgrade(client: &Client, request: ChangeRequest) -> Result<()> {
 }
 
 /// Says what becomes of the job's state, and starts it. With `wait`, fails unless it then finishes.
-pub async fn resume(client: &Client, request: ChangeRequest, wait: bool) -> Result<()> {
+pub async fn resume(client: &Client, request: ChangeRequest, wait: Option<Progress>) -> Result<()> {
     let is_dry_run = request.dry_run;
     let job = report_change(client.resume(request).await?)?;
     if is_dry_run {
         return Ok(());
     }
     eprintln!("resumed {}", job.name);
-    if wait { conclude(&client.wait_until(&job.id, |job| job.settled).await?) } else { Ok(()) }
+    follow(client, &job, wait).await
 }
 
 fn report_change(change: ChangeResponse) -> Result<Job> {

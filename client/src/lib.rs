@@ -16,9 +16,11 @@
 
 mod client;
 pub mod commands;
+mod progress;
 mod show;
 
 pub use client::Client;
 pub use freshet_core::{Error, Secret};
 pub use freshet_proto::transport::Transport;
 pub use freshet_proto::v1;
+pub use progress::Progress;

@@ -1,7 +1,8 @@
 //! Jobs and workers as tables for people.
 
 use comfy_table::{Table, presets};
-use freshet_proto::v1::{Job, Node, Worker};
+use freshet_proto::v1::{Bottleneck, Job, Node, Worker};
+use indicatif::HumanCount;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -56,6 +57,8 @@ pub fn status(job: &Job) -> String {
         ("Submitted", local_time(job.submitted_at)),
         ("Workers", job.workers.join(", ")),
         ("Restarts", job.restarts.to_string()),
+        ("Rows", rows(job)),
+        ("Bottleneck", bottleneck(job).unwrap_or_default()),
         ("Late rows", if job.late_rows > 0 { job.late_rows.to_string() } else { String::new() }),
         ("Checkpoint", checkpoint.unwrap_or_default()),
         ("Savepoint", job.savepoint.clone()),
@@ -65,27 +68,54 @@ pub fn status(job: &Job) -> String {
         |(name, value): &(&str, String)| format!("{name:11}{}\n", value.replace('\n', "\n           "));
     let mut text: String = facts.iter().filter(|(_, value)| !value.is_empty()).map(line).collect();
     if !job.nodes.is_empty() {
-        let header = ["NODE", "SUBTASKS", "IN", "OUT", "LATE", "STATE", "WATERMARK", "BUSY"];
+        let header =
+            ["NODE", "SUBTASKS", "IN", "OUT", "ROWS/S", "LATE", "STATE", "WATERMARK", "BUSY", "BACKPRESSURE"];
         text = format!("{text}\n{}\n", table(header, job.nodes.iter().map(node)));
     }
-    for node in job.nodes.iter().filter(|node| !node.details.is_empty()) {
-        text += &format!("\n{}\n", node.label);
-        text.extend(node.details.iter().map(|(name, value)| format!("  {name}: {value}\n")));
+    for node in &job.nodes {
+        let holder = Some(&node.slowest_split).filter(|split| !split.is_empty());
+        let details = node.details.iter().map(|(name, value)| (name.as_str(), value));
+        let details = details.chain(holder.map(|split| ("time is held by", split)));
+        let lines: String = details.map(|(name, value)| format!("  {name}: {value}\n")).collect();
+        if !lines.is_empty() {
+            text += &format!("\n{}\n{lines}", node.label);
+        }
     }
-    text
+    text.split('\n').map(plain).collect::<Vec<_>>().join("\n")
 }
 
-fn node(node: &Node) -> [String; 8] {
+fn rows(job: &Job) -> String {
+    let done = job.share_done.map(|share| format!(", {:.0}% done", (share * 100.0).floor()));
+    match job.rows_read {
+        0 => String::new(),
+        read => format!(
+            "{} read, {} written{}",
+            HumanCount(read),
+            HumanCount(job.rows_written),
+            done.unwrap_or_default()
+        ),
+    }
+}
+
+fn bottleneck(job: &Job) -> Option<String> {
+    let Bottleneck { node, evidence, advice } = job.bottleneck.as_ref()?;
+    Some(format!("{}: {evidence}\n{advice}", job.nodes.get(*node as usize)?.label))
+}
+
+fn node(node: &Node) -> [String; 10] {
+    let rate = if node.inputs.is_empty() { node.rows_out_per_second } else { node.rows_in_per_second };
     let unless_zero = |count: u64, text: String| if count == 0 { String::new() } else { text };
     [
         node.label.clone(),
         node.parallelism.to_string(),
         if node.inputs.is_empty() { String::new() } else { node.rows_in.to_string() },
         unless_zero(node.rows_out, node.rows_out.to_string()),
+        format!("{rate:.0}"),
         unless_zero(node.late_rows, node.late_rows.to_string()),
         unless_zero(node.state_bytes, bytes(node.state_bytes)),
         node.watermark.map(|millis| time(millis, TimeZone::UTC)).unwrap_or_default(),
         format!("{:.0}%", node.busy * 100.0),
+        format!("{:.0}%", node.backpressure * 100.0),
     ]
 }
 
@@ -95,9 +125,18 @@ fn state(job: &Job) -> String {
 
 fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    table
+        .load_style(presets::NOTHING)
+        .set_header(header)
+        .add_rows(rows.map(|row| row.map(|cell| plain(&cell))));
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
+}
+
+/// Names come from whoever submitted the job, and must not drive the reader's terminal.
+pub fn plain(text: &str) -> String {
+    let escape = |char: char| if char.is_control() { char.escape_default().to_string() } else { char.into() };
+    text.chars().map(escape).collect()
 }
 
 fn local_time(millis: i64) -> String {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::middleware::{self, Next};
@@ -14,19 +15,18 @@ use freshet_proto::internal::control_server::ControlServer;
 use freshet_proto::internal::peer_server::PeerServer;
 use freshet_proto::transport::{MAX_MESSAGE_BYTES, Transport};
 use freshet_proto::v1::DESCRIPTOR;
-use freshet_proto::v1::cluster_server::ClusterServer;
+use futures::future::OptionFuture;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tonic::Status;
 use tonic::service::Routes;
 use tower::ServiceExt;
 
+use crate::dashboard;
 use crate::leader::Leader;
 use crate::raft::{Group, Member, Peers, Role};
 use crate::service::Service;
 
-/// Above the largest script that the planner takes.
-const MAX_REQUEST_BYTES: usize = 32 << 20;
 /// Marks a call that has been passed on, so that it is never passed on twice.
 const FORWARDED: &str = "freshet-forwarded";
 
@@ -41,13 +41,23 @@ pub struct CoordinatorConfig {
     pub transport: Transport,
 }
 
-/// Serves until something stops it for good.
-pub async fn serve(config: CoordinatorConfig, listener: TcpListener) -> Result<()> {
+/// Serves gRPC, and the dashboard if `http` is given, until something stops it for good.
+pub async fn serve(
+    config: CoordinatorConfig,
+    listener: TcpListener,
+    http: Option<TcpListener>,
+) -> Result<()> {
     let peers = Peers::connect(&config.peers, &config.transport)?;
     let (group, raft) = Group::open(&config.data_dir, config.id, peers.clone())?;
     let (leaders, leader) = watch::channel(None);
-    let routes = routes(Service(leader), &group, peers)?;
+    let service = Service(leader);
+    let public =
+        service.public().route_layer(middleware::from_fn_with_state((group.clone(), peers), forward));
+    let dashboard =
+        http.map(|http| dashboard::serve(http, &config.transport, service.clone(), public.clone()));
+    let routes = routes(public, service, &group)?;
     tokio::select! {
+        Some(()) = OptionFuture::from(dashboard.transpose()?) => Ok(()),
         error = raft => Err(error),
         result = lead_when_elected(&config, &group, leaders) => result,
         result = config.transport.serve(listener, routes) => result,
@@ -82,12 +92,7 @@ async fn lead_when_elected(
     }
 }
 
-fn routes(service: Service, group: &Arc<Group>, peers: Peers) -> Result<Routes> {
-    let public =
-        Routes::new(ClusterServer::new(service.clone()).max_decoding_message_size(MAX_REQUEST_BYTES));
-    let public = public
-        .into_axum_router()
-        .route_layer(middleware::from_fn_with_state((group.clone(), peers), forward));
+fn routes(public: Router, service: Service, group: &Arc<Group>) -> Result<Routes> {
     let reflection = || {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(DESCRIPTOR)

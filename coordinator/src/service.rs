@@ -3,19 +3,23 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
 use freshet_core::{Error, Result, RunId};
 use freshet_proto::internal::control_server::Control;
 use freshet_proto::internal::{Directive, Report};
 use freshet_proto::status_from;
-use freshet_proto::v1::cluster_server::Cluster;
+use freshet_proto::v1::cluster_server::{Cluster, ClusterServer};
 use freshet_proto::v1::*;
 use futures::stream::{self, BoxStream, StreamExt};
 use tokio::sync::watch;
 use tokio::time::timeout;
+use tonic::service::Routes;
 use tonic::{Code, Request, Response, Status, Streaming};
 
 use crate::leader::Leader;
 
+/// Above the largest script that the planner takes.
+const MAX_REQUEST_BYTES: usize = 32 << 20;
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -24,6 +28,16 @@ type Reply<T> = Result<Response<T>, Status>;
 pub struct Service(pub watch::Receiver<Option<Arc<Leader>>>);
 
 impl Service {
+    pub fn leads(&self) -> bool {
+        self.0.borrow().is_some()
+    }
+
+    /// The public API, as this coordinator alone would answer it.
+    pub fn public(&self) -> Router {
+        Routes::new(ClusterServer::new(self.clone()).max_decoding_message_size(MAX_REQUEST_BYTES))
+            .into_axum_router()
+    }
+
     fn leader(&self) -> Result<Arc<Leader>, Status> {
         self.0.borrow().clone().ok_or_else(|| Status::unavailable("this coordinator does not lead"))
     }
@@ -70,6 +84,11 @@ impl Cluster for Service {
             Ok(Some((job.clone(), (leader, Some(job)))))
         });
         Ok(Response::new(views.boxed()))
+    }
+
+    async fn get_history(&self, request: Request<JobRequest>) -> Reply<History> {
+        let (leader, run) = self.job(&request.get_ref().job)?;
+        reply(leader.history(run))
     }
 
     async fn cancel(&self, request: Request<JobRequest>) -> Reply<Job> {

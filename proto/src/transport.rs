@@ -1,14 +1,20 @@
 //! Connections and servers, closed by default: beyond loopback, every call needs the cluster's token.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{Request, State};
+use axum::http::HeaderMap;
 use axum::middleware::{self, Next};
 use axum::response::Response;
 use freshet_core::{Error, Result, Secret};
+use rustls::ServerConfig;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
+use tokio_rustls::TlsAcceptor;
 use tonic::Status;
 use tonic::metadata::{Ascii, MetadataValue};
 use tonic::service::interceptor::InterceptedService;
@@ -30,7 +36,8 @@ pub type Connection = InterceptedService<Channel, Bearer>;
 #[derive(Clone, Default)]
 pub struct Transport {
     bearer: Bearer,
-    identity: Option<Identity>,
+    /// A certificate chain and its key, as PEM.
+    identity: Option<Arc<[Vec<u8>; 2]>>,
     authority: Option<Certificate>,
 }
 
@@ -51,7 +58,7 @@ impl Transport {
     /// Serves TLS, with a certificate chain and its key as PEM.
     #[must_use]
     pub fn with_identity(self, certificate: &[u8], key: &[u8]) -> Self {
-        Self { identity: Some(Identity::from_pem(certificate, key)), ..self }
+        Self { identity: Some(Arc::new([certificate.to_vec(), key.to_vec()])), ..self }
     }
 
     /// Connects by TLS, trusting the certificates in this PEM.
@@ -91,22 +98,52 @@ impl Transport {
         }
         TcpListener::bind(address).await.map_err(|error| {
             Error::user(format!("cannot listen on {address}: {error}"))
-                .with_hint("choose another with --listen")
+                .with_hint("choose another address or port")
         })
+    }
+
+    /// Where a browser finds what is served on `listener`.
+    pub fn url_of(&self, listener: &TcpListener) -> String {
+        let scheme = if self.identity.is_some() { "https" } else { "http" };
+        listener.local_addr().map(|address| format!("{scheme}://{address}/")).unwrap_or_default()
+    }
+
+    /// The `authorization` header that carries the token, if there is one.
+    pub fn credentials(&self) -> Option<&[u8]> {
+        self.bearer.0.as_ref().map(MetadataValue::as_bytes)
+    }
+
+    /// Whether a request has the token, or needs none.
+    pub fn admits(&self, headers: &HeaderMap) -> bool {
+        let given = headers.get("authorization").map_or(&[][..], |header| header.as_bytes());
+        self.credentials().is_none_or(|expected| expected.ct_eq(given).into())
+    }
+
+    /// This node's TLS, if it has any, for a server that is not gRPC's.
+    pub fn acceptor(&self) -> Result<Option<TlsAcceptor>> {
+        let Some([chain, key]) = self.identity.as_deref() else { return Ok(None) };
+        let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>().map_err(bad_tls)?;
+        let key = PrivateKeyDer::from_pem_slice(key).map_err(bad_tls)?;
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without cmake")]
+        let provider = rustls::crypto::ring::default_provider();
+        let config = ServerConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()
+            .and_then(|config| config.with_no_client_auth().with_single_cert(chain, key));
+        Ok(Some(Arc::new(config.map_err(bad_tls)?).into()))
     }
 
     /// Serves `routes` behind the token, and the standard health check before it.
     pub async fn serve(&self, listener: TcpListener, routes: Routes) -> Result<()> {
-        let guarded =
-            routes.into_axum_router().layer(middleware::from_fn_with_state(self.bearer.clone(), guard));
+        let guarded = routes.into_axum_router().layer(middleware::from_fn_with_state(self.clone(), guard));
         let routes = Routes::from(guarded).add_service(tonic_health::server::health_reporter().1);
         let mut server = Server::builder()
             .initial_stream_window_size(WINDOW_BYTES)
             .initial_connection_window_size(WINDOW_BYTES)
             .max_frame_size(FRAME_BYTES)
             .http2_keepalive_interval(Some(Duration::from_secs(10)));
-        if let Some(identity) = &self.identity {
-            server = server.tls_config(ServerTlsConfig::new().identity(identity.clone())).map_err(bad_tls)?;
+        if let Some([chain, key]) = self.identity.as_deref() {
+            let identity = Identity::from_pem(chain, key);
+            server = server.tls_config(ServerTlsConfig::new().identity(identity)).map_err(bad_tls)?;
         }
         let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
         let served = server.add_routes(routes).serve_with_incoming(incoming).await;
@@ -114,14 +151,13 @@ impl Transport {
     }
 }
 
-fn bad_tls(error: tonic::transport::Error) -> Error {
-    let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
+fn bad_tls(error: impl std::error::Error) -> Error {
+    let cause = error.source().map_or_else(|| error.to_string(), ToString::to_string);
     Error::user(format!("the TLS files cannot be used: {cause}")).with_hint("give them in PEM form")
 }
 
-async fn guard(State(bearer): State<Bearer>, request: Request, next: Next) -> Response {
-    let given = request.headers().get("authorization").map_or(&[][..], |header| header.as_bytes());
-    if bearer.0.is_some_and(|expected| !bool::from(expected.as_bytes().ct_eq(given))) {
+async fn guard(State(transport): State<Transport>, request: Request, next: Next) -> Response {
+    if !transport.admits(request.headers()) {
         let message =
             "the token is missing or wrong\n  hint: give the cluster's by --token-file or FRESHET_TOKEN";
         return Status::unauthenticated(message).into_http();

@@ -9,6 +9,7 @@ mod harness;
 mod kafka;
 mod lifecycle;
 mod memory;
+mod monitoring;
 mod object_stores;
 mod run;
 mod saved_files;

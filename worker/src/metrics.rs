@@ -1,16 +1,21 @@
-//! A node's figures, written by its subtasks and read for heartbeats without disturbing them.
+//! A node's figures, written by its subtasks once a batch, and read for heartbeats without disturbing them.
 
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use freshet_core::Watermark;
 use freshet_operators::OperatorSpec;
 use freshet_proto::internal::NodeMetrics;
+use freshet_proto::v1::Subtask;
 use freshet_sql::{Dataflow, Node, NodeKind};
 use parking_lot::{Mutex, MutexGuard};
 
-/// The span over which the busy share is taken.
-const BUSY_WINDOW: Duration = Duration::from_secs(1);
+/// Rates and shares are taken over this span, and are zero until a task has run for one step of it.
+const WINDOW: Duration = Duration::from_secs(3);
+const WINDOW_STEP: Duration = Duration::from_millis(250);
 
 /// The counts of one subtask of one node.
 #[derive(Clone)]
@@ -22,33 +27,52 @@ pub struct Counts {
     pub late_rows: u64,
     pub state_bytes: u64,
     pub watermark: Watermark,
-    /// For a source, the split that holds its time back.
+    subtask: usize,
+    /// For a source: the split that holds its time back, and how much it has read of how much.
     slowest_split: String,
-    busy: Duration,
-    /// Work under way counts too, or a sink that has stalled would look idle.
-    busy_since: Option<Instant>,
-    window_start: Instant,
-    busy_share: f64,
+    progress: (f64, f64),
+    /// By [`Activity`].
+    spent: [Duration; 3],
+    /// What is under way counts too, or a sink that has stalled would look idle.
+    current: Option<(Activity, Instant)>,
+    /// Oldest first. The first is where the window begins.
+    readings: VecDeque<Reading>,
 }
 
-impl Default for Meter {
-    fn default() -> Self {
+/// A task does one thing at a time, so the shares of all the nodes in its chain add up to no more than 1.
+#[derive(Clone, Copy)]
+enum Activity {
+    Busy,
+    Blocked,
+    Idle,
+}
+
+#[derive(Clone, Copy)]
+struct Reading {
+    at: Instant,
+    rows_in: u64,
+    rows_out: u64,
+    spent: [Duration; 3],
+}
+
+impl Meter {
+    pub fn new(subtask: usize) -> Self {
+        let start = Reading { at: Instant::now(), rows_in: 0, rows_out: 0, spent: Default::default() };
         Self(Arc::new(Mutex::new(Counts {
             rows_in: 0,
             rows_out: 0,
             late_rows: 0,
             state_bytes: 0,
             watermark: Watermark::START,
+            subtask,
             slowest_split: String::new(),
-            busy: Duration::ZERO,
-            busy_since: None,
-            window_start: Instant::now(),
-            busy_share: 0.0,
+            progress: (0.0, 0.0),
+            spent: start.spent,
+            current: None,
+            readings: VecDeque::from([start]),
         })))
     }
-}
 
-impl Meter {
     pub fn counts(&self) -> MutexGuard<'_, Counts> {
         self.0.lock()
     }
@@ -57,43 +81,88 @@ impl Meter {
         split.clone_into(&mut self.counts().slowest_split);
     }
 
-    /// The node is busy until the guard is dropped.
-    pub fn work(&self) -> Working<'_> {
-        self.counts().busy_since = Some(Instant::now());
-        Working(self)
+    pub fn note_progress(&self, progress: (f64, f64)) {
+        self.counts().progress = progress;
     }
 
-    /// Adds this subtask's counts to its node's.
-    fn add_to(&self, total: &mut NodeMetrics) {
-        let mut counts = self.counts();
-        counts.roll_window();
-        total.rows_in += counts.rows_in;
-        total.rows_out += counts.rows_out;
-        total.late_rows += counts.late_rows;
-        total.state_bytes += counts.state_bytes;
-        total.busy += counts.busy_share;
-        // A reader with no split holds nothing back, so it is the slowest only if none has one.
-        let rank = |watermark: i64, split: &str| (split.is_empty(), watermark);
-        if total.watermark.is_none_or(|slowest| {
-            rank(counts.watermark.0, &counts.slowest_split) < rank(slowest, &total.slowest_split)
-        }) {
-            total.watermark = Some(counts.watermark.0);
-            total.slowest_split.clone_from(&counts.slowest_split);
-        }
+    /// The node is busy until the guard is dropped.
+    pub fn work(&self) -> Timing<'_> {
+        self.begin(Activity::Busy)
+    }
+
+    /// The task waits for input until the guard is dropped.
+    pub fn idle(&self) -> Timing<'_> {
+        self.begin(Activity::Idle)
+    }
+
+    /// Sends rows to other tasks. Routing them is the node's work, and any wait is one for room.
+    pub async fn send<T>(&self, sending: impl Future<Output = T>) -> T {
+        let (mut sending, _timing) = (pin!(sending), Timing(self));
+        let poll = poll_fn(|context| {
+            self.counts().turn_to(Some(Activity::Busy), Instant::now());
+            let sent = sending.as_mut().poll(context);
+            if sent.is_pending() {
+                self.counts().turn_to(Some(Activity::Blocked), Instant::now());
+            }
+            sent
+        });
+        poll.await
+    }
+
+    fn begin(&self, activity: Activity) -> Timing<'_> {
+        self.counts().turn_to(Some(activity), Instant::now());
+        Timing(self)
+    }
+}
+
+pub struct Timing<'a>(&'a Meter);
+
+impl Drop for Timing<'_> {
+    fn drop(&mut self) {
+        self.0.counts().turn_to(None, Instant::now());
     }
 }
 
 impl Counts {
-    fn roll_window(&mut self) {
-        let now = Instant::now();
-        if now - self.window_start < BUSY_WINDOW {
-            return;
+    fn turn_to(&mut self, next: Option<Activity>, now: Instant) {
+        if let Some((activity, since)) = self.current {
+            self.spent[activity as usize] += now - since;
         }
-        if let Some(since) = &mut self.busy_since {
-            self.busy += now - std::mem::replace(since, now);
+        self.current = next.map(|next| (next, now));
+    }
+
+    fn report(&mut self, now: Instant) -> Subtask {
+        self.turn_to(self.current.map(|(activity, _)| activity), now);
+        let end = Reading { at: now, rows_in: self.rows_in, rows_out: self.rows_out, spent: self.spent };
+        if self.readings.back().is_some_and(|last| now - last.at >= WINDOW_STEP) {
+            self.readings.push_back(end);
         }
-        self.busy_share = std::mem::take(&mut self.busy).div_duration_f64(now - self.window_start).min(1.0);
-        self.window_start = now;
+        while self.readings.get(1).is_some_and(|second| now - second.at >= WINDOW) {
+            self.readings.pop_front();
+        }
+        let start = self.readings[0];
+        let span = now - start.at;
+        let per_second = |amount: f64| if span < WINDOW_STEP { 0.0 } else { amount / span.as_secs_f64() };
+        let share = |activity: Activity| {
+            per_second((end.spent[activity as usize] - start.spent[activity as usize]).as_secs_f64()).min(1.0)
+        };
+        Subtask {
+            index: self.subtask as u32,
+            worker: String::new(),
+            rows_in: end.rows_in,
+            rows_out: end.rows_out,
+            rows_in_per_second: per_second((end.rows_in - start.rows_in) as f64),
+            rows_out_per_second: per_second((end.rows_out - start.rows_out) as f64),
+            late_rows: self.late_rows,
+            state_bytes: self.state_bytes,
+            watermark: Some(self.watermark.0),
+            slowest_split: self.slowest_split.clone(),
+            busy: share(Activity::Busy),
+            blocked: share(Activity::Blocked),
+            idle: share(Activity::Idle),
+            input_read: self.progress.0,
+            input_size: self.progress.1,
+        }
     }
 }
 
@@ -105,28 +174,39 @@ pub struct Figures {
 
 impl Figures {
     pub fn by_node(&self) -> Vec<NodeMetrics> {
-        let total = |(node, meters): (&Node, &Vec<Meter>)| {
+        let report = |(node, meters): (&Node, &Vec<Meter>)| {
             let gauges = match &node.kind {
                 NodeKind::Source(source) if !meters.is_empty() => source.source.gauges(),
                 NodeKind::Sink(sink) if !meters.is_empty() => sink.gauges(),
                 NodeKind::Operator(OperatorSpec::Lookup(join)) if !meters.is_empty() => join.table.gauges(),
                 _ => Vec::new(),
             };
-            let gauges = gauges.into_iter().map(|(name, gauge)| (name.to_owned(), gauge.into())).collect();
-            let mut total = NodeMetrics { gauges, ..NodeMetrics::default() };
-            meters.iter().for_each(|meter| meter.add_to(&mut total));
-            total
+            NodeMetrics {
+                gauges: gauges.into_iter().map(|(name, gauge)| (name.to_owned(), gauge.into())).collect(),
+                subtasks: meters.iter().map(|meter| meter.counts().report(Instant::now())).collect(),
+            }
         };
-        self.dataflow.nodes.iter().zip(&self.meters).map(total).collect()
+        self.dataflow.nodes.iter().zip(&self.meters).map(report).collect()
     }
 }
 
-pub struct Working<'a>(&'a Meter);
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl Drop for Working<'_> {
-    fn drop(&mut self) {
-        let mut counts = self.0.counts();
-        let worked = counts.busy_since.take().map_or(Duration::ZERO, |since| since.elapsed());
-        counts.busy += worked;
+    #[test]
+    fn rates_and_shares_are_of_the_window_and_count_what_is_under_way() {
+        let meter = Meter::new(0);
+        let mut counts = meter.counts();
+        let start = counts.readings[0].at;
+        let second = |seconds| start + Duration::from_secs(seconds);
+        let shares = |report: Subtask| (report.rows_in_per_second, report.busy, report.blocked);
+
+        counts.rows_in = 600;
+        counts.turn_to(Some(Activity::Busy), start);
+        assert_eq!(shares(counts.report(start)), (0.0, 0.0, 0.0));
+        counts.turn_to(Some(Activity::Blocked), second(1));
+        assert_eq!(shares(counts.report(second(2))), (300.0, 0.5, 0.5));
+        assert_eq!(shares(counts.report(second(5))), (0.0, 0.0, 1.0));
     }
 }

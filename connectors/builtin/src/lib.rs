@@ -9,6 +9,7 @@ mod datagen;
 mod output;
 mod print;
 mod refusals;
+pub mod screen;
 mod terminal;
 #[cfg(test)]
 mod testing;

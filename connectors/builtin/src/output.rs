@@ -9,6 +9,8 @@ use std::thread;
 use freshet_core::{Error, Result};
 use tokio::sync::mpsc;
 
+use crate::screen::AboveProgress;
+
 pub struct Output {
     name: &'static str,
     texts: mpsc::UnboundedSender<String>,
@@ -19,11 +21,11 @@ pub struct Output {
 
 impl Output {
     pub fn stdout() -> Result<Self> {
-        Self::new("standard output", io::stdout())
+        Self::new("standard output", AboveProgress(io::stdout()))
     }
 
     pub fn stderr() -> Result<Self> {
-        Self::new("standard error", io::stderr())
+        Self::new("standard error", AboveProgress(io::stderr()))
     }
 
     pub fn new(name: &'static str, mut stream: impl Write + Send + 'static) -> Result<Self> {

@@ -4,21 +4,30 @@
 mod home;
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
 use freshet_core::connector::Connectors;
 use freshet_core::settings::CHECKPOINT_DIR;
 use freshet_core::{Error, Result, RunId};
 use freshet_proto::internal::{Directive, Progress, Report};
+use freshet_proto::transport::Transport;
 use freshet_proto::v1::{self, JobState};
 use futures::Stream;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::home::Home;
+use crate::dashboard;
 use crate::leader::{self, Leader, Start};
 use crate::scheduler::Version;
+use crate::service::Service;
 
 const DEFAULT_ROOT: &str = ".freshet";
+/// As often as a worker reports.
+const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub struct RunOptions {
@@ -76,6 +85,27 @@ impl Embedded {
         R: Stream<Item = Report> + Send + 'static,
     {
         self.leader.attach(reports)
+    }
+
+    /// The dashboard's server, to be run beside the job.
+    pub fn dashboard(
+        &self,
+        listener: TcpListener,
+        transport: &Transport,
+    ) -> Result<impl Future<Output = ()> + use<>> {
+        let service = Service(watch::channel(Some(self.leader.clone())).1);
+        dashboard::serve(listener, transport, service.clone(), service.public())
+    }
+
+    /// Gives the job as it now is to `show`, twice a second, until the future is dropped.
+    pub fn watch<F: FnMut(&v1::Job)>(&self, mut show: F) -> impl Future<Output = Infallible> + use<F> {
+        let (leader, run) = (self.leader.clone(), self.run);
+        async move {
+            loop {
+                leader.view_when(run, |_| true).await.iter().for_each(&mut show);
+                tokio::time::sleep(WATCH_INTERVAL).await;
+            }
+        }
     }
 
     pub async fn view(&self) -> Result<v1::Job> {

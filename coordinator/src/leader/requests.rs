@@ -38,9 +38,13 @@ impl Leader {
         self.state.lock().scheduler.workers()
     }
 
-    /// The job, as soon as it passes `test`.
+    pub fn history(self: &Arc<Self>, run: RunId) -> Result<v1::History> {
+        self.ask(run, |job, _| Ok(job.history()))
+    }
+
+    /// The job, as soon as its [outline](Job::outline) passes `test`.
     pub async fn view_when(&self, run: RunId, test: impl Fn(&v1::Job) -> bool) -> Result<v1::Job> {
-        self.job_when(run, |job, context| Some(job.view(context)).filter(&test)).await
+        self.job_when(run, |job, context| test(&job.outline(context)).then(|| job.view(context))).await
     }
 
     async fn job_when<T>(&self, run: RunId, test: impl Fn(&Job, &Context) -> Option<T>) -> Result<T> {

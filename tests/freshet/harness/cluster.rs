@@ -73,8 +73,15 @@ impl<'a> Cluster<'a> {
                 "-Dexecution.checkpointing.dir=checkpoints",
                 "-Dexecution.checkpointing.interval=100ms",
             ]);
-            command.args(&self.node_arguments);
+            command
+                .args(["--http", &format!("{}:0", Self::host_of(self.workspace))])
+                .args(&self.node_arguments);
         })
+    }
+
+    /// The URL of a coordinator's dashboard.
+    pub fn dashboard(&mut self, index: usize) -> String {
+        self.coordinators[index].logged_after("the dashboard is at ")
     }
 
     /// Kills a coordinator, if it is alive, and starts it again on its folder.

@@ -21,6 +21,14 @@ pub fn grpcurl() -> Option<PathBuf> {
     find("grpcurl/bin/grpcurl")
 }
 
+pub fn chromium() -> Option<PathBuf> {
+    find("chromium/chromium")
+}
+
+pub fn promtool() -> Option<PathBuf> {
+    find("promtool/promtool")
+}
+
 pub(crate) fn find(part: &str) -> Option<PathBuf> {
     let default = || env::home_dir().unwrap_or_default().join(".cache/freshet/tools");
     let path = env::var_os("FRESHET_TEST_TOOLS").map_or_else(default, PathBuf::from).join(part);

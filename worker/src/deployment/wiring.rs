@@ -163,7 +163,7 @@ impl Wiring<'_> {
                 }
             }
             let uncommitted = Uncommitted::new(self.dataflow.nodes[node].label.clone(), self.context.clone());
-            let meter = Meter::default();
+            let meter = Meter::new(subtask);
             self.wired.uncommitted.push(uncommitted.clone());
             self.wired.figures.meters[node].push(meter.clone());
             stages.push(StageBlueprint { node, targets, meter, uncommitted });

@@ -126,7 +126,7 @@ impl Actor {
         let began = Instant::now();
         self.chain.flush().await?;
         self.speed.note(0, began.elapsed());
-        tokio::time::timeout(IDLE_TICK, next).await.unwrap_or(Ok(Event::Quiet))
+        self.chain.wait(tokio::time::timeout(IDLE_TICK, next)).await.unwrap_or(Ok(Event::Quiet))
     }
 
     async fn handle(&mut self, event: Event) -> Result<()> {

@@ -66,7 +66,9 @@ impl Chain {
         for target in 0..self.stages[index].targets.len() {
             match self.stages[index].targets[target] {
                 Target::Stage(next) => self.push_into(next, 0, batch.clone()).await?,
-                Target::Outbox(outbox) => self.outboxes[outbox].push(batch.clone()).await?,
+                Target::Outbox(outbox) => {
+                    self.stages[index].meter.send(self.outboxes[outbox].push(batch.clone())).await?
+                }
             }
         }
         Ok(())
@@ -82,8 +84,13 @@ impl Chain {
         for index in 0..self.stages.len() {
             self.prompt(index, |operator| operator.flush()).await?;
         }
-        for outbox in &mut self.outboxes {
-            outbox.flush().await?;
+        for index in 0..self.stages.len() {
+            let Stage { targets, meter, .. } = &self.stages[index];
+            for &target in targets {
+                if let Target::Outbox(outbox) = target {
+                    meter.send(self.outboxes[outbox].flush()).await?;
+                }
+            }
         }
         Ok(())
     }
@@ -157,6 +164,21 @@ impl Chain {
     }
 
     pub fn is_saturated(&mut self) -> bool {
-        self.stages.iter_mut().filter_map(Stage::operator).any(|operator| operator.is_saturated())
+        self.saturated_stage().is_some()
+    }
+
+    fn saturated_stage(&mut self) -> Option<usize> {
+        self.stages
+            .iter_mut()
+            .position(|stage| stage.operator().is_some_and(|operator| operator.is_saturated()))
+    }
+
+    /// Waits for the task's next event. That is idleness, unless a lookup's table is what keeps rows out.
+    pub async fn wait<T>(&mut self, event: impl Future<Output = T>) -> T {
+        let _waiting = match self.saturated_stage() {
+            Some(stage) => self.stages[stage].meter.work(),
+            None => self.stages[0].meter.idle(),
+        };
+        event.await
     }
 }

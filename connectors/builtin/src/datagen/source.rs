@@ -84,8 +84,9 @@ impl DatagenSource {
             let rows = pace.admit(rows_left.div_ceil(position.stride).min(source.batch_rows())).await;
             let batch = source.generate(position, rows as usize)?;
             position.next_row = position.next_row.saturating_add(rows * position.stride);
+            let share_read = source.table.rows.map(|all| position.next_row as f64 / all as f64);
             Ok(Some((
-                Chunk { batch, position: stored::encode(VERSION, &position)? },
+                Chunk { batch, position: stored::encode(VERSION, &position)?, share_read },
                 (source, position, pace),
             )))
         };

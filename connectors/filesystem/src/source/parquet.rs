@@ -34,6 +34,8 @@ pub struct RowGroups {
     prefetch: Option<AbortOnDropHandle<Result<Fetched>>>,
     batches: Option<(Batches, OwnedSemaphorePermit)>,
     next_row: u64,
+    /// Those of the groups that were left to read when it was opened.
+    pub rows: Range<u64>,
 }
 
 type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
@@ -58,7 +60,10 @@ impl RowGroups {
         };
         let rows: Vec<_> = footer.row_groups().iter().map(|group| group.rows).collect();
         let pending = owned(&rows, position);
+        let start = pending.front().map_or(0, |&(_, first_row)| first_row);
+        let end = pending.back().map_or(0, |&(group, first_row)| first_row.saturating_add(rows[group]));
         Ok(Self {
+            rows: start..end,
             file,
             footer,
             pending,

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use freshet_core::connector::Chunk;
 use freshet_core::{Batch, Blame, Error, Result};
-use freshet_formats::{Decoded, Doubt, Layout};
+use freshet_formats::{Decoded, Decompressor, Doubt, Layout};
 use freshet_storage::FileInfo;
 use tokio::sync::Semaphore;
 
@@ -126,11 +126,29 @@ impl SplitReader {
         if given != self.position.given {
             // A checkpoint within a chunk holds the position before it, so that one must cover these rows too.
             self.position.given = given;
-            self.ready.push_back(Chunk { batch: batch.slice(0, 0), position: self.position.encode()? });
+            self.ready.push_back(Chunk {
+                batch: batch.slice(0, 0),
+                position: self.position.encode()?,
+                share_read: None,
+            });
         }
         self.position.next = Some(next);
-        self.ready.push_back(Chunk { batch, position: self.position.encode()? });
+        self.ready.push_back(Chunk {
+            batch,
+            position: self.position.encode()?,
+            share_read: self.share_read(next),
+        });
         Ok(())
+    }
+
+    fn share_read(&self, next: u64) -> Option<f64> {
+        let whole = match &self.records {
+            Records::Parquet(groups) => &groups.rows,
+            // Its offsets are those of the text, whose length is not known.
+            Records::Lines(..) if Decompressor::is_compressed(&self.file.url()) => return None,
+            Records::Lines(..) | Records::Avro(_) => &self.position.range,
+        };
+        Some(next.saturating_sub(whole.start) as f64 / (whole.end - whole.start).max(1) as f64)
     }
 
     async fn decode(&mut self) -> Result<Option<(Batch, u64)>> {

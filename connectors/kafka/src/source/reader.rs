@@ -101,6 +101,6 @@ impl Reader {
     }
 
     fn chunk(&self, batch: Batch) -> Result<Chunk> {
-        Ok(Chunk { batch, position: self.position.encode()? })
+        Ok(Chunk { batch, position: self.position.encode()?, share_read: None })
     }
 }

@@ -82,7 +82,11 @@ pub async fn follow(shared: &Shared, feed: Feed<'_>, mut position: Position, chu
         }
         // A chunk of no rows says that the channel has caught up.
         if !batch.is_empty() || !has_more {
-            place.send(Chunk { batch, position: Bookmark::new(tunnel_id, &position).encode()? });
+            place.send(Chunk {
+                batch,
+                position: Bookmark::new(tunnel_id, &position).encode()?,
+                share_read: None,
+            });
         }
         if !has_more && position != Position::Finished {
             pause = if records.is_empty() { (pause * 2).min(PAUSES.1) } else { PAUSES.0 };

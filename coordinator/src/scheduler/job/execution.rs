@@ -168,6 +168,7 @@ impl Job {
 
     fn trigger(&mut self, kind: Kind, context: &mut Context) -> Result<bool> {
         let (now, interval) = (context.now.instant, self.dataflow()?.settings.get(&CHECKPOINT_INTERVAL));
+        self.history.is_checkpointing = true;
         let execution = self.execution()?;
         execution.latest += 1;
         execution.next_at = now + interval;
@@ -223,6 +224,7 @@ impl Job {
 
     /// Records a checkpoint, and gives the URL of the one before.
     fn complete(&mut self, checkpoint: Checkpoint, context: &mut Context) -> Option<String> {
+        self.history.note_checkpoint(&checkpoint);
         let replaced = self.progress.checkpoint.replace(checkpoint);
         if self.versions.len() > 1 && !self.progress.outdated {
             self.versions.drain(..self.versions.len() - 1);

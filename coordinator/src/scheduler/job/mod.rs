@@ -9,7 +9,10 @@
 //! Events only change the job's state. [`Job::advance`] then acts on that state, and only while the job has no step
 //! under way and all that it recorded is durable. So nothing is ever done on the strength of an unrecorded decision.
 
+mod bottleneck;
 mod execution;
+mod history;
+mod nodes;
 mod requests;
 mod restart;
 mod view;
@@ -27,6 +30,7 @@ use freshet_proto::v1::JobState;
 use freshet_sql::Dataflow;
 
 use self::execution::Execution;
+use self::history::History;
 use self::restart::Restarts;
 use super::action::{Actions, Memos};
 use super::workers::SILENCE;
@@ -50,6 +54,7 @@ pub struct Job {
     restarts: Restarts,
     /// What each worker last said of the attempt.
     statuses: BTreeMap<String, AttemptStatus>,
+    history: History,
 }
 
 enum Phase {
@@ -81,6 +86,7 @@ impl Job {
             failure: None,
             restarts,
             statuses,
+            history: History::default(),
         }
     }
 
@@ -197,6 +203,7 @@ impl Job {
         self.progress.placements = placements;
         self.progress.outdated = false;
         self.phase = Phase::Placed;
+        self.history.begin_attempt(context.now);
         self.statuses.clear();
         self.record(context.actions);
         Ok(true)
@@ -245,6 +252,7 @@ impl Job {
         match (&self.phase, status) {
             (Phase::Running(_) | Phase::Adopting { .. }, Some(status)) => {
                 self.statuses.insert(heartbeat.worker.clone(), status.clone());
+                self.take_sample(context.now);
                 status.failure.clone().into_iter().for_each(|failure| self.fail(failure.into(), context));
                 return Some(self.attempt());
             }
@@ -316,6 +324,7 @@ impl Job {
 
     fn stop_tasks(&mut self, context: &mut Context) {
         if !matches!(self.phase, Phase::Stopping { .. }) {
+            self.history.end_attempt(self.reported_nodes());
             self.tell_workers(&Directive::Stop(self.attempt().into()), context);
             let mut workers = workers_of(self.placements());
             workers.retain(|worker| context.workers.is_present(worker));
@@ -335,6 +344,7 @@ impl Job {
     /// Decides what follows a failure: the SQL from before an upgrade, a restart, or the end.
     fn judge(&mut self, error: &Error, context: &mut Context) {
         self.progress.error = error.to_string();
+        self.history.note_error(error, self.progress.attempt, context.now);
         self.refuse_savepoint(error.message());
         if self.may_revert && !self.progress.outdated {
             self.progress.error = format!("the new SQL could not start, so the old goes on: {error}");
@@ -362,6 +372,7 @@ impl Job {
 
     fn end(&mut self, outcome: JobState, context: &mut Context) {
         self.progress.set_outcome(outcome);
+        self.history.ended_at = Some(context.now.millis);
         self.may_revert = false;
         self.refuse_savepoint(&format!("the job is {}", outcome.word()));
         self.stop_tasks(context);

@@ -1,24 +1,43 @@
 //! A job as users see it.
 
-use std::collections::BTreeMap;
-
-use freshet_core::Watermark;
 use freshet_core::connector::bad_record;
 use freshet_proto::internal::gauge::Value;
-use freshet_proto::internal::{NodeMetrics, savepoint_order};
+use freshet_proto::internal::savepoint_order;
 use freshet_proto::v1::{self, JobState};
-use freshet_sql::Node;
+use freshet_sql::Dataflow;
 
-use super::{Job, Phase};
-use crate::scheduler::{Context, Version};
+use super::nodes::{self, Flow};
+use super::{Job, Phase, bottleneck};
+use crate::scheduler::{Context, Now, Version};
 
 impl Job {
     pub fn view(&self, context: &Context) -> v1::Job {
+        let outline = self.outline(context);
+        let earlier = self.history.earlier;
+        if !self.is_running() {
+            let nodes = self.history.last_nodes().unwrap_or_else(|| self.reported_nodes());
+            return v1::Job { nodes, rows_read: earlier.read, rows_written: earlier.written, ..outline };
+        }
+        let nodes = self.reported_nodes();
+        let (rows, rates) = (Flow::rows(&nodes), Flow::rates(&nodes));
+        v1::Job {
+            rows_read: earlier.read + rows.read,
+            rows_written: earlier.written + rows.written,
+            rows_read_per_second: rates.read,
+            rows_written_per_second: rates.written,
+            share_done: self.running_dataflow().and_then(|dataflow| nodes::share_done(dataflow, &nodes)),
+            bottleneck: bottleneck::find(&nodes),
+            running_since: self.history.running_since,
+            nodes,
+            ..outline
+        }
+    }
+
+    /// The view without the nodes and all that is worked out from them. It is cheap enough to make at every event.
+    pub fn outline(&self, context: &Context) -> v1::Job {
         let progress = &self.progress;
-        // Until it has moved, an outdated attempt runs the definition before.
-        let running = self.versions.iter().nth_back(usize::from(progress.outdated));
-        let dataflow = running.and_then(|version| version.dataflow(progress.statement).ok());
-        let plan = running.and_then(|version| Version::plan(version).ok());
+        let dataflow = self.running_dataflow();
+        let plan = self.running_version().and_then(|version| version.plan().ok());
         let slots = dataflow.map_or(progress.parallelism as usize, |dataflow| dataflow.slots());
         let (state, detail) = self.state(slots, context);
         let saved = progress
@@ -29,7 +48,6 @@ impl Job {
             self.placements().iter().map(|placement| placement.address.clone()).collect();
         workers.sort();
         workers.dedup();
-        let nodes = dataflow.iter().flat_map(|dataflow| dataflow.nodes.iter().enumerate());
         v1::Job {
             id: self.run().to_string(),
             name: progress.name.clone(),
@@ -48,16 +66,48 @@ impl Job {
             checkpoint: progress.checkpoint.clone(),
             savepoint: saved.map(|order| order.path.clone()).unwrap_or_default(),
             workers,
-            nodes: nodes.map(|(position, node)| self.node_view(position, node)).collect(),
             late_rows: progress.late_rows + self.late_rows(),
             skipped_records: progress.skipped_records + self.skipped_records(),
             notices: plan.map(|plan| plan.notices.clone()).unwrap_or_default(),
+            checkpoints: self.history.checkpoint_count,
+            failed_checkpoints: self.history.failed_checkpoints,
+            ended_at: self.history.ended_at.filter(|_| self.has_ended()),
+            ..v1::Job::default()
+        }
+    }
+
+    pub fn history(&self) -> v1::History {
+        self.history.view()
+    }
+
+    pub(super) fn take_sample(&mut self, now: Now) {
+        if self.history.wants_sample(now) {
+            self.history.sample(&self.reported_nodes(), self.progress.late_rows + self.late_rows(), now);
         }
     }
 
     /// Of the statement that is running.
     pub(super) fn late_rows(&self) -> u64 {
-        self.statuses.values().flat_map(|status| &status.nodes).map(|node| node.late_rows).sum()
+        let nodes = self.statuses.values().flat_map(|status| &status.nodes);
+        nodes.flat_map(|node| &node.subtasks).map(|subtask| subtask.late_rows).sum()
+    }
+
+    /// As the workers last told of them.
+    pub(super) fn reported_nodes(&self) -> Vec<v1::Node> {
+        self.running_dataflow().map(|dataflow| nodes::view(dataflow, &self.statuses)).unwrap_or_default()
+    }
+
+    /// Until it has moved, an outdated attempt runs the definition before.
+    fn running_version(&self) -> Option<&Version> {
+        self.versions.iter().nth_back(usize::from(self.progress.outdated)).map(AsRef::as_ref)
+    }
+
+    fn running_dataflow(&self) -> Option<&Dataflow> {
+        self.running_version()?.dataflow(self.progress.statement).ok()
+    }
+
+    fn is_running(&self) -> bool {
+        matches!(self.phase, Phase::Running(_) | Phase::Adopting { .. })
     }
 
     /// Of the attempt that is running.
@@ -85,46 +135,4 @@ impl Job {
             },
         }
     }
-
-    fn node_view(&self, position: usize, node: &Node) -> v1::Node {
-        let parts: Vec<_> = self.statuses.values().filter_map(|status| status.nodes.get(position)).collect();
-        let sum = |figure: fn(&NodeMetrics) -> u64| parts.iter().copied().map(figure).sum();
-        let timed = parts.iter().filter(|part| part.watermark.is_some());
-        let slowest = timed.min_by_key(|part| (part.slowest_split.is_empty(), part.watermark));
-        let watermark = slowest.and_then(|part| part.watermark);
-        let mut details = details(&parts);
-        let holder = slowest.map(|part| part.slowest_split.clone()).filter(|split| !split.is_empty());
-        details.extend(holder.map(|split| ("time is held by".to_owned(), split)));
-        v1::Node {
-            label: node.label.clone(),
-            parallelism: node.parallelism as u32,
-            inputs: node.inputs.iter().map(|input| input.from as u32).collect(),
-            rows_in: sum(|part| part.rows_in),
-            rows_out: sum(|part| part.rows_out),
-            late_rows: sum(|part| part.late_rows),
-            state_bytes: sum(|part| part.state_bytes),
-            watermark: watermark.filter(|millis| ![Watermark::START.0, Watermark::END.0].contains(millis)),
-            busy: parts.iter().map(|part| part.busy).sum::<f64>() / node.parallelism as f64,
-            details,
-        }
-    }
-}
-
-/// Combines the connector's gauges over the workers.
-fn details(parts: &[&NodeMetrics]) -> BTreeMap<String, String> {
-    let mut combined = BTreeMap::<String, Value>::new();
-    for (name, gauge) in parts.iter().flat_map(|part| &part.gauges) {
-        let value = match (combined.remove(name), gauge.value.clone()) {
-            (Some(Value::Sum(a)), Some(Value::Sum(b))) => Some(Value::Sum(a + b)),
-            (Some(Value::Max(a)), Some(Value::Max(b))) => Some(Value::Max(a.max(b))),
-            (Some(Value::Text(a)), Some(Value::Text(b))) if a != b => Some(Value::Text(format!("{a}; {b}"))),
-            (earlier, later) => earlier.or(later),
-        };
-        combined.extend(value.map(|value| (name.clone(), value)));
-    }
-    let show = |value| match value {
-        Value::Sum(number) | Value::Max(number) => ((number * 100.0).round() / 100.0).to_string(),
-        Value::Text(text) => text,
-    };
-    combined.into_iter().map(|(name, value)| (name, show(value))).collect()
 }

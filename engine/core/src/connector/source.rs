@@ -31,6 +31,8 @@ pub struct Split {
 pub struct Chunk {
     pub batch: Batch,
     pub position: Bytes,
+    /// Roughly how much of the split lies before the position, from 0 to 1, if that is known. It is only shown.
+    pub share_read: Option<f64>,
 }
 
 /// Polled by the task that runs the source's chain, so decoding in it needs no other thread. It may go

@@ -110,7 +110,7 @@ impl Source for Values {
         };
         let chunks = (first..rows.len()).step_by(BATCH_ROWS).map(move |start| {
             let end = rows.len().min(start + BATCH_ROWS);
-            Ok(Chunk { batch: evaluate(&rows[start..end])?, position: position(end) })
+            Ok(Chunk { batch: evaluate(&rows[start..end])?, position: position(end), share_read: None })
         });
         stream::iter(chunks).boxed()
     }

@@ -135,6 +135,7 @@ impl SourceReader {
         }
         let batch =
             (self.ties.meter.work(), self.splits.poll_rows(allowance.min(self.intake_rows), context)).1?;
+        self.ties.meter.note_progress(self.splits.progress());
         if let Some(pace) = &mut self.ties.pace {
             match &batch {
                 Some(batch) => pace.moved(self.splits.watermark(), batch.rows()),

@@ -151,7 +151,7 @@ mod tests {
 
     #[test]
     fn a_reader_far_ahead_waits_only_while_state_is_large() {
-        let meter = Meter::default();
+        let meter = Meter::new(0);
         let group = PaceGroup::new(vec![meter.clone()], 0, Arc::default());
         let (mut fast, mut slow) = (group.add_reader(), group.add_reader());
         fast.moved(Watermark(100), 2 * LEAD_ROWS as usize);
@@ -169,7 +169,7 @@ mod tests {
 
     #[test]
     fn a_reader_waits_for_another_worker_whose_state_is_large() {
-        let meter = Meter::default();
+        let meter = Meter::new(0);
         let here = PaceGroup::new(Vec::new(), 1, Arc::default());
         let there = PaceGroup::new(vec![meter.clone()], 1, Arc::default());
         let (mut fast, mut slow) = (here.add_reader(), there.add_reader());

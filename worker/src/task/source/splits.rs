@@ -36,6 +36,9 @@ pub struct Splits {
     /// Time moves within a chunk only at a set rate. Other cuts depend on the machine's load, which must not decide
     /// what is late.
     is_throttled: bool,
+    /// Of all splits that it has been given, and of those that it has finished.
+    added_weight: f64,
+    finished_weight: f64,
 }
 
 struct Open {
@@ -49,6 +52,7 @@ struct Open {
     caught_up: Option<Instant>,
     /// Judged only just after it was asked for rows and had none, so backpressure is never taken for it.
     is_idle: bool,
+    share_read: f64,
 }
 
 impl Open {
@@ -72,6 +76,7 @@ impl Open {
             if end < chunk.batch.rows() {
                 self.begun = Some(chunk);
             } else {
+                self.share_read = chunk.share_read.map_or(self.share_read, |share| share.min(1.0));
                 (self.state.position, self.state.skip) =
                     (chunk.position, self.state.skip - chunk.batch.rows() as u64);
             }
@@ -84,6 +89,11 @@ impl Open {
 
 fn watermark_of(split: &SplitState) -> Watermark {
     split.watermark.map_or(Watermark::START, Watermark)
+}
+
+/// What a split counts for in the share done.
+fn weight_of(split: &SplitState) -> f64 {
+    split.size.unwrap_or(1) as f64
 }
 
 /// Each row's watermark, in milliseconds.
@@ -114,6 +124,8 @@ impl Splits {
             finished,
             furthest: Watermark::START,
             is_throttled,
+            added_weight: 0.0,
+            finished_weight: 0.0,
         }
     }
 
@@ -128,6 +140,7 @@ impl Splits {
 
     pub fn add(&mut self, splits: Vec<SplitState>) {
         for split in splits {
+            self.added_weight += weight_of(&split);
             if split.size.is_none() { self.start(split) } else { self.waiting.push_back(split) }
         }
         let waiting = self.waiting.make_contiguous();
@@ -148,6 +161,7 @@ impl Splits {
             reached: None,
             caught_up: None,
             is_idle: false,
+            share_read: 0.0,
         });
     }
 
@@ -177,6 +191,7 @@ impl Splits {
                     next += 1;
                 }
                 Poll::Ready(None) => {
+                    self.finished_weight += weight_of(&open.state);
                     self.finished.push(self.open.remove(next).state);
                     self.line_up();
                     next = 0;
@@ -223,6 +238,12 @@ impl Splits {
 
     pub fn slowest_id(&self) -> &str {
         self.slowest().map_or("", |split| &split.id)
+    }
+
+    /// How much has been read, and of how much.
+    pub fn progress(&self) -> (f64, f64) {
+        let begun: f64 = self.open.iter().map(|open| open.share_read * weight_of(&open.state)).sum();
+        (self.finished_weight + begun, self.added_weight)
     }
 
     pub fn is_idle(&self) -> bool {
