@@ -7,7 +7,7 @@ use freshet_proto::v1::{Job, JobState};
 use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use jiff::Timestamp;
 
-use crate::show::plain;
+use crate::show::{plain, state};
 
 /// A job that ends sooner shows only its summary.
 const QUIET_START: Duration = Duration::from_millis(200);
@@ -70,7 +70,7 @@ fn style(template: &str) -> ProgressStyle {
 
 fn line(job: &Job, now_millis: i64) -> String {
     if job.state() != JobState::Running {
-        return format!("{} {}", job.state().word(), job.detail);
+        return state(job);
     }
     let mut parts = Vec::from_iter(
         (job.statements > 1).then(|| format!("statement {}/{}", job.statement, job.statements)),

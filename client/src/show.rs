@@ -119,7 +119,7 @@ fn node(node: &Node) -> [String; 10] {
     ]
 }
 
-fn state(job: &Job) -> String {
+pub fn state(job: &Job) -> String {
     if job.detail.is_empty() { job.state().word() } else { format!("{}: {}", job.state().word(), job.detail) }
 }
 

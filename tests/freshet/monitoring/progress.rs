@@ -76,7 +76,7 @@ fn submit_waits_with_progress_on_a_terminal_and_quietly_in_a_pipe() {
     let mut submit = on_terminal(&workspace, |command| {
         command.args(["submit", "job.sql", "--wait", "--coordinator", &cluster.addresses[0]])
     });
-    submit.exp_string("waiting needs 1 slots").unwrap();
+    submit.exp_string("waiting: needs 1 slots").unwrap();
     cluster.add_worker();
     submit.exp_regex(r"finished after [^\r]*: 3,000 rows read[^\r]*, 2,000 written, \d+ checkpoint").unwrap();
     submit.exp_eof().unwrap();
