@@ -23,9 +23,10 @@ fn main() -> Result<(), Box<dyn Error>> {
             ".freshet.v1.Job.state",
             r#"#[serde(serialize_with = "crate::convert::state_as_word")]"#,
         )
+        .boxed(".freshet.v1.QueryResponse.part.job")
         .bytes(".")
         .btree_map(".")
-        .skip_debug([".freshet.v1.Script"])
+        .skip_debug([".freshet.v1.Script", ".freshet.v1.Prelude"])
         .compile_fds(protox::compile(["freshet/internal/nodes.proto"], ["."])?)?;
     Ok(())
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, value_parser};
 
 use crate::memory::MemoryArgs;
+use crate::sql::SqlArgs;
 
 /// Runs Flink SQL jobs, exactly once, from one small binary.
 #[derive(Parser)]
@@ -27,6 +28,8 @@ pub enum Command {
         #[command(flatten)]
         job: JobArgs,
     },
+    /// Open a SQL shell, in this process or on a cluster. Piped, it prints CSV
+    Sql(SqlArgs),
     /// Start a coordinator
     Coordinator(CoordinatorArgs),
     /// Start a worker
@@ -133,6 +136,9 @@ pub struct JobArgs {
 
 #[derive(Args)]
 pub struct ValueArgs {
+    /// A script of definitions and settings to take first
+    #[arg(short, long, value_name = "FILE")]
+    pub init: Vec<PathBuf>,
     /// The value of ${NAME} in the SQL. FRESHET_VAR_NAME gives it too
     #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
     pub var: Vec<(String, String)>,

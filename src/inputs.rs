@@ -32,28 +32,28 @@ impl ChangeArgs {
 }
 
 impl ValueArgs {
-    fn script(&self, file: Option<&Path>) -> Result<v1::Script> {
+    pub fn script(&self, file: Option<&Path>) -> Result<v1::Script> {
         let sql = file.map(read_text).transpose()?.unwrap_or_default();
         let file_name = file.map(|file| file.display().to_string()).unwrap_or_default();
-        let named = freshet_sql::Script {
-            name: String::new(),
-            sql,
-            variables: BTreeMap::new(),
-            settings: Settings::default(),
+        let prelude = |file: &PathBuf| {
+            Ok(v1::Prelude {
+                sql: read_text(file)?,
+                file_name: file.display().to_string(),
+                ..Default::default()
+            })
         };
-        let from_environment =
-            |name: String| env::var(format!("FRESHET_VAR_{name}")).ok().map(|value| (name, value));
-        let mut variables: BTreeMap<_, _> =
-            named.variable_names().into_iter().filter_map(from_environment).collect();
+        let preludes = self.init.iter().map(prelude).collect::<Result<_>>()?;
+        let script = v1::Script { sql, file_name, preludes, ..v1::Script::default() };
+        let from_environment = |name: String| variable_in_environment(&name).map(|value| (name, value));
+        let names = freshet_job::script_of(&script)?.0.variable_names();
+        let mut variables: BTreeMap<_, _> = names.into_iter().filter_map(from_environment).collect();
         variables.extend(pairs(&self.var_file, &self.var)?);
-        Ok(v1::Script {
-            sql: named.sql,
-            file_name,
-            variables,
-            settings: self.settings.read()?,
-            time_zone: own_time_zone(),
-        })
+        Ok(v1::Script { variables, settings: self.settings.read()?, time_zone: own_time_zone(), ..script })
     }
+}
+
+pub fn variable_in_environment(name: &str) -> Option<String> {
+    env::var(format!("FRESHET_VAR_{name}")).ok()
 }
 
 impl SettingArgs {
@@ -118,7 +118,7 @@ pub fn absolute(path: String) -> String {
     }
 }
 
-fn read_text(path: &Path) -> Result<String> {
+pub fn read_text(path: &Path) -> Result<String> {
     let text = fs::read_to_string(path).map_err(|error| {
         let hint = (error.kind() == std::io::ErrorKind::InvalidData).then(|| "save it as UTF-8".to_owned());
         Error::user(format!("cannot read {}: {error}", path.display())).with_hint(hint)

@@ -6,6 +6,7 @@ mod inputs;
 mod memory;
 mod nodes;
 mod run;
+mod sql;
 
 use std::io::IsTerminal;
 
@@ -87,7 +88,8 @@ async fn dispatch(command: Command) -> Result<()> {
         Command::Run { job, start, memory, dashboard } => {
             run::run(job.read()?, start, memory, dashboard).await
         }
-        Command::Explain { job } => run::explain(job.read()?),
+        Command::Explain { job } => run::explain(job.read()?).await,
+        Command::Sql(args) => sql::shell(args).await,
         Command::Coordinator(args) => nodes::coordinator(args).await,
         Command::Worker(args) => nodes::worker(args).await,
         Command::Health { address, security } => health::check(&address, &security.transport()?).await,

@@ -1,9 +1,12 @@
 //! `run` and `explain`, which need no cluster.
 
+use std::sync::Arc;
+
 use freshet_client::{Transport, commands, v1};
 use freshet_coordinator::{Embedded, RunOptions};
-use freshet_core::Result;
+use freshet_core::{ByteSize, Result};
 use freshet_worker::{Worker, WorkerConfig};
+use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -14,7 +17,7 @@ use crate::nodes::stop_signal;
 use crate::{connectors, runtime};
 
 /// What a shell reports of a program that Ctrl-C has ended.
-const INTERRUPTED: i32 = 130;
+pub const INTERRUPTED: i32 = 130;
 
 /// A coordinator and a worker as on a cluster, joined by channels in place of gRPC.
 pub async fn run(
@@ -45,17 +48,7 @@ pub async fn run(
         eprintln!("the dashboard is at {url}");
     }
 
-    let worker = Worker::new(WorkerConfig {
-        address: String::new(),
-        slots: u32::MAX,
-        state_memory: memory.budget(),
-        connectors: connectors(),
-        transport: Transport::default(),
-        compute: runtime("compute")?.handle().clone(),
-    });
-    let (reports, reported) = mpsc::unbounded_channel();
-    let directives = job.attach(UnboundedReceiverStream::new(reported)).map(Ok);
-    tokio::spawn(async move { worker.attend(reports, directives).await });
+    attend(&job, own_worker(memory.budget(), runtime("compute")?.handle()));
 
     let interrupted = async {
         stop_signal().await;
@@ -81,7 +74,26 @@ pub async fn run(
     commands::conclude(&ended)
 }
 
-pub fn explain(script: v1::Script) -> Result<()> {
+pub fn own_worker(state_memory: ByteSize, compute: &Handle) -> Arc<Worker> {
+    Worker::new(WorkerConfig {
+        address: String::new(),
+        slots: u32::MAX,
+        state_memory,
+        connectors: connectors(),
+        transport: Transport::default(),
+        compute: compute.clone(),
+    })
+}
+
+/// Has the worker work for the job until that ends.
+pub fn attend(job: &Embedded, worker: Arc<Worker>) {
+    let (reports, reported) = mpsc::unbounded_channel();
+    let directives = job.attach(UnboundedReceiverStream::new(reported)).map(Ok);
+    tokio::spawn(async move { worker.attend(reports, directives).await });
+}
+
+pub async fn explain(mut script: v1::Script) -> Result<()> {
+    freshet_job::infer(&mut script, &connectors()).await?;
     let plan = freshet_job::plan(&script.into(), &connectors())?;
     plan.notices.iter().for_each(|notice| eprintln!("notice: {notice}"));
     commands::print(&plan.explain())

@@ -48,6 +48,12 @@ impl Client {
         self.call(request, |mut to, request| async move { to.submit(request).await }).await
     }
 
+    /// Starts a bare query, which lasts until the stream ends or is dropped.
+    pub async fn query(&self, script: Script) -> Result<tonic::Streaming<QueryResponse>> {
+        let request = QueryRequest { script: Some(script) };
+        self.call(request, |mut to, request| async move { to.query(request).await }).await
+    }
+
     /// Every job, oldest first.
     pub async fn jobs(&self) -> Result<Vec<Job>> {
         Ok(self

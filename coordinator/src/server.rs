@@ -50,7 +50,7 @@ pub async fn serve(
     let peers = Peers::connect(&config.peers, &config.transport)?;
     let (group, raft) = Group::open(&config.data_dir, config.id, peers.clone())?;
     let (leaders, leader) = watch::channel(None);
-    let service = Service(leader);
+    let service = Service(leader, config.transport.clone());
     let public =
         service.public().route_layer(middleware::from_fn_with_state((group.clone(), peers), forward));
     let dashboard =
@@ -115,7 +115,12 @@ async fn forward(
     let mut roles = group.role.clone();
     let leader = match *roles.borrow_and_update() {
         Role::Following(Some(leader)) if !request.headers().contains_key(FORWARDED) => {
-            peers.connection(leader)
+            // A caller that is slow to take its rows must not hold up Raft's messages.
+            if request.uri().path().ends_with("/Query") {
+                peers.new_connection(leader)
+            } else {
+                peers.connection(leader)
+            }
         }
         _ => None,
     };

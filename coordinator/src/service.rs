@@ -8,6 +8,7 @@ use freshet_core::{Error, Result, RunId};
 use freshet_proto::internal::control_server::Control;
 use freshet_proto::internal::{Directive, Report};
 use freshet_proto::status_from;
+use freshet_proto::transport::Transport;
 use freshet_proto::v1::cluster_server::{Cluster, ClusterServer};
 use freshet_proto::v1::*;
 use futures::stream::{self, BoxStream, StreamExt};
@@ -25,7 +26,7 @@ const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 type Reply<T> = Result<Response<T>, Status>;
 
 #[derive(Clone)]
-pub struct Service(pub watch::Receiver<Option<Arc<Leader>>>);
+pub struct Service(pub watch::Receiver<Option<Arc<Leader>>>, pub Transport);
 
 impl Service {
     pub fn leads(&self) -> bool {
@@ -61,9 +62,18 @@ fn reply<T>(result: Result<T>) -> Reply<T> {
 #[tonic::async_trait]
 impl Cluster for Service {
     type WatchJobStream = BoxStream<'static, Result<Job, Status>>;
+    type QueryStream = BoxStream<'static, Result<QueryResponse, Status>>;
 
     async fn submit(&self, request: Request<SubmitRequest>) -> Reply<Job> {
         reply(self.leader()?.submit(request.into_inner()).await)
+    }
+
+    async fn query(&self, request: Request<QueryRequest>) -> Reply<Self::QueryStream> {
+        let parts =
+            self.leader()?.query(request.into_inner().script.unwrap_or_default(), self.1.clone()).await;
+        let response =
+            |part: Result<_>| Ok(QueryResponse { part: Some(part.map_err(|error| status(&error))?) });
+        reply(parts.map(|parts| parts.map(response).boxed()))
     }
 
     async fn list_jobs(&self, _: Request<ListJobsRequest>) -> Reply<ListJobsResponse> {

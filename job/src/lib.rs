@@ -7,5 +7,5 @@ mod state_change;
 
 pub use folder::Folder;
 pub use manifest::{files_of, states_of, uncommitted_sinks};
-pub use planning::{exclusive_claims, overlay, plan};
+pub use planning::{exclusive_claims, infer, overlay, plan, script_of};
 pub use state_change::{StateChange, restorable};

@@ -13,11 +13,7 @@ pub fn plan(definition: &Definition, connectors: &Connectors) -> Result<Plan> {
     if let Some(parallelism) = definition.parallelism {
         script.settings.pin(&PARALLELISM, &parallelism.to_string())?;
     }
-    let mut plan = freshet_sql::plan(&script, connectors).map_err(|error| {
-        let shown = script.render(&error);
-        Error::new(error.blame(), shown.trim_start_matches("error: ").trim_end())
-            .at(error.span().unwrap_or_default())
-    })?;
+    let mut plan = freshet_sql::plan(&script, connectors).map_err(|error| rendered(&script, &error))?;
     for claims in plan.statements.iter().map(exclusive_claims) {
         if let Some((_, twice)) = claims.iter().enumerate().find(|(at, claim)| claims[..*at].contains(claim))
         {
@@ -29,6 +25,20 @@ pub fn plan(definition: &Definition, connectors: &Connectors) -> Result<Plan> {
     Ok(plan)
 }
 
+/// Adds to a script the columns of the tables that leave them out, unless it has them. It is then ready to [`plan`].
+pub async fn infer(message: &mut v1::Script, connectors: &Connectors) -> Result<()> {
+    let (mut script, _) = script_of(message)?;
+    let outcome = freshet_sql::infer(&mut script, connectors).await;
+    outcome.map_err(|error| rendered(&script, &error))?;
+    message.inferred = script.inferred;
+    Ok(())
+}
+
+fn rendered(script: &Script, error: &Error) -> Error {
+    Error::new(error.blame(), script.render(error).trim_start_matches("error: ").trim_end())
+        .at(error.span().unwrap_or_default())
+}
+
 /// What a statement reads that no other reader may.
 pub fn exclusive_claims(dataflow: &Dataflow) -> Vec<String> {
     let claim = |node: &Node| {
@@ -38,7 +48,7 @@ pub fn exclusive_claims(dataflow: &Dataflow) -> Vec<String> {
 }
 
 /// The script that a message holds, and the notices that its settings give.
-fn script_of(message: &v1::Script) -> Result<(Script, Vec<String>)> {
+pub fn script_of(message: &v1::Script) -> Result<(Script, Vec<String>)> {
     let (mut settings, mut notices) = (Settings::default(), Vec::new());
     if !message.time_zone.is_empty() {
         settings.set(TIME_ZONE.declaration.key, &message.time_zone)?;
@@ -47,10 +57,19 @@ fn script_of(message: &v1::Script) -> Result<(Script, Vec<String>)> {
         notices.extend(settings.set(key, value)?);
     }
     let name = if message.file_name.is_empty() { "job.sql".to_owned() } else { message.file_name.clone() };
-    Ok((Script { name, sql: message.sql.clone(), variables: message.variables.clone(), settings }, notices))
+    let (variables, inferred) = (message.variables.clone(), message.inferred.clone());
+    let lines_above = message.lines_above as usize;
+    let mut script = Script { name, lines_above, variables, settings, inferred, ..Script::default() };
+    for prelude in &message.preludes {
+        script.sql += &prelude.sql;
+        script.end_prelude(prelude.file_name.clone(), prelude.lines_above as usize, prelude.has_run);
+    }
+    script.sql += &message.sql;
+    Ok((script, notices))
 }
 
-/// `base` with the variables and settings of `top`, and its SQL if it has any. A job keeps its first time zone.
+/// `base` with the variables and settings of `top`, and its SQL and preludes if it has any. A job keeps its first time
+/// zone, and the columns first inferred.
 pub fn overlay(mut base: v1::Script, top: v1::Script) -> Result<v1::Script> {
     // Two spellings of a setting must meet, so that the top one wins.
     let mut given = Settings::default();
@@ -63,7 +82,11 @@ pub fn overlay(mut base: v1::Script, top: v1::Script) -> Result<v1::Script> {
         base.time_zone = top.time_zone;
     }
     if !top.sql.is_empty() {
-        (base.sql, base.file_name) = (top.sql, top.file_name);
+        (base.sql, base.file_name, base.lines_above) = (top.sql, top.file_name, top.lines_above);
     }
+    if !top.preludes.is_empty() {
+        base.preludes = top.preludes;
+    }
+    base.inferred = top.inferred.into_iter().chain(base.inferred).collect();
     Ok(base)
 }

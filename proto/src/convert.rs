@@ -16,6 +16,12 @@ impl fmt::Debug for v1::Script {
     }
 }
 
+impl fmt::Debug for v1::Prelude {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Prelude").field("file_name", &self.file_name).finish_non_exhaustive()
+    }
+}
+
 impl v1::JobState {
     pub fn has_ended(self) -> bool {
         !matches!(self, Self::Unspecified | Self::Waiting | Self::Running)

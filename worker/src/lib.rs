@@ -12,8 +12,11 @@ mod budget;
 mod deployment;
 mod exchange;
 mod metrics;
+mod results;
 mod session;
 mod task;
 mod worker;
 
+pub use exchange::standalone::decode as decode_rows;
+pub use results::Results;
 pub use worker::{Worker, WorkerConfig};

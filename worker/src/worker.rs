@@ -10,6 +10,7 @@ use freshet_core::{Attempt, ByteSize, Error, Lease, Result};
 use freshet_job::Folder;
 use freshet_proto::internal::directive::Directive;
 use freshet_proto::internal::report::Report;
+use freshet_proto::internal::results_server::ResultsServer;
 use freshet_proto::internal::{self, Assignment, Checked, Heartbeat};
 use freshet_proto::transport::Transport;
 use freshet_sql::{NodeKind, Plan};
@@ -21,6 +22,7 @@ use tonic::service::Routes;
 use crate::budget::Budget;
 use crate::deployment::Deployment;
 use crate::exchange::Exchange;
+use crate::results::Results;
 
 /// Shorter than the silence after which a coordinator gives a worker's tasks to others.
 const LEASE: Duration = Duration::from_secs(6);
@@ -43,6 +45,7 @@ pub struct Worker {
     pub(crate) config: WorkerConfig,
     pub(crate) exchange: Arc<Exchange>,
     pub(crate) budget: Arc<Budget>,
+    pub results: Results,
     deployments: DashMap<Attempt, Deployment>,
     is_leaving: AtomicBool,
     born: Instant,
@@ -63,6 +66,7 @@ impl Worker {
             born: Instant::now(),
             lease: if config.address.is_empty() { Lease::default() } else { Lease::expired() },
             config,
+            results: Results::default(),
             deployments: DashMap::new(),
             is_leaving: AtomicBool::new(false),
             changed: Notify::new(),
@@ -71,9 +75,9 @@ impl Worker {
         })
     }
 
-    /// The gRPC service by which other workers send rows here.
+    /// The gRPC services by which other workers send rows here, and the coordinator fetches a query's.
     pub fn routes(&self) -> Routes {
-        self.exchange.clone().routes()
+        self.exchange.clone().routes().add_service(ResultsServer::new(self.results.clone()))
     }
 
     /// Asks the coordinator to move this worker's tasks at a checkpoint, and waits until it has.
@@ -156,7 +160,9 @@ impl Worker {
             if self.config.address.is_empty() {
                 return Ok((plan, folder));
             }
-            folder.check_marked().await?;
+            if !plan.statements.iter().all(|statement| statement.is_query) {
+                folder.check_marked().await?;
+            }
             for node in plan.statements.iter().flat_map(|dataflow| &dataflow.nodes) {
                 let checked = match &node.kind {
                     NodeKind::Source(read) => read.source.check_node().await,

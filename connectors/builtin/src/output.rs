@@ -17,6 +17,7 @@ pub struct Output {
     outcomes: mpsc::UnboundedReceiver<io::Result<()>>,
     /// At most one text is with the thread, which bounds both channels.
     is_writing: bool,
+    is_closed: bool,
 }
 
 impl Output {
@@ -41,7 +42,12 @@ impl Output {
         };
         let spawned = thread::Builder::new().name("output".to_owned()).spawn(serve);
         spawned.map_err(|error| Error::transient(format!("cannot start a thread for {name}: {error}")))?;
-        Ok(Self { name, texts, outcomes, is_writing: false })
+        Ok(Self { name, texts, outcomes, is_writing: false, is_closed: false })
+    }
+
+    /// Whether a write has failed because nobody reads any more.
+    pub fn is_closed(&self) -> bool {
+        self.is_closed
     }
 
     /// Starts to write `text`, once the text before it is written.
@@ -60,6 +66,7 @@ impl Output {
         }
         let outcome = self.outcomes.recv().await.ok_or_else(|| self.thread_is_gone())?;
         self.is_writing = false;
+        self.is_closed |= outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
         outcome.map_err(|error| match error.kind() {
             io::ErrorKind::BrokenPipe => Error::user(format!("{} was closed by its reader", self.name)),
             _ => Error::user(format!("cannot write to {}: {error}", self.name)),

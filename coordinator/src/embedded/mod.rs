@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use freshet_core::connector::Connectors;
 use freshet_core::settings::CHECKPOINT_DIR;
-use freshet_core::{Error, Result, RunId};
+use freshet_core::{Error, Result, RunId, Settings};
 use freshet_proto::internal::{Directive, Progress, Report};
 use freshet_proto::transport::Transport;
 use freshet_proto::v1::{self, JobState};
@@ -25,7 +25,7 @@ use crate::leader::{self, Leader, Start};
 use crate::scheduler::Version;
 use crate::service::Service;
 
-const DEFAULT_ROOT: &str = ".freshet";
+pub const DEFAULT_ROOT: &str = ".freshet";
 /// As often as a worker reports.
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -50,10 +50,13 @@ pub struct Embedded {
 impl Embedded {
     /// Starts the job, or goes on with its unfinished run. Gives `None` if the script has nothing to run.
     pub async fn start(
-        script: v1::Script,
+        mut script: v1::Script,
         options: RunOptions,
         connectors: Connectors,
     ) -> Result<Option<Self>> {
+        let (from, file_name) = (options.from.as_deref().unwrap_or_default(), script.file_name.clone());
+        let recall = |settings| unfinished_columns(&file_name, settings, options.fresh);
+        leader::infer_columns(&mut script, from, &connectors, recall).await?;
         let version = Version::new(script.into(), &connectors);
         let plan = version.plan()?;
         if plan.statements.is_empty() {
@@ -75,7 +78,7 @@ impl Embedded {
         };
         let resumed = progress.checkpoint.clone().filter(|_| progress.attempt > 0);
         let (leader, leading) = Leader::start(connectors, BTreeMap::new(), home.clone(), &BTreeMap::new())?;
-        let run = leader.add(progress, version);
+        let run = leader.add(Progress { inferred: version.inferred(), ..progress }, version);
         Ok(Some(Self { leader, leading: AbortOnDropHandle::new(tokio::spawn(leading)), run, home, resumed }))
     }
 
@@ -93,7 +96,7 @@ impl Embedded {
         listener: TcpListener,
         transport: &Transport,
     ) -> Result<impl Future<Output = ()> + use<>> {
-        let service = Service(watch::channel(Some(self.leader.clone())).1);
+        let service = Service(watch::channel(Some(self.leader.clone())).1, transport.clone());
         dashboard::serve(listener, transport, service.clone(), service.public())
     }
 
@@ -106,6 +109,10 @@ impl Embedded {
                 tokio::time::sleep(WATCH_INTERVAL).await;
             }
         }
+    }
+
+    pub fn run(&self) -> RunId {
+        self.run
     }
 
     pub async fn view(&self) -> Result<v1::Job> {
@@ -134,6 +141,20 @@ impl Embedded {
         }
         Ok(settled)
     }
+}
+
+/// What was inferred for the run that the last process left.
+async fn unfinished_columns(
+    file_name: &str,
+    settings: Settings,
+    fresh: bool,
+) -> Result<BTreeMap<String, String>> {
+    if fresh {
+        return Ok(BTreeMap::new());
+    }
+    let root = settings.get(&CHECKPOINT_DIR).unwrap_or_else(|| DEFAULT_ROOT.to_owned());
+    let home = Home::open(&root, &leader::name_for(file_name, &settings), &settings).await?;
+    Ok(home.progress().await?.map(|progress| progress.inferred).unwrap_or_default())
 }
 
 /// The run that the last process left, ready to go on, unless it is to be left behind.

@@ -4,14 +4,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use freshet_core::settings::{CHECKPOINT_DIR, NAME};
-use freshet_core::{Error, Result, RunId};
+use freshet_core::{Error, Result, RunId, Settings};
 use freshet_job::{Folder, StateChange, uncommitted_sinks};
 use freshet_proto::internal::{Assignment, Definition, Progress};
 use freshet_proto::v1::{self, Checkpoint, SubmitRequest};
 
 use futures::FutureExt;
 
-use super::{Leader, now, steps};
+use super::{Leader, infer_columns, now, steps};
 use crate::scheduler::{Job, Scheduler, Version};
 
 /// Where a new run begins.
@@ -27,7 +27,9 @@ impl Leader {
         if request.fresh && !request.from.is_empty() {
             return Err(Error::user("`fresh` could discard what `from` needs").with_hint("give one of them"));
         }
-        let script = self.lay_over_defaults(request.script.clone().unwrap_or_default())?;
+        let mut script = self.lay_over_defaults(request.script.clone().unwrap_or_default())?;
+        infer_columns(&mut script, &request.from, &self.connectors, |_| async { Ok(Default::default()) })
+            .await?;
         let version = self.plan_for_cluster(script.into())?;
         let name = name_of(&version)?;
         if let Some(run) = self.handle(|state, _| admit(&state.scheduler, &name, &version, &request))? {
@@ -83,7 +85,7 @@ impl Leader {
         run
     }
 
-    fn lay_over_defaults(&self, script: v1::Script) -> Result<v1::Script> {
+    pub(super) fn lay_over_defaults(&self, script: v1::Script) -> Result<v1::Script> {
         freshet_job::overlay(v1::Script { settings: self.defaults.clone(), ..v1::Script::default() }, script)
     }
 
@@ -92,7 +94,7 @@ impl Leader {
         let statements = &version.plan()?.statements;
         if statements.is_empty() || statements.iter().any(|statement| statement.is_query) {
             return Err(Error::user("a job on a cluster must INSERT its results somewhere")
-                .with_hint("`freshet run` shows the rows of a bare query"));
+                .with_hint("`freshet sql --coordinator ADDRS` shows the rows of a bare query"));
         }
         Ok(version)
     }
@@ -183,8 +185,12 @@ pub(super) fn check_rivals(
 
 pub fn name_of(version: &Version) -> Result<String> {
     let file_name = version.definition.script.as_ref().map_or("", |script| &script.file_name);
+    Ok(name_for(file_name, &version.plan()?.settings))
+}
+
+pub fn name_for(file_name: &str, settings: &Settings) -> String {
     let stem = Path::new(file_name).file_stem().map_or("job".into(), |stem| stem.to_string_lossy());
-    Ok(version.plan()?.settings.get(&NAME).unwrap_or_else(|| stem.into_owned()))
+    settings.get(&NAME).unwrap_or_else(|| stem.into_owned())
 }
 
 /// A new run under the checkpoint folder `root`. What it starts from is copied into its own folder, so that the

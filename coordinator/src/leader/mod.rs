@@ -1,6 +1,8 @@
 //! Runs the scheduler for one term of leadership: feeds it events and the time, and carries out its actions.
 
 mod admission;
+mod columns;
+mod queries;
 mod requests;
 mod sessions;
 mod steps;
@@ -9,8 +11,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use admission::{Start, first_progress, name_of};
+pub use admission::{Start, first_progress, name_for, name_of};
 use bytes::Bytes;
+pub use columns::infer_columns;
 use freshet_core::connector::Connectors;
 use freshet_core::{Error, Lease, Result, RunId};
 use freshet_proto::internal::{Checked, Write};
@@ -60,6 +63,11 @@ impl Leader {
     ) -> Result<(Arc<Self>, impl Future<Output = Error> + use<>)> {
         let mut state = State::default();
         for (progress, definitions) in ledger::jobs_in(entries)? {
+            if progress.is_query {
+                // Its caller was listening to the last leader.
+                state.scheduler.remove(RunId(progress.run));
+                continue;
+            }
             let versions =
                 definitions.versions.into_iter().map(|each| Version::new(each, &connectors)).collect();
             state.scheduler.load(Job::new(progress, versions, definitions.may_revert, now()));

@@ -47,7 +47,11 @@ impl Leader {
         self.job_when(run, |job, context| test(&job.outline(context)).then(|| job.view(context))).await
     }
 
-    async fn job_when<T>(&self, run: RunId, test: impl Fn(&Job, &Context) -> Option<T>) -> Result<T> {
+    pub(super) async fn job_when<T>(
+        &self,
+        run: RunId,
+        test: impl Fn(&Job, &Context) -> Option<T>,
+    ) -> Result<T> {
         let answer = self.wait_for(|scheduler| {
             match scheduler.with_job(run, now(), |job, context| test(job, context)) {
                 Some(answer) => answer.map(Ok),
@@ -125,10 +129,11 @@ impl Leader {
         apply: impl FnOnce(&mut Job, Arc<Version>, &mut Context) -> Result<()>,
     ) -> Result<ChangeResponse> {
         let (progress, current) = self.current(run)?;
-        let script = freshet_job::overlay(
+        let mut script = freshet_job::overlay(
             current.definition.script.clone().unwrap_or_default(),
             request.script.unwrap_or_default(),
         )?;
+        freshet_job::infer(&mut script, &self.connectors).await?;
         let version =
             self.plan_for_cluster(Definition { script: Some(script), ..current.definition.clone() })?;
         let dataflow = version.dataflow(progress.statement)?;

@@ -1,6 +1,7 @@
 //! The other coordinators, and Raft's messages to and from them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -26,7 +27,7 @@ const GREETING_PAUSE: Duration = Duration::from_millis(200);
 const QUEUED_MESSAGES: usize = 64;
 
 #[derive(Clone)]
-pub struct Peers(BTreeMap<Member, Connection>);
+pub struct Peers(BTreeMap<Member, Connection>, Arc<(BTreeMap<Member, String>, Transport)>);
 
 /// A queue to each peer, which the Raft thread can fill without waiting.
 pub struct Couriers(BTreeMap<Member, mpsc::Sender<Bytes>>);
@@ -37,7 +38,13 @@ impl Peers {
             .iter()
             .map(|(&member, address)| Ok((member, transport.connect(address)?)))
             .collect::<Result<_>>()
-            .map(Self)
+            .map(|shared| Self(shared, Arc::new((others.clone(), transport.clone()))))
+    }
+
+    /// One that nothing else uses.
+    pub fn new_connection(&self, member: Member) -> Option<Connection> {
+        let (addresses, transport) = &*self.1;
+        transport.connect(addresses.get(&member)?).ok()
     }
 
     pub fn connection(&self, member: Member) -> Option<Connection> {

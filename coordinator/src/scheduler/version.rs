@@ -1,6 +1,6 @@
 //! A definition of a job, with its plan.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use freshet_core::connector::Connectors;
@@ -21,6 +21,10 @@ impl Version {
 
     pub fn plan(&self) -> Result<&Plan> {
         self.plan.as_ref().map_err(Error::clone)
+    }
+
+    pub fn inferred(&self) -> BTreeMap<String, String> {
+        self.definition.script.as_ref().map(|script| script.inferred.clone()).unwrap_or_default()
     }
 
     pub fn exclusive_claims(&self) -> BTreeSet<String> {

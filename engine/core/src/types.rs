@@ -257,8 +257,10 @@ impl fmt::Display for TypeKind {
             Self::Multiset(item) => write!(f, "MULTISET<{item}>"),
             _ if let Some(opaque) = Opaque::of(self) => f.write_str(opaque.name()),
             Self::Row(fields) => {
-                let fields: Vec<_> =
-                    fields.iter().map(|field| format!("`{}` {}", field.name, field.ty)).collect();
+                let fields: Vec<_> = fields
+                    .iter()
+                    .map(|field| format!("`{}` {}", field.name.replace('`', "``"), field.ty))
+                    .collect();
                 write!(f, "ROW<{}>", fields.join(", "))
             }
         }

@@ -14,6 +14,7 @@ mod bind;
 mod catalog;
 mod dataflow;
 mod errors;
+mod inference;
 mod limits;
 mod logical;
 mod ops;
@@ -26,6 +27,9 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
+pub use bind::function_names;
 pub use dataflow::{Dataflow, Input, Node, NodeKind, Route, SourceNode};
-pub use plan::{Plan, plan};
-pub use script::Script;
+pub use inference::{infer, needs_inference};
+pub use plan::{Plan, plan, writing_settings};
+pub use report::{MASK, without_secrets};
+pub use script::{Prelude, Script};

@@ -1,9 +1,13 @@
 //! A script, planned.
 
+use std::collections::BTreeMap;
+
 use freshet_core::connector::Connectors;
 use freshet_core::{Error, Result, Settings};
 
+use crate::inference::Uninferred;
 use crate::session::Session;
+use crate::syntax::{Span, Statement};
 use crate::{Dataflow, Script, limits, syntax};
 
 pub struct Plan {
@@ -13,6 +17,8 @@ pub struct Plan {
     pub notices: Vec<String>,
     /// As they stand at the first statement that runs. They give the job's name and checkpoint folder.
     pub settings: Settings,
+    /// The names of the current database's tables and views when the script ends, each with its columns'.
+    pub tables: BTreeMap<String, Vec<String>>,
     pub(crate) fingerprint: u64,
     pub(crate) explanations: Vec<String>,
 }
@@ -35,14 +41,51 @@ impl Plan {
 
 /// Plans every statement. It does no I/O, and gives the same plan wherever it is called.
 pub fn plan(script: &Script, connectors: &Connectors) -> Result<Plan> {
+    in_session(script, connectors, |mut session, statements| {
+        session.execute_all(statements)?;
+        Ok(session.finish())
+    })
+}
+
+/// The first table that planning needs, and whose columns are yet to be inferred.
+pub(crate) fn uninferred(script: &Script, connectors: &Connectors) -> Option<Uninferred> {
+    let wanted = in_session(script, connectors, |mut session, statements| {
+        if statements.iter().any(|(statement, _)| statement.leaves_out_columns()) {
+            _ = session.execute_all(statements);
+        }
+        Ok(session.uninferred())
+    });
+    wanted.ok()?
+}
+
+/// [`Plan::settings`], which can be told before any columns are known. `None` if the script only looks.
+pub fn writing_settings(script: &Script, connectors: &Connectors) -> Result<Option<Settings>> {
+    in_session(script, connectors, |mut session, mut statements| {
+        let writes =
+            |statement: &Statement| matches!(statement, Statement::Insert(_) | Statement::CreateTableAs(_));
+        statements.retain(|(statement, span)| !(writes(statement) && session.prelude_at(span).is_some()));
+        if !statements.iter().any(|(statement, _)| writes(statement)) {
+            return Ok(None);
+        }
+        for (statement, _) in statements {
+            match statement {
+                Statement::Set(_) | Statement::Reset(_) => session.execute(statement)?,
+                Statement::Define(_) | Statement::Show(_) | Statement::Explain(_) => {}
+                _ => break,
+            }
+        }
+        Ok(Some(session.finish().settings))
+    })
+}
+
+fn in_session<T: Send>(
+    script: &Script,
+    connectors: &Connectors,
+    work: impl FnOnce(Session, Vec<(Statement, Span)>) -> Result<T> + Send,
+) -> Result<T> {
     let work = || {
         let syntax::Parsed { statements, annotations, notices } = syntax::parse(script)?;
-        let mut session = Session::new(script, connectors, &annotations, notices);
-        for (statement, span) in statements {
-            session.execute(statement).map_err(|error| error.at(span))?;
-        }
-        annotations.hints.refuse_unused()?;
-        Ok(session.finish())
+        work(Session::new(script, connectors, &annotations, notices), statements)
     };
     // On a thread of its own, so that how deep a script may be does not depend on the caller's stack.
     std::thread::scope(|scope| {

@@ -8,14 +8,17 @@ use freshet_core::{Error, Secret};
 use crate::Script;
 use crate::syntax::placeholder_at;
 
-const MASK: &str = "******";
+pub const MASK: &str = "******";
 
 pub fn render(script: &Script, error: &Error) -> String {
-    let Some(span) = error.span().filter(|span| script.sql.get(span.clone()).is_some()) else {
+    let span = error.span().filter(|span| script.sql.get(span.clone()).is_some());
+    let Some((part, span)) = span.and_then(|span| Some((script.part_at(span.start)?, span))) else {
         return format!("error: {error}");
     };
-    let (text, span) = mask(&script.sql, span);
-    let snippet = Snippet::source(&text).path(&script.name).annotation(AnnotationKind::Primary.span(span));
+    let within = |byte: usize| byte.min(part.bytes.end) - part.bytes.start;
+    let (text, span) = mask(&script.sql[part.bytes.clone()], within(span.start)..within(span.end));
+    let snippet = Snippet::source(&text).path(part.name).line_start(part.lines_above + 1);
+    let snippet = snippet.annotation(AnnotationKind::Primary.span(span));
     let hint = error.hint().map(|hint| Level::HELP.with_name("hint").message(hint));
     Renderer::plain().render(&[Level::ERROR.primary_title(error.message()).element(snippet).elements(hint)])
 }

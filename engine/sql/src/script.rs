@@ -1,6 +1,7 @@
 //! A job as its author gave it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use freshet_core::{Error, Settings};
 
@@ -10,21 +11,67 @@ use crate::{report, syntax};
 pub struct Script {
     /// The file's name, for messages.
     pub name: String,
+    /// The text of each prelude, and then the script's own.
     pub sql: String,
+    /// The lines of its file that come before the script's own text.
+    pub lines_above: usize,
+    pub preludes: Vec<Prelude>,
     /// The values of `${name}`.
     pub variables: BTreeMap<String, String>,
     /// Defaults, which `SET` overrides and `RESET` restores.
     pub settings: Settings,
+    /// What [`infer`](crate::infer) has found for the tables that leave out their columns.
+    pub inferred: BTreeMap<String, String>,
+}
+
+/// Statements that only define things for the script: an init script, or what a shell has been told before.
+#[derive(Clone)]
+pub struct Prelude {
+    pub name: String,
+    pub lines_above: usize,
+    /// Where its text ends in [`Script::sql`].
+    pub end: usize,
+    /// So a `CREATE TABLE ... AS` in it has filled its table already.
+    pub has_run: bool,
+}
+
+/// A stretch of [`Script::sql`] that came from one place.
+pub(crate) struct Part<'a> {
+    pub name: &'a str,
+    pub lines_above: usize,
+    pub bytes: Range<usize>,
+    pub prelude: Option<&'a Prelude>,
 }
 
 impl Script {
     /// Every `${name}` outside comments.
     pub fn variable_names(&self) -> BTreeSet<String> {
-        syntax::variable_names(&self.sql)
+        self.parts().flat_map(|part| syntax::variable_names(&self.sql[part.bytes])).collect()
     }
 
     /// The error with its line, a mark under the place and its hint. Secrets in the quoted lines are masked.
     pub fn render(&self, error: &Error) -> String {
         report::render(self, error)
+    }
+
+    /// Takes all the text so far for a prelude. A line break follows it, so that its end is no other part's start.
+    pub fn end_prelude(&mut self, name: String, lines_above: usize, has_run: bool) {
+        self.preludes.push(Prelude { name, lines_above, end: self.sql.len(), has_run });
+        self.sql.push('\n');
+    }
+
+    pub(crate) fn parts(&self) -> impl Iterator<Item = Part<'_>> {
+        let mut start = 0;
+        self.preludes.iter().map(Some).chain([None]).map(move |prelude| {
+            let (name, lines_above, end) = prelude
+                .map_or((&self.name, self.lines_above, self.sql.len()), |it| {
+                    (&it.name, it.lines_above, it.end)
+                });
+            Part { name, lines_above, bytes: std::mem::replace(&mut start, end + 1)..end, prelude }
+        })
+    }
+
+    pub(crate) fn part_at(&self, byte: usize) -> Option<Part<'_>> {
+        self.parts().find(|part| byte <= part.bytes.end)
     }
 }

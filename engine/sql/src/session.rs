@@ -1,5 +1,6 @@
 //! Takes a script's statements in order, keeping the catalog and the settings between them.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use freshet_core::connector::Connectors;
@@ -12,17 +13,17 @@ use crate::bind::{Binder, Context, Relation, table_for_query};
 use crate::catalog::{self, Catalog, Object, View};
 use crate::dataflow::{checked_parallelism, explain, lower, zone_name};
 use crate::errors::unsupported;
+use crate::inference::Uninferred;
 use crate::logical::{Digest, Graph};
 use crate::optimize::optimize;
 use crate::syntax::{
     Alteration, Annotations, Creation, Definition, Insert, Located, Property, Replacement, Span, Statement,
     TableAs, TableBody,
 };
-use crate::{Dataflow, NodeKind, Plan, Script};
+use crate::{Dataflow, NodeKind, Plan, Prelude, Script};
 
 pub struct Session<'a> {
-    sql: &'a str,
-    defaults: &'a Settings,
+    script: &'a Script,
     connectors: &'a Connectors,
     annotations: &'a Annotations,
     catalog: Catalog,
@@ -35,6 +36,8 @@ pub struct Session<'a> {
     identity: Digest,
     /// Whether a statement planned so far never ends.
     is_endless: bool,
+    /// Counts the tables that left out their columns.
+    sketches: BTreeMap<String, usize>,
 }
 
 impl<'a> Session<'a> {
@@ -45,9 +48,8 @@ impl<'a> Session<'a> {
         notices: Vec<String>,
     ) -> Self {
         Self {
-            sql: &script.sql,
+            script,
             job_settings: None,
-            defaults: &script.settings,
             connectors,
             annotations,
             catalog: Catalog::default(),
@@ -57,7 +59,34 @@ impl<'a> Session<'a> {
             explanations: Vec::new(),
             identity: Digest::default(),
             is_endless: false,
+            sketches: BTreeMap::new(),
         }
+    }
+
+    pub fn execute_all(&mut self, statements: Vec<(Statement, Span)>) -> Result<()> {
+        for (statement, span) in statements {
+            let done = match (self.prelude_at(&span), statement) {
+                (None, statement)
+                | (_, statement @ (Statement::Define(_) | Statement::Set(_) | Statement::Reset(_))) => {
+                    self.execute(statement)
+                }
+                (Some(Prelude { has_run: true, .. }), Statement::CreateTableAs(table)) => {
+                    self.create_table_as(table, false)
+                }
+                _ => Err(Error::user("an init script may only define things and give settings")
+                    .with_hint("move this statement to the job's own script")),
+            };
+            done.map_err(|error| error.at(span))?;
+        }
+        self.annotations.hints.refuse_unused()
+    }
+
+    pub fn prelude_at(&self, span: &Span) -> Option<&'a Prelude> {
+        self.script.part_at(span.start)?.prelude
+    }
+
+    pub fn uninferred(&self) -> Option<Uninferred> {
+        self.catalog.wanted.get().map(|wanted| Uninferred::clone(wanted))
     }
 
     pub fn execute(&mut self, statement: Statement) -> Result<()> {
@@ -65,7 +94,7 @@ impl<'a> Session<'a> {
             Statement::Define(definition) => self.define(definition),
             Statement::Set(property) => self.set(&property).map_err(|error| error.at(property.span)),
             Statement::Reset(key) => self.reset(key.as_deref()),
-            Statement::CreateTableAs(table) => self.create_table_as(table),
+            Statement::CreateTableAs(table) => self.create_table_as(table, true),
             Statement::Insert(_) | Statement::Query(_) => {
                 self.run_job(&self.bound(&statement)?, matches!(statement, Statement::Query(_)))
             }
@@ -80,6 +109,7 @@ impl<'a> Session<'a> {
 
     pub fn finish(self) -> Plan {
         Plan {
+            tables: self.catalog.column_names(),
             settings: self.job_settings.unwrap_or(self.settings),
             statements: self.dataflows,
             notices: self.notices,
@@ -89,8 +119,8 @@ impl<'a> Session<'a> {
     }
 
     fn binder(&self) -> Binder<'_> {
-        let Self { sql, catalog, connectors, settings, annotations, .. } = self;
-        Binder::new(Context { sql, catalog, connectors, settings, annotations })
+        let Self { script, catalog, connectors, settings, annotations, .. } = self;
+        Binder::new(Context { sql: &script.sql, catalog, connectors, settings, annotations })
     }
 
     fn set(&mut self, property: &Property) -> Result<()> {
@@ -99,7 +129,7 @@ impl<'a> Session<'a> {
     }
 
     fn reset(&mut self, key: Option<&str>) -> Result<()> {
-        let mut restored = self.defaults.clone();
+        let mut restored = self.script.settings.clone();
         if let Some(key) = key {
             self.settings.reset(key)?;
             self.settings.expose().try_for_each(|(key, value)| restored.set(key, value).map(drop))?;
@@ -154,9 +184,28 @@ impl<'a> Session<'a> {
     }
 
     /// As in Flink, the options are only checked when the table is used: it may be a template for `LIKE`.
-    fn create_table(&mut self, creation: &Creation, body: TableBody) -> Result<()> {
+    fn create_table(&mut self, creation: &Creation, mut body: TableBody) -> Result<()> {
+        if !body.has_physical_columns() {
+            let (path, place) =
+                (self.catalog.path(&creation.name, &self.catalog.current_database)?, creation.name.bytes());
+            let table = Uninferred::new(&path, place, &body, &self.settings, &mut self.sketches);
+            if let Some(text) = self.script.inferred.get(&table.key) {
+                let notices;
+                (body, notices) = table.complete(body, text)?;
+                self.notices.extend(notices);
+            } else if self.connectors.infer(table.sketch.clone()).is_some() {
+                body.uninferred = Some(table.into());
+                self.catalog.create(creation, Object::Table(body.into()))?;
+                // An init script serves many jobs, so its tables' files are not looked at until one is used.
+                return match self.prelude_at(&creation.name.bytes()) {
+                    Some(_) => Ok(()),
+                    None => self.catalog.find(&creation.name, &self.catalog.current_database).map(drop),
+                };
+            }
+        }
         if body.columns.is_empty() {
-            let hint = "list them after its name, or take them from LIKE or AS SELECT";
+            let hint = "list them after its name, or take them from LIKE or AS SELECT; \
+                        only a filesystem table of parquet, csv or json files can leave them out";
             return Err(Error::user("the table has no columns").with_hint(hint).at(creation.name.bytes()));
         }
         self.binder().schema(String::new(), &body)?;
@@ -173,8 +222,9 @@ impl<'a> Session<'a> {
     }
 
     fn view(&self, columns: Vec<Ident>, query: Rc<Query>, text: Span) -> Result<Object> {
-        let view = View { columns, query, text, database: self.catalog.current_database.clone() };
-        self.binder().view(&view)?;
+        let database = self.catalog.current_database.clone();
+        let mut view = View { columns, query, text, database, first_names: Vec::new() };
+        view.first_names = self.binder().view(&view)?.names;
         Ok(Object::View(view.into()))
     }
 
@@ -191,6 +241,7 @@ impl<'a> Session<'a> {
     fn create_table_as(
         &mut self,
         TableAs { creation, replacement, body, order, query }: TableAs,
+        fills: bool,
     ) -> Result<()> {
         let mut binder = self.binder();
         let result = binder.query(&query)?;
@@ -200,15 +251,17 @@ impl<'a> Session<'a> {
         let path = match (replacement, self.catalog.find_table(&creation.name)) {
             (Replacement::Never, _) | (Replacement::IfExists, Err(_)) => {
                 self.create_table(&creation, body)?;
-                return self.execute(Statement::Insert(vec![insert]));
+                return if fills { self.execute(Statement::Insert(vec![insert])) } else { Ok(()) };
             }
             (_, old) => old?.0,
         };
         // The query may read the table that it replaces, so the catalog changes last.
-        let mut binder = self.binder();
-        binder.insert_into(&path, &body, &insert, (self.dataflows.len(), 0))?;
-        binder.write_dead_letters((self.dataflows.len(), 1))?;
-        self.run_job(&binder.into_graph(), false)?;
+        if fills {
+            let mut binder = self.binder();
+            binder.insert_into(&path, &body, &insert, (self.dataflows.len(), 0))?;
+            binder.write_dead_letters((self.dataflows.len(), 1))?;
+            self.run_job(&binder.into_graph(), false)?;
+        }
         self.catalog.replace(&creation.name, &creation.name, Object::Table(body.into()))
     }
 
@@ -238,7 +291,7 @@ impl<'a> Session<'a> {
     /// The dataflow, and what `explain` says of it.
     fn lowered(&self, graph: &Graph, is_query: bool) -> Result<(Dataflow, String)> {
         let (nodes, details) = lower(graph, &self.settings, is_query)?;
-        let dataflow = Dataflow { nodes, settings: self.settings.clone(), is_query };
+        let dataflow = Dataflow { nodes, settings: self.settings.clone(), is_query, shown: None };
         let explanation = explain(self.dataflows.len() + 1, &dataflow, &details);
         Ok((dataflow, explanation))
     }
@@ -273,7 +326,7 @@ impl<'a> Session<'a> {
             }
         }
         self.explanations.push(explanation);
-        self.dataflows.push(dataflow);
+        self.dataflows.push(Dataflow { shown: bound.shown.clone(), ..dataflow });
         Ok(())
     }
 }

@@ -102,7 +102,10 @@ impl Shared {
         mut triggered: mpsc::UnboundedReceiver<Barrier>,
         to_commit: watch::Receiver<u64>,
     ) -> Result<()> {
-        let (plan, folder) = self.worker.accept(&deploy.assignment.clone().unwrap_or_default()).await?;
+        let (mut plan, folder) = self.worker.accept(&deploy.assignment.clone().unwrap_or_default()).await?;
+        if !self.worker.config.address.is_empty() || self.worker.results.has_reader(self.attempt.run) {
+            self.worker.results.divert(&mut plan);
+        }
         let (events, mut reported) = mpsc::unbounded_channel();
         let memory = self.worker.budget.open();
         let context = Context {

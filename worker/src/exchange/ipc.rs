@@ -91,7 +91,7 @@ fn join(lengths: &UInt32Array, characters: Buffer) -> Result<StringViewArray> {
 }
 
 /// IPC would send every byte of the blocks that views point into.
-fn compact(array: &ArrayRef) -> Result<ArrayRef> {
+pub fn compact(array: &ArrayRef) -> Result<ArrayRef> {
     Ok(match array.data_type() {
         DataType::Utf8View => Arc::new(array.as_string_view().gc()),
         DataType::BinaryView => Arc::new(array.as_binary_view().gc()),

@@ -11,6 +11,7 @@ mod ipc;
 mod link;
 mod outbox;
 mod remote;
+pub mod standalone;
 #[cfg(test)]
 mod tests;
 

@@ -1,17 +1,21 @@
 //! The `terminal` connector, which shows the result of a bare `SELECT` on standard output.
 
+mod fold;
 mod grid;
-mod writer;
+mod tableau;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use freshet_core::connector::{
-    Connector, Guarantee, Scan, Sink, SinkWriter, Source, Table, TableDefinition, Write,
+    Barrier, Connector, Guarantee, Scan, Sink, SinkWriter, Source, Table, TableDefinition, Write,
 };
-use freshet_core::{Attempt, Options, Result, Subtask};
+use freshet_core::{Attempt, Batch, Options, Result, Subtask, Watermark};
 
-use self::writer::{Mode, TerminalWriter};
+pub use self::fold::Fold;
+pub use self::grid::printable;
+pub use self::tableau::Tableau;
 use crate::output::Output;
 use crate::refusals::{cannot_read, refuse_overwrite};
 
@@ -36,13 +40,13 @@ impl Table for TerminalTable {
 
     fn sink(&self, write: Write) -> Result<Arc<dyn Sink>> {
         refuse_overwrite(Terminal.name(), &write)?;
-        Ok(Arc::new(TerminalSink { definition: self.0.clone(), mode: Mode::of(&write) }))
+        Ok(Arc::new(TerminalSink { definition: self.0.clone(), write }))
     }
 }
 
 struct TerminalSink {
     definition: TableDefinition,
-    mode: Mode,
+    write: Write,
 }
 
 #[async_trait]
@@ -60,6 +64,29 @@ impl Sink for TerminalSink {
     }
 
     async fn writer(&self, _: Attempt, _: Subtask) -> Result<Box<dyn SinkWriter>> {
-        Ok(Box::new(TerminalWriter::new(&self.definition, self.mode, Output::stdout()?)?))
+        Ok(Box::new(TerminalWriter {
+            tableau: Tableau::new(&self.definition, &self.write)?,
+            output: Output::stdout()?,
+        }))
+    }
+}
+
+struct TerminalWriter {
+    tableau: Tableau,
+    output: Output,
+}
+
+#[async_trait]
+impl SinkWriter for TerminalWriter {
+    async fn write(&mut self, batch: Batch) -> Result<()> {
+        self.output.write(self.tableau.take(&batch)?).await
+    }
+
+    async fn prepare(&mut self, barrier: Barrier, _: Watermark) -> Result<Bytes> {
+        if barrier.is_last {
+            self.output.write(self.tableau.end()?).await?;
+        }
+        self.output.flush().await?;
+        Ok(Bytes::new())
     }
 }

@@ -187,6 +187,7 @@ impl Job {
             is_last: barrier.kind() == Kind::Last,
             states: parts.into_values().flatten().collect(),
             memos: self.execution()?.memos.clone(),
+            inferred: self.version()?.inferred(),
         })
     }
 

@@ -5,13 +5,17 @@
 
 pub mod bad_record;
 mod gauge;
+mod inference;
 mod lookup;
+mod shown;
 mod sink;
 mod source;
 mod table;
 
 pub use gauge::{Gauge, Gauges};
+pub use inference::{Inference, Inferred, Sketch};
 pub use lookup::{Lookup, LookupRequest, Matches};
+pub use shown::Shown;
 pub use sink::{Barrier, Guarantee, Occasion, Sink, SinkWriter};
 pub use source::{Chunk, ChunkStream, Source, Split};
 pub use table::{

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::BooleanArray;
 
-use super::{Lookup, LookupRequest, Sink, Source};
+use super::{Inference, Lookup, LookupRequest, Sink, Sketch, Source};
 use crate::{Batch, Changelog, Error, Field, Options, Result, Settings, Type, did_you_mean};
 
 /// The connectors built into this binary.
@@ -31,6 +31,12 @@ impl Connectors {
         options.reject_unknown()?;
         Ok(table)
     }
+
+    /// `None` if the table must declare its columns.
+    pub fn infer(&self, sketch: Sketch) -> Option<Inference> {
+        let name: String = sketch.options.get("connector").ok()??;
+        self.0.iter().find(|connector| connector.name() == name)?.infer(sketch)
+    }
 }
 
 pub trait Connector: Send + Sync {
@@ -39,6 +45,11 @@ pub trait Connector: Send + Sync {
 
     /// Reads every option that the table may have, whether for reading or for writing.
     fn table(&self, definition: &TableDefinition, options: &Options) -> Result<Box<dyn Table>>;
+
+    /// Finds the columns of a table that declares none, if its data can tell them.
+    fn infer(&self, _sketch: Sketch) -> Option<Inference> {
+        None
+    }
 }
 
 /// A table as its connector sees it. Computed columns and watermarks are the planner's business.

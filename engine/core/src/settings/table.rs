@@ -63,6 +63,9 @@ settings! {
     CDC_DUPLICATES: bool = "table.exec.source.cdc-events-duplicate", default "false";
     /// State that no window bounds is forgotten once it has not been updated for this long. With 0, it never is.
     STATE_TTL: Duration = "table.exec.state.ttl", default "0 ms";
+    /// How the shell shows a result on a terminal: `TABLE` fits the screen and updates in place; `TABLEAU` prints every
+    /// row in full; `CHANGELOG` does too, with each change.
+    RESULT_MODE: ResultMode = "sql-client.execution.result-mode", default "TABLE";
 
     /// Goes on without the Kafka transactions that one attempt had prepared and the brokers no longer have. The error
     /// that tells of them gives the value.
@@ -234,6 +237,19 @@ pub enum Materialize {
 impl FromOption for Materialize {
     fn from_option(text: &str) -> Result<Self> {
         choose(text, &[("AUTO", Self::Auto), ("NONE", Self::None), ("FORCE", Self::Force)])
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ResultMode {
+    Table,
+    Tableau,
+    Changelog,
+}
+
+impl FromOption for ResultMode {
+    fn from_option(text: &str) -> Result<Self> {
+        choose(text, &[("TABLE", Self::Table), ("TABLEAU", Self::Tableau), ("CHANGELOG", Self::Changelog)])
     }
 }
 

@@ -1,6 +1,6 @@
 //! Writing a query's result to a table.
 
-use freshet_core::connector::{MetadataColumn, Table, TableDefinition, Write};
+use freshet_core::connector::{MetadataColumn, Shown, Table, TableDefinition, Write};
 use freshet_core::settings::{LENGTH_ENFORCER, LengthEnforcer, NOT_NULL_ENFORCER, NotNullEnforcer};
 use freshet_core::{Error, Field, MAX_LENGTH, Opaque, Result, TypeKind};
 use freshet_functions::Expr;
@@ -10,7 +10,7 @@ use super::schema::{Opened, in_table, positions};
 use super::{Binder, Relation, at};
 use crate::catalog::Path;
 use crate::logical::{Digest, Graph, RelId, joined_by, pick};
-use crate::ops::Sink;
+use crate::ops::{Rank, Sink};
 use crate::syntax::{ColumnDefinition, ColumnKind, Insert, Located, Property, TableBody};
 
 /// The statement's position among those that run, and the sink's in the statement.
@@ -68,7 +68,7 @@ impl Binder<'_> {
             Some(_) => self.builder.cast(value, &TypeKind::STRING),
             None => Ok(value),
         };
-        let values: Vec<_> =
+        let mut values: Vec<_> =
             rel.exprs().into_iter().take(result.names.len()).map(printable).collect::<Result<_>>()?;
         let field = |(name, value): (String, &Expr)| Field::new(name, value.ty().clone());
         let definition = TableDefinition {
@@ -78,10 +78,21 @@ impl Binder<'_> {
             partition_by: Vec::new(),
             settings: self.context.settings.clone(),
         };
+        let rank = rel.op::<Rank>().filter(|_| rel.width() > result.names.len());
+        let (order, limit) = match rank {
+            Some(rank) if rel.facts.is_insert_only() => (&[][..], rank.most_rows()),
+            rank => (rank.map_or(&[][..], Rank::order), None),
+        };
+        let mut write = self.write(result.id, ordinal);
+        for key in order {
+            values.push(rel.column(key.column));
+            write.add_sort_key(key.descending, key.nulls_first);
+        }
         let input = self.graph.project(result.id, values);
+        self.graph.shown = Some(Shown { table: definition.clone(), write: write.clone(), limit });
         let terminal = Property { key: "connector".to_owned(), value: "terminal".to_owned(), span: 0..0 };
         let opened = self.open(&definition, &[terminal], &[])?;
-        self.sink(input, definition, &opened, self.write(input, ordinal))
+        self.sink(input, definition, &opened, write)
     }
 
     pub(super) fn write(&self, input: RelId, ordinal: Ordinal) -> Write {

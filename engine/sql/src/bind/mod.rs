@@ -39,7 +39,9 @@ use freshet_functions::{Builder, Expr};
 use sqlparser::ast::Ident;
 
 pub use insert::table_for_query;
+pub use schema::in_table;
 use scope::Scope;
+pub use show::{function_names, quote};
 
 use crate::catalog::{Catalog, Database, Path};
 use crate::errors::{refuse_repeats, too_deep};

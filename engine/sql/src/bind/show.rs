@@ -2,16 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use freshet_core::{Field, Result, TypeKind};
+use freshet_core::{Field, Result, Secret, TypeKind};
 use freshet_functions::{Builder, Expr};
 use freshet_operators::AggregateFunction;
 use sqlparser::ast::Ident;
 
 use super::{Binder, Relation};
 use crate::catalog::{Object, Path};
+use crate::inference::literal;
 use crate::ops::Values;
-use crate::report::without_secrets;
-use crate::syntax::{ColumnKind, NameFilter, ObjectKind, Show, Subject, TableBody};
+use crate::report::{MASK, without_secrets};
+use crate::syntax::{ColumnKind, NameFilter, ObjectKind, Property, Show, Subject, TableBody};
+
+pub fn function_names() -> BTreeSet<&'static str> {
+    Builder::function_names().chain(AggregateFunction::names()).collect()
+}
 
 impl Binder<'_> {
     pub fn shown(&mut self, show: &Show) -> Result<Relation> {
@@ -68,9 +73,15 @@ impl Binder<'_> {
                 let (path, object) = catalog.find(name, current)?;
                 self.listing("result", without_secrets(&creation(self.context.sql, &path, object)).lines())
             }
-            Subject::Functions => {
-                let names = Builder::function_names().chain(AggregateFunction::names());
-                self.listing("function name", names.collect::<BTreeSet<_>>())
+            Subject::Functions => self.listing("function name", function_names()),
+            Subject::Settings => {
+                let row = |(key, value): (&str, &str)| {
+                    [
+                        key.to_owned(),
+                        if Secret::is_named_by(key) { MASK.to_owned() } else { without_secrets(value) },
+                    ]
+                };
+                self.texts(["key", "value"], self.context.settings.expose().map(row))
             }
             Subject::Modules => self.listing("module name", ["core"]),
         }
@@ -133,8 +144,11 @@ fn creation(sql: &str, path: &Path, object: &Object) -> String {
         format!("WATERMARK FOR {} AS {}", quote(&watermark.column.value), &sql[watermark.text.clone()])
     });
     let key = body.primary_key.iter().map(|key| clause("PRIMARY KEY ", &key.columns) + " NOT ENFORCED");
-    let options: BTreeMap<_, _> =
-        body.options.iter().map(|option| (&option.key, &sql[option.span.clone()])).collect();
+    let text = |Property { key, value, span }: &Property| match &sql[span.clone()] {
+        "" => format!("{} = {}", literal(key), literal(value)),
+        written => written.to_owned(),
+    };
+    let options: BTreeMap<_, _> = body.options.iter().map(|option| (&option.key, text(option))).collect();
     format!(
         "CREATE TABLE {name} (\n  {}\n){} WITH (\n  {}\n)",
         columns.chain(watermark).chain(key).collect::<Vec<_>>().join(",\n  "),
@@ -164,6 +178,6 @@ fn quoted<'n>(names: impl Iterator<Item = &'n Ident>) -> String {
     names.map(|name| quote(&name.value)).collect::<Vec<_>>().join(", ")
 }
 
-fn quote(name: &str) -> String {
+pub fn quote(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }

@@ -4,6 +4,7 @@ mod alter;
 mod databases;
 mod like;
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -15,6 +16,7 @@ pub use databases::Database;
 pub use like::inherit;
 
 use crate::errors::unknown;
+use crate::inference::Uninferred;
 use crate::syntax::{Creation, Located, ObjectKind, Span, TableBody};
 
 #[derive(Clone)]
@@ -31,6 +33,8 @@ pub struct View {
     pub text: Span,
     /// Where its unqualified names are looked up.
     pub database: Database,
+    /// The names that its columns had when it was defined.
+    pub first_names: Vec<String>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,6 +65,8 @@ pub struct Catalog {
     databases: BTreeSet<Database>,
     /// By path, and by whether the object is temporary. A temporary one hides the other.
     objects: BTreeMap<(Path, bool), Object>,
+    /// The first table that was asked for before its columns were inferred.
+    pub wanted: OnceCell<Rc<Uninferred>>,
 }
 
 impl Default for Catalog {
@@ -71,6 +77,7 @@ impl Default for Catalog {
             databases: [database.clone()].into(),
             current_database: database,
             objects: BTreeMap::new(),
+            wanted: OnceCell::new(),
         }
     }
 }
@@ -78,6 +85,19 @@ impl Default for Catalog {
 impl Catalog {
     /// `database` is where a name without one is looked for.
     pub fn find(&self, name: &[Ident], database: &Database) -> Result<(Path, &Object)> {
+        let (path, object) = self.look_up(name, database)?;
+        if let Object::Table(body) = object
+            && let Some(table) = &body.uninferred
+        {
+            self.wanted.get_or_init(|| table.clone());
+            return Err(
+                Error::user(format!("the columns of '{path}' have not been inferred")).at(name.bytes())
+            );
+        }
+        Ok((path, object))
+    }
+
+    fn look_up(&self, name: &[Ident], database: &Database) -> Result<(Path, &Object)> {
         let path = self.path(name, database)?;
         match [true, false].into_iter().find_map(|temporary| self.objects.get(&(path.clone(), temporary))) {
             Some(object) => Ok((path, object)),
@@ -116,6 +136,16 @@ impl Catalog {
         own.map(|((path, _), object)| (path.name.as_str(), object)).collect()
     }
 
+    /// For each table and view of the current database.
+    pub fn column_names(&self) -> BTreeMap<String, Vec<String>> {
+        let columns = |object: &Object| match object {
+            Object::Table(body) => body.columns.iter().map(|column| column.name.value.clone()).collect(),
+            Object::View(view) => view.first_names.clone(),
+        };
+        let objects = self.objects_in(&self.current_database).into_iter();
+        objects.map(|(name, object)| (name.to_owned(), columns(object))).collect()
+    }
+
     pub fn create(&mut self, creation: &Creation, object: Object) -> Result<()> {
         let key = (self.path(&creation.name, &self.current_database)?, creation.temporary);
         if self.objects.contains_key(&key) && !creation.if_not_exists {
@@ -135,7 +165,7 @@ impl Catalog {
     }
 
     pub fn drop(&mut self, kind: ObjectKind, name: &[Ident], temporary: bool, if_exists: bool) -> Result<()> {
-        let found = self.find(name, &self.current_database);
+        let found = self.look_up(name, &self.current_database);
         let Some((path, _)) = (if if_exists { found.ok() } else { Some(found?) }) else { return Ok(()) };
         let key = |temporary| (path.clone(), temporary);
         let is_hidden = !temporary && self.objects.contains_key(&key(true));
@@ -150,7 +180,7 @@ impl Catalog {
         Err(Error::user(format!("'{path}' {problem}")).with_hint(hint).at(name.bytes()))
     }
 
-    fn path(&self, name: &[Ident], database: &Database) -> Result<Path> {
+    pub fn path(&self, name: &[Ident], database: &Database) -> Result<Path> {
         let (qualifiers, last) = name.split_at(name.len() - 1);
         Ok(Path { database: self.database(qualifiers, database)?, name: last[0].value.clone() })
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use freshet_core::Settings;
-use freshet_core::connector::{Sink, Source};
+use freshet_core::connector::{Shown, Sink, Source};
 use freshet_functions::Expr;
 use freshet_operators::OperatorSpec;
 
@@ -15,6 +15,8 @@ pub struct Dataflow {
     pub settings: Settings,
     /// A bare query, which only looks: it is not checkpointed, and moves no position kept outside Freshet.
     pub is_query: bool,
+    /// What a bare query gives.
+    pub shown: Option<Shown>,
 }
 
 pub struct Node {

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use freshet_core::Type;
+use freshet_core::connector::Shown;
 use freshet_functions::{Builder, Expr};
 
 use super::{Column, Digest, Facts, Op, Role};
@@ -27,6 +28,8 @@ pub struct Graph {
     pub builder: Builder,
     /// Nodes that may have several consumers. Nothing moves into them, so that their work is still done once.
     pub shared: HashSet<RelId>,
+    /// Set if it is a bare query's.
+    pub shown: Option<Shown>,
     rels: Vec<Rel>,
     by_digest: HashMap<u128, RelId>,
     size: usize,
@@ -34,7 +37,14 @@ pub struct Graph {
 
 impl Graph {
     pub fn new(builder: Builder) -> Self {
-        Self { builder, shared: HashSet::new(), rels: Vec::new(), by_digest: HashMap::new(), size: 0 }
+        Self {
+            builder,
+            shared: HashSet::new(),
+            shown: None,
+            rels: Vec::new(),
+            by_digest: HashMap::new(),
+            size: 0,
+        }
     }
 
     pub fn add(&mut self, op: impl Op, inputs: Vec<RelId>) -> RelId {

@@ -77,6 +77,16 @@ impl Rank {
         self
     }
 
+    pub fn order(&self) -> &[SortKey] {
+        &self.order
+    }
+
+    /// How many rows it holds at most, if that can be told.
+    pub fn most_rows(&self) -> Option<u64> {
+        let LastRank::Constant(last) = self.last else { return None };
+        (self.partition.is_empty() && self.function == RankFunction::RowNumber).then(|| last - self.first + 1)
+    }
+
     /// Whether it keeps each key's latest row by event time, as a versioned view does.
     pub fn keeps_latest_version(&self, input: &Rel) -> bool {
         let is_by_time = matches!(self.order[..], [key] if key.descending && input.time(key.column) == Some(Role::EventTime));

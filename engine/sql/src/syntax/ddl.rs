@@ -82,6 +82,7 @@ fn create_table(parser: &mut Parser, creation: Creation, replacement: Replacemen
         primary_key: elements.primary_key,
         partition_by: if parser.take("PARTITIONED BY") { parser.list(identifier)? } else { Vec::new() },
         options: options(parser)?,
+        uninferred: None,
     };
     if parser.take("AS") {
         let query = parser.parse_query()?;
@@ -95,6 +96,19 @@ fn create_table(parser: &mut Parser, creation: Creation, replacement: Replacemen
     }
     let like = parser.take("LIKE").then(|| like(parser)).transpose()?;
     Ok(Statement::Define(Definition::Table(creation, body, like)))
+}
+
+/// `(a INT, ...) PARTITIONED BY (...) WITH (...) REMARKS ('...', ...)`.
+pub fn inferred_table(parser: &mut Parser) -> Parse<(TableBody, Vec<String>)> {
+    let column = |parser: &mut Parser| {
+        Ok(ColumnDefinition { name: identifier(parser)?, kind: ColumnKind::Physical(data_type(parser)?) })
+    };
+    let columns = parser.list(column)?;
+    parser.require("PARTITIONED BY")?;
+    let partition_by = parser.list(identifier)?;
+    let body = TableBody { columns, partition_by, options: options(parser)?, ..TableBody::default() };
+    parser.require("REMARKS")?;
+    Ok((body, parser.list(Parser::string)?))
 }
 
 fn options(parser: &mut Parser) -> Parse<Vec<Property>> {

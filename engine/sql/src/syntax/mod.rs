@@ -51,11 +51,21 @@ pub fn parse(script: &Script) -> Result<Parsed> {
         return Err(Error::user(message).with_hint("keep data in files, and read it as a table"));
     }
     let mut notices = Vec::new();
-    let (tokens, comments) = tokens::read(script, 0..script.sql.len())?;
+    let (dialect, mut statements, mut comments) = (dialect::Flink::default(), Vec::new(), Vec::new());
+    for part in script.parts() {
+        let (tokens, hinted) = tokens::read(script, part.bytes)?;
+        comments.extend(hinted);
+        statements.extend(run(&dialect, &respell::respell(script, &tokens)?, parse::script)?);
+    }
     let hints = Hints::read(script, &comments, &mut notices)?;
-    let dialect = dialect::Flink::default();
-    let statements = run(&dialect, &respell::respell(script, &tokens)?, parse::script)?;
     Ok(Parsed { statements, annotations: Annotations { types: dialect.into_types(), hints }, notices })
+}
+
+/// Reads what was inferred for a table, and the remarks on it. No variable is filled in, since the names in it come
+/// from data, and every part of it stands at `place`.
+pub fn inferred_table(text: &str, place: Span) -> Result<(TableBody, Vec<String>)> {
+    let tokens = tokens::read_verbatim(text, place)?;
+    run(&dialect::Flink::default(), &tokens, ddl::inferred_table)
 }
 
 fn run<T>(

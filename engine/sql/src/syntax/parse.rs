@@ -6,7 +6,7 @@ use sqlparser::tokenizer::Token;
 
 use super::cursor::{Cursor, Parse, is_word};
 use super::dialect::QUERY_WORDS;
-use super::{Definition, Insert, Name, Property, Replacement, Span, Statement, ddl, show};
+use super::{Definition, Insert, Name, Property, Replacement, Show, Span, Statement, Subject, ddl, show};
 
 const UNSUPPORTED: &[&str] =
     &["ADD", "ANALYZE", "CALL", "COMPILE", "DELETE", "MERGE", "REMOVE", "STOP", "TRUNCATE", "UPDATE"];
@@ -77,10 +77,11 @@ fn statement(parser: &mut Parser) -> Parse<Statement> {
         Some("ALTER") => ddl::alter(parser).map(Statement::Define),
         Some("USE CATALOG") => Ok(Statement::Define(Definition::UseCatalog(identifier(parser)?))),
         Some("USE") => Ok(Statement::Define(Definition::UseDatabase(name(parser)?))),
-        Some("SET") => property(parser).map(Statement::Set),
-        Some(_) if parser.sees_token(&Token::SemiColon) || parser.sees_token(&Token::EOF) => {
-            Ok(Statement::Reset(None))
+        Some(word) if parser.sees_token(&Token::SemiColon) || parser.sees_token(&Token::EOF) => {
+            let settings = Statement::Show(Show { subject: Subject::Settings, filter: None });
+            Ok(if word == "SET" { settings } else { Statement::Reset(None) })
         }
+        Some("SET") => property(parser).map(Statement::Set),
         Some(_) => Ok(Statement::Reset(Some(parser.string()?))),
         None => parser.wanted("a statement, such as CREATE TABLE, INSERT or SELECT"),
     }

@@ -5,6 +5,8 @@ use std::rc::Rc;
 use freshet_core::Type;
 use sqlparser::ast::{Expr, Ident, Query};
 
+use crate::inference::Uninferred;
+
 /// Bytes of the script.
 pub type Span = std::ops::Range<usize>;
 
@@ -23,6 +25,12 @@ pub enum Statement {
     Show(Show),
     /// Of a query or an `Insert`.
     Explain(Box<Statement>),
+}
+
+impl Statement {
+    pub fn leaves_out_columns(&self) -> bool {
+        matches!(self, Self::Define(Definition::Table(_, body, _)) if !body.has_physical_columns())
+    }
 }
 
 pub struct TableAs {
@@ -60,6 +68,8 @@ pub enum Subject {
     Creation(Name),
     Functions,
     Modules,
+    /// `SET` alone.
+    Settings,
 }
 
 pub struct NameFilter {
@@ -149,6 +159,14 @@ pub struct TableBody {
     pub partition_by: Vec<Ident>,
     /// Of two with the same key, the later counts.
     pub options: Vec<Property>,
+    /// Set while its physical columns are yet to be inferred.
+    pub uninferred: Option<Rc<Uninferred>>,
+}
+
+impl TableBody {
+    pub fn has_physical_columns(&self) -> bool {
+        self.columns.iter().any(|column| matches!(column.kind, ColumnKind::Physical(_)))
+    }
 }
 
 #[derive(Clone)]

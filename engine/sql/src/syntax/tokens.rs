@@ -63,6 +63,19 @@ pub fn read(script: &Script, part: Span) -> Result<(Vec<TokenWithSpan>, Vec<Hint
     Ok((tokens, hints))
 }
 
+/// The tokens of text that is no part of the script, all located at `place`.
+pub fn read_verbatim(text: &str, place: Span) -> Result<Vec<TokenWithSpan>> {
+    let written = split(text, 0..text.len()).map_err(|error| Error::user(error.message()))?;
+    let tokens = written.into_iter().flat_map(|each| match each.token {
+        Token::Whitespace(_) => Vec::new(),
+        Token::ShiftRight => vec![Token::Gt, Token::Gt],
+        token => vec![token],
+    });
+    let tokens: Vec<_> =
+        tokens.chain([Token::EOF]).map(|token| TokenWithSpan::new(token, located(place.clone()))).collect();
+    check_brackets(&tokens).map(|()| tokens)
+}
+
 /// Checked before parsing, which backtracks over brackets when it fails.
 fn check_brackets(tokens: &[TokenWithSpan]) -> Result<()> {
     let mut open = 0_usize;

@@ -1,0 +1,54 @@
+//! Statements from a pipe, a file or the command line. The first error ends them all.
+
+use freshet_core::{Error, Result};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+
+use crate::session::Session;
+use crate::statements::{Statement, Statements};
+use crate::{Ending, interruption};
+
+/// More than the planner takes, so that input with no end is not kept for ever.
+const MAX_STATEMENT_BYTES: usize = 16 << 20;
+
+pub async fn run_texts(session: &mut Session, texts: &[(String, String)]) -> Result<Ending> {
+    let mut all: Vec<_> = texts.iter().map(|(name, text)| Statements::new(name, text)).collect();
+    run_each(session, || all.iter_mut().find_map(Statements::next_any)).await
+}
+
+/// Runs each statement as soon as it has come, so that a program can hold a conversation.
+pub async fn run_input(session: &mut Session) -> Result<Ending> {
+    let (mut input, mut statements) = (BufReader::new(tokio::io::stdin()), Statements::new("<stdin>", ""));
+    loop {
+        let room = MAX_STATEMENT_BYTES.saturating_sub(statements.rest().len());
+        if room == 0 {
+            return Err(Error::user(format!("a statement is longer than {} MiB", MAX_STATEMENT_BYTES >> 20))
+                .with_hint("end each with ';', and keep data in files"));
+        }
+        let (mut line, mut limited) = (String::new(), (&mut input).take(room as u64));
+        tokio::select! {
+            read = limited.read_line(&mut line) => {
+                read.map_err(|error| Error::user(format!("cannot read standard input: {error}")))?;
+            }
+            () = interruption() => return Ok(Ending::Interrupted),
+        }
+        statements.push(&line);
+        let ending = match line.as_str() {
+            "" => return run_each(session, || statements.next_any()).await,
+            line if line.contains(';') => run_each(session, || statements.next_whole()).await?,
+            _ => Ending::Done,
+        };
+        if ending != Ending::Done {
+            return Ok(ending);
+        }
+    }
+}
+
+pub async fn run_each(session: &mut Session, mut next: impl FnMut() -> Option<Statement>) -> Result<Ending> {
+    while let Some(statement) = next() {
+        let ending = session.execute(statement).await?;
+        if ending != Ending::Done {
+            return Ok(ending);
+        }
+    }
+    Ok(Ending::Done)
+}

@@ -1,0 +1,155 @@
+//! What the shell remembers, and what it does with one statement.
+//!
+//! It keeps no catalog. Each definition is kept as text, and every statement is planned as a script that has those for
+//! its preludes. So a statement means here just what it would in a job, and can travel to a cluster as one.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::Instant;
+
+use freshet_builtin::Output;
+use freshet_client::{commands, v1};
+use freshet_core::settings::NAME;
+use freshet_core::{Error, Result};
+use freshet_sql::{MASK, Plan, without_secrets};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::command::{Command, HELP};
+use crate::lexer::{Kind, words};
+use crate::statements::Statement;
+use crate::view::{Format, Style};
+use crate::{Config, Ending, Engine, interruption, query, say};
+
+pub struct Session {
+    /// All but a statement.
+    script: v1::Script,
+    variable: fn(&str) -> Option<String>,
+    pub engine: Engine,
+    format: Option<Format>,
+    is_interactive: bool,
+    output: Output,
+    /// Each table and view, with its columns.
+    pub tables: BTreeMap<String, Vec<String>>,
+    notices_given: HashSet<String>,
+}
+
+impl Session {
+    pub fn open(
+        Config { script, variable, engine, format, .. }: Config,
+        is_interactive: bool,
+    ) -> Result<Self> {
+        let (output, (tables, notices_given)) = (Output::stdout()?, Default::default());
+        Ok(Self { script, variable, engine, format, is_interactive, output, tables, notices_given })
+    }
+
+    /// Fails if an init script is wrong.
+    pub async fn check_init(&mut self) -> Result<()> {
+        let mut script = self.script.clone();
+        self.tables = self.plan(&mut script).await?.tables;
+        Ok(())
+    }
+
+    pub async fn execute(&mut self, Statement { sql, file_name, lines_above }: Statement) -> Result<Ending> {
+        if let Some(command) = Command::parse(&sql) {
+            return tokio::select! {
+                ending = self.obey(command) => ending,
+                () = interruption() => Ok(Ending::Interrupted),
+            };
+        }
+        if sql.contains(MASK) && without_secrets(&sql.replace(MASK, "?")) == sql {
+            return Err(Error::user(format!("the statement has {MASK} in the place of a secret"))
+                .with_hint("type the secret again, or write ${name} and give its value by --var-file"));
+        }
+        let mut script =
+            v1::Script { sql, file_name, lines_above: lines_above as u32, ..self.script.clone() };
+        let plan = tokio::select! {
+            plan = self.plan(&mut script) => plan?,
+            () = interruption() => return Ok(Ending::Interrupted),
+        };
+        let verb = words(&script.sql).next().map(|first| first.text.to_uppercase()).unwrap_or_default();
+        let Some(dataflow) = plan.statements.first() else {
+            self.remember(script, plan);
+            return Ok(Ending::Done);
+        };
+        if let Some(shown) = dataflow.shown.clone() {
+            let is_listing = matches!(verb.as_str(), "SHOW" | "DESC" | "DESCRIBE" | "EXPLAIN" | "SET");
+            let style = Style::new(self.format, is_listing);
+            self.tables = plan.tables;
+            let start = async {
+                if is_listing {
+                    self.engine.query_here(script).await
+                } else {
+                    self.engine.query(script).await
+                }
+            };
+            return query::show(start, shown, style, &mut self.output).await;
+        }
+        let (began, mut job) = (Instant::now(), script.clone());
+        job.settings.entry(NAME.declaration.key.to_owned()).or_insert_with(|| job_name(&script.sql));
+        let ending = self.engine.insert(job).await?;
+        if ending == Ending::Done {
+            if self.is_interactive && self.engine.cluster.is_none() {
+                say(format_args!("done in {:.2} s", began.elapsed().as_secs_f64()));
+            }
+            if matches!(verb.as_str(), "CREATE" | "REPLACE") {
+                self.remember(script, plan);
+            }
+        }
+        Ok(ending)
+    }
+
+    /// Fills in the script's variables and inferred columns, which then stay as they are for the session.
+    async fn plan(&mut self, script: &mut v1::Script) -> Result<Plan> {
+        for name in freshet_job::script_of(script)?.0.variable_names() {
+            if !script.variables.contains_key(&name) {
+                script.variables.extend((self.variable)(&name).map(|value| (name, value)));
+            }
+        }
+        freshet_job::infer(script, &self.engine.connectors).await?;
+        let plan = freshet_job::plan(&script.clone().into(), &self.engine.connectors)?;
+        self.script.inferred.clone_from(&script.inferred);
+        for notice in plan.notices.iter().filter(|&notice| self.notices_given.insert(notice.clone())) {
+            say(format_args!("notice: {notice}"));
+        }
+        Ok(plan)
+    }
+
+    fn remember(&mut self, v1::Script { sql, file_name, lines_above, .. }: v1::Script, plan: Plan) {
+        self.script.preludes.push(v1::Prelude { sql, file_name, lines_above, has_run: true });
+        self.tables = plan.tables;
+    }
+
+    async fn obey(&self, command: Command) -> Result<Ending> {
+        match command {
+            Command::Quit => return Ok(Ending::Quit),
+            Command::Help => commands::print(HELP)?,
+            Command::Clear if self.is_interactive => _ = console::Term::stdout().clear_screen(),
+            Command::Clear => {}
+            Command::ShowJobs => {
+                commands::jobs(self.engine.client()?, self.format == Some(Format::Json)).await?
+            }
+            Command::StopJob { job, with_savepoint: false } => {
+                commands::cancel(self.engine.client()?, &job).await?
+            }
+            Command::StopJob { job, with_savepoint: true } => {
+                let request = v1::SavepointRequest { job, stop: true, ..Default::default() };
+                commands::savepoint(self.engine.client()?, request).await?;
+            }
+        }
+        Ok(Ending::Done)
+    }
+}
+
+/// Such as `insert-into-totals-3fa9c2`. The same statement gets the same name, and so finds its unfinished run.
+fn job_name(sql: &str) -> String {
+    let sql = without_secrets(sql);
+    let tokens: Vec<_> = words(&sql).filter(|token| !token.is(";")).collect();
+    let leads_to_table =
+        |word: &str| ["INTO", "OVERWRITE", "TABLE", "IF", "NOT", "EXISTS"].contains(&&*word.to_uppercase());
+    let table = tokens
+        .iter()
+        .skip_while(|token| !leads_to_table(token.text))
+        .find(|token| !leads_to_table(token.text));
+    let table = table.filter(|token| token.kind == Kind::Word).map_or("table", |token| token.text);
+    let text = tokens.iter().map(|token| token.text).collect::<Vec<_>>().join(" ");
+    format!("insert-into-{}-{:06x}", &table[..table.floor_char_boundary(40)], xxh3_64(text.as_bytes()) >> 40)
+}
