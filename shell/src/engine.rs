@@ -2,9 +2,10 @@
 
 use std::pin::pin;
 
+use freshet_builtin::screen;
 use freshet_client::v1::query_response::Part;
 use freshet_client::v1::{self, JobState};
-use freshet_client::{Client, commands};
+use freshet_client::{Client, Progress, commands};
 use freshet_coordinator::{Embedded, RunOptions};
 use freshet_core::connector::Connectors;
 use freshet_core::{Batch, Error, Result};
@@ -103,11 +104,15 @@ impl Engine {
             interruption().await;
             interruption().await;
         };
+        let progress = Progress::start(screen::keep_at_bottom);
+        let watching = job.watch(|view| progress.show(view));
         let ended = tokio::select! {
             ended = job.finish(interrupted) => ended?,
+            never = watching, if progress.is_shown() => match never {},
             // Tidying up can wait on a store that is down, and the next run does it anyway.
             () = twice => return Ok(Ending::Interrupted),
         };
+        progress.finish(&ended);
         if ended.state() != JobState::Cancelled {
             return commands::conclude(&ended).map(|()| Ending::Done);
         }

@@ -4,7 +4,6 @@
 //! its preludes. So a statement means here just what it would in a job, and can travel to a cluster as one.
 
 use std::collections::{BTreeMap, HashSet};
-use std::time::Instant;
 
 use freshet_builtin::Output;
 use freshet_client::{commands, v1};
@@ -83,16 +82,11 @@ impl Session {
             };
             return query::show(start, shown, style, &mut self.output).await;
         }
-        let (began, mut job) = (Instant::now(), script.clone());
+        let mut job = script.clone();
         job.settings.entry(NAME.declaration.key.to_owned()).or_insert_with(|| job_name(&script.sql));
         let ending = self.engine.insert(job).await?;
-        if ending == Ending::Done {
-            if self.is_interactive && self.engine.cluster.is_none() {
-                say(format_args!("done in {:.2} s", began.elapsed().as_secs_f64()));
-            }
-            if matches!(verb.as_str(), "CREATE" | "REPLACE") {
-                self.remember(script, plan);
-            }
+        if ending == Ending::Done && matches!(verb.as_str(), "CREATE" | "REPLACE") {
+            self.remember(script, plan);
         }
         Ok(ending)
     }

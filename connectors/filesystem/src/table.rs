@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use freshet_core::connector::{
-    Connector, MetadataColumn, Scan, Sink, Source, Table, TableDefinition, Write, bad_record,
+    Connector, Inference, MetadataColumn, Scan, Sink, Sketch, Source, Table, TableDefinition, Write,
+    bad_record,
 };
 use freshet_core::{Changelog, Error, Options, Result};
 use freshet_formats::{Format, Layout};
@@ -27,6 +28,10 @@ impl Connector for Filesystem {
             sink: SinkOptions::new(definition, options)?,
             files,
         }))
+    }
+
+    fn infer(&self, sketch: Sketch) -> Option<Inference> {
+        source::infer(sketch)
     }
 }
 

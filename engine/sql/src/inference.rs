@@ -74,7 +74,7 @@ impl Uninferred {
         let body = TableBody {
             columns: [found.columns, own.columns].concat(),
             partition_by: found.partition_by,
-            options: [found.options, own.options].concat(),
+            options: [own.options, found.options].concat(),
             ..own
         };
         Ok((body, remarks.iter().map(|remark| format!("table {}: {remark}", self.name)).collect()))

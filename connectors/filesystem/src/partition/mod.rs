@@ -32,10 +32,7 @@ impl Partitioning {
             return Err(Error::user(format!("column `{name}` of type {ty} cannot name a folder"))
                 .with_hint("partition by text, numbers, booleans, dates or times"));
         }
-        Ok(Self {
-            fields,
-            default_name: options.get_or("partition.default-name", "__DEFAULT_PARTITION__".to_owned())?,
-        })
+        Ok(Self { fields, default_name: default_name(options)? })
     }
 
     /// How many folders deep a partition lies.
@@ -100,10 +97,18 @@ impl Partitioning {
     }
 }
 
-fn value_for<'a>(field: &Field, folder: &'a str) -> Option<Cow<'a, str>> {
+pub fn default_name(options: &Options) -> Result<String> {
+    options.get_or("partition.default-name", "__DEFAULT_PARTITION__".to_owned())
+}
+
+pub fn key_and_value(folder: &str) -> Option<(Cow<'_, str>, Cow<'_, str>)> {
     let (key, value) = folder.split_once('=')?;
     let unescape = |text| percent_decode_str(text).decode_utf8().ok();
-    (unescape(key)? == field.name).then(|| unescape(value))?
+    unescape(key).zip(unescape(value))
+}
+
+fn value_for<'a>(field: &Field, folder: &'a str) -> Option<Cow<'a, str>> {
+    key_and_value(folder).filter(|(key, _)| *key == field.name).map(|(_, value)| value)
 }
 
 fn append_escaped(folder: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {

@@ -147,7 +147,7 @@ async fn scanned_record_start(lines: &Lines, file: &OpenFile, records: Range<u64
 }
 
 /// The text from `range.start`, which counts decompressed bytes, to `range.end`, which counts the file's.
-fn text(file: &OpenFile, range: Range<u64>) -> Result<BoxStream<'static, Result<Bytes>>> {
+pub fn text(file: &OpenFile, range: Range<u64>) -> Result<BoxStream<'static, Result<Bytes>>> {
     let url = file.url();
     let Some(decompressor) = Decompressor::for_file(&url).map_err(|error| error.within(&url))? else {
         return Ok(file.blocks(range));

@@ -41,6 +41,17 @@ pub struct RowGroups {
 type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 type Fetched = (Vec<Bytes>, OwnedSemaphorePermit);
 
+pub async fn footer(parquet: &Parquet, file: &OpenFile, columns: &[ScanColumn]) -> Result<ParquetFile> {
+    let (size, mut length) = (file.info.size, GLANCE_BYTES);
+    loop {
+        let tail = file.read(size.saturating_sub(length)..size).await?;
+        match parquet.open(&tail, size, columns).map_err(|error| error.within(file.url()))? {
+            Footer::Read(footer) => return Ok(footer),
+            Footer::Longer(longer) => length = longer,
+        }
+    }
+}
+
 impl RowGroups {
     pub async fn open(
         parquet: &Parquet,
@@ -50,14 +61,7 @@ impl RowGroups {
         allowance: Allowance,
     ) -> Result<Self> {
         file.hold_if_small().await?;
-        let (size, mut length) = (file.info.size, GLANCE_BYTES);
-        let footer = loop {
-            let tail = file.read(size.saturating_sub(length)..size).await?;
-            match parquet.open(&tail, size, columns).map_err(|error| error.within(file.url()))? {
-                Footer::Read(footer) => break footer,
-                Footer::Longer(longer) => length = longer,
-            }
-        };
+        let footer = footer(parquet, &file, columns).await?;
         let rows: Vec<_> = footer.row_groups().iter().map(|group| group.rows).collect();
         let pending = owned(&rows, position);
         let start = pending.front().map_or(0, |&(_, first_row)| first_row);

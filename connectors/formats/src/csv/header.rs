@@ -174,7 +174,7 @@ impl Header {
 
 impl Csv {
     /// Those that a file may have, beginning with the table's own.
-    fn delimiters(&self) -> impl Iterator<Item = u8> {
+    pub(super) fn delimiters(&self) -> impl Iterator<Item = u8> {
         let Syntax { delimiter, quote, escape, .. } = *self.syntax;
         let is_free = move |other: &u8| {
             !self.is_delimiter_given && ![Some(delimiter), quote, escape].contains(&Some(*other))
@@ -182,7 +182,7 @@ impl Csv {
         [delimiter].into_iter().chain(USUAL_DELIMITERS.into_iter().filter(is_free))
     }
 
-    fn with_syntax(&self, delimiter: u8, trims_spaces: bool) -> Self {
+    pub(super) fn with_syntax(&self, delimiter: u8, trims_spaces: bool) -> Self {
         let Syntax { quote, escape, allows_comments, .. } = *self.syntax;
         Self {
             syntax: Arc::new(Syntax::new(delimiter, quote, escape, allows_comments, trims_spaces)),

@@ -6,6 +6,7 @@
 
 mod grid;
 mod header;
+mod infer;
 mod parser;
 mod quotes;
 mod split;
@@ -18,9 +19,11 @@ use std::sync::Arc;
 
 use freshet_core::connector::ScanColumn;
 use freshet_core::{Batch, Error, Field, FromOption, Result, TypeKind};
+pub(crate) use infer::infer;
 pub(crate) use syntax::{State, Syntax};
 
 use crate::format::FormatOptions;
+use crate::infer::EXACT_OPTION;
 use crate::lines::{LineFormat, Lines, LinesFile, Parser};
 use crate::spelling::DateOrder;
 
@@ -52,6 +55,7 @@ pub(crate) struct Csv {
     allows_trailing_comma: bool,
     needs_every_field: bool,
     empty_is_null: bool,
+    wants_exact_values: bool,
     scientific_decimals: bool,
 }
 
@@ -85,6 +89,7 @@ impl Csv {
             allows_trailing_comma: options.get_or("allow-trailing-comma", true)?,
             needs_every_field: options.get_or("fail-on-missing-columns", false)?,
             empty_is_null: options.get_or("empty-string-as-null", false)?,
+            wants_exact_values: options.get_or(EXACT_OPTION, false)?,
             scientific_decimals: options.get_or("write-bigdecimal-in-scientific-notation", true)?,
         })
     }

@@ -10,6 +10,7 @@ use super::grid::{Field, Grid, IndexedGrid};
 use super::split::Splitter;
 use crate::BadRecord;
 use crate::column::{Column, Rows, Values};
+use crate::infer::{inexact_hint, is_exact};
 use crate::lines::{Parser, Utf8, physical};
 use crate::scalar::{Notation, excerpt, integer_range, usual_integer};
 use crate::simd::Index;
@@ -130,6 +131,7 @@ impl ColumnReader<'_> {
                 let shortest = usize::from(self.csv.empty_is_null);
                 fields.push_while(|text, _| (text.len() >= shortest).then(|| views.push(text)))
             }
+            _ if self.csv.wants_exact_values => row,
             (Values::Integers(values), &TypeKind::Timestamp(precision)) => fields.push_while(|text, _| {
                 self.notation.usual_timestamp(text.as_bytes(), precision).map(|ticks| values.push(ticks))
             }),
@@ -173,6 +175,7 @@ impl ColumnReader<'_> {
                 None if self.csv.ignores_errors => column.push_null(),
                 None => {
                     let remedy = spelling::remedy(&column.kind, text, true);
+                    let remedy = inexact_hint(self.csv.wants_exact_values, text).or(remedy);
                     return Err(self.notation.refusal(&column.kind, text).with_hint(remedy));
                 }
             },
@@ -185,6 +188,9 @@ impl ColumnReader<'_> {
         if self.csv.has_decimal_comma && column.kind.is_numeric() {
             // A point then parts the thousands, and `1.234` must not pass for a fraction.
             text = Some(text).filter(|text| !text.contains('.'))?.replacen(',', ".", 1).into();
+        }
+        if self.csv.wants_exact_values && !is_exact(&column.kind, &text) {
+            return None;
         }
         self.notation.push(column, &text).or_else(|| {
             self.notation.push(column, &spelling::respell(&column.kind, &text, self.csv.date_order)?)

@@ -7,6 +7,7 @@ mod canal;
 mod changes;
 mod cursor;
 mod debezium;
+mod infer;
 mod members;
 mod plain;
 mod reader;
@@ -18,6 +19,7 @@ pub(crate) use canal::Canal;
 use cursor::Cursor;
 pub(crate) use debezium::Debezium;
 use freshet_core::{Field, Result, text};
+pub(crate) use infer::infer;
 pub(crate) use plain::Json;
 use reader::Rules;
 use writer::{Names, NullKey, Writer};
@@ -65,7 +67,7 @@ impl Common {
         );
         Ok(Self {
             columns: columns.into(),
-            rules: Rules { separator, ignores_errors, needs_every_field: false },
+            rules: Rules { separator, ignores_errors, needs_every_field: false, wants_exact_values: false },
             writer,
             hint,
         })

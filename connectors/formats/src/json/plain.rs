@@ -9,6 +9,7 @@ use super::reader::ObjectReader;
 use super::{Common, RecordReader};
 use crate::column::Rows;
 use crate::format::FormatOptions;
+use crate::infer::EXACT_OPTION;
 use crate::lines::{LineFormat, Parser, physical};
 
 pub(crate) struct Json(Common);
@@ -17,6 +18,7 @@ impl Json {
     pub fn new(options: &FormatOptions, columns: &[Field]) -> Result<Self> {
         let mut common = Common::new(options, columns)?;
         common.rules.needs_every_field = options.get_or("fail-on-missing-field", false)?;
+        common.rules.wants_exact_values = options.get_or(EXACT_OPTION, false)?;
         if common.rules.needs_every_field && common.rules.ignores_errors {
             let error = Error::user("it cannot be combined with 'json.ignore-parse-errors'")
                 .with_hint("remove one of them");

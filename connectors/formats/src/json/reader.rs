@@ -8,6 +8,7 @@ use super::cursor::Cursor;
 use super::members::Members;
 use super::writer::write_string;
 use crate::column::{Column, Values, entry_fields};
+use crate::infer::{inexact_hint, is_exact};
 use crate::scalar::{Notation, integer_range, usual_integer};
 use crate::simd::find_near;
 use crate::spelling;
@@ -18,6 +19,7 @@ pub(super) struct Rules {
     pub separator: u8,
     pub ignores_errors: bool,
     pub needs_every_field: bool,
+    pub wants_exact_values: bool,
 }
 
 /// Reads objects into a column for each field.
@@ -107,6 +109,7 @@ pub(super) struct ValueReader {
     shape: Shape,
     notation: Notation,
     ignores_errors: bool,
+    wants_exact_values: bool,
     scratch: String,
 }
 
@@ -138,6 +141,7 @@ impl ValueReader {
             shape,
             notation: Notation::new(rules.separator),
             ignores_errors: rules.ignores_errors,
+            wants_exact_values: rules.wants_exact_values,
             scratch: String::new(),
         }
     }
@@ -201,7 +205,7 @@ impl ValueReader {
     /// Any value reads as text, and text or a number as whatever it spells.
     fn read_scalar(&mut self, json: &mut Cursor, column: &mut Column) -> Result<()> {
         let (first, start) = (json.peek(), json.at);
-        let (text, pushed) = match first {
+        let (text, mut pushed) = match first {
             Some(b'"') => {
                 let text = json.string(&mut self.scratch)?;
                 (text, self.notation.push(column, text))
@@ -226,11 +230,16 @@ impl ValueReader {
                 )
             }
         };
+        if pushed.is_some() && self.wants_exact_values && !is_exact(&column.kind, text) {
+            column.truncate(column.len() - 1);
+            pushed = None;
+        }
         match pushed {
             Some(()) => {}
             None if self.ignores_errors => column.push_null(),
             None => {
                 let remedy = spelling::remedy(&column.kind, text, false);
+                let remedy = inexact_hint(self.wants_exact_values, text).or(remedy);
                 return Err(self.notation.refusal(&column.kind, text).with_hint(remedy));
             }
         }

@@ -1,6 +1,7 @@
 //! The `parquet` format, on the `parquet` crate.
 
 mod conform;
+mod infer;
 mod prepare;
 mod reader;
 mod schema;
@@ -13,6 +14,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use freshet_core::{BATCH_ROWS, ByteSize, Error, Field, Result, Settings, settings};
+pub use infer::infer_from_parquet;
 use jiff::tz::TimeZone;
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion};

@@ -163,6 +163,11 @@ fn row_group(group: &RowGroupMetaData, projection: &ProjectionMask, file_bytes: 
 }
 
 impl ParquetFile {
+    /// All its columns, and whether Flink wrote it.
+    pub(super) fn stored_schema(&self) -> (&arrow_schema::Schema, bool) {
+        (self.0.metadata.schema(), self.0.conformer.is_from_flink)
+    }
+
     pub fn row_groups(&self) -> &[RowGroup] {
         &self.0.row_groups
     }

@@ -18,7 +18,7 @@ pub struct Sketch {
 pub struct Inferred {
     pub columns: Vec<Field>,
     pub partition_by: Vec<String>,
-    /// Options that reading needs. The table's own override them.
+    /// Options that reading needs.
     pub options: Vec<(String, String)>,
     /// Each choice that the data left open, for the user to check.
     pub remarks: Vec<String>,

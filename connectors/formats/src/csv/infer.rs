@@ -1,0 +1,228 @@
+//! The columns of some CSV files: what parts their fields, whether they have a header, and each field's type.
+
+use freshet_core::connector::Inferred;
+use freshet_core::{Error, Result, TypeKind};
+use indexmap::IndexMap;
+
+use super::Csv;
+use super::split::fields_of;
+use crate::format::FormatOptions;
+use crate::infer::{Sample, Shape};
+use crate::lines::Boundaries;
+use crate::scalar::excerpt;
+use crate::spelling::{DateOrder, respell};
+
+/// How many records decide the delimiter.
+const TRIED_RECORDS: usize = 50;
+const DECLARE: &str = "if that is wrong, declare the columns";
+
+struct Record {
+    /// The line of the file on which it ends.
+    line: usize,
+    spans_lines: bool,
+    fields: Vec<String>,
+}
+
+/// A file's records, of which there is at least one.
+struct File<'a> {
+    url: &'a str,
+    records: Vec<Record>,
+}
+
+pub fn infer(options: &FormatOptions, samples: &[Sample]) -> Result<Inferred> {
+    let (given, mut inferred) = (Csv::new(options, &[])?, Inferred::default());
+    let csv = with_delimiter(&given, &samples[0], &mut inferred.remarks);
+    if csv.syntax.delimiter != given.syntax.delimiter {
+        inferred
+            .options
+            .push((options.key("field-delimiter"), csv.syntax.delimiter.escape_ascii().to_string()));
+    }
+    let files =
+        samples.iter().map(|sample| File { url: &sample.url, records: records(&csv, sample).collect() });
+    let files: Vec<_> = files.filter(|file| !file.records.is_empty()).collect();
+    let Some(first_file) = files.first() else { return Ok(inferred) };
+    refuse_title(first_file)?;
+
+    let first = &first_file.records[0];
+    let has_header = has_header(&csv, &files, &mut inferred.remarks);
+    let names =
+        if has_header { names_in(&csv, first) } else { (0..first.fields.len()).map(unnamed).collect() };
+    // A header is otherwise known by the names in it.
+    let is_renamed = has_header
+        && (first.spans_lines || names.iter().zip(&first.fields).any(|(name, field)| name != field.trim()));
+    if is_renamed {
+        if let Some(other) = files.iter().find(|file| file.records[0].fields != first.fields) {
+            return Err(Error::user(format!("{} and {} have different headers", first_file.url, other.url))
+                .with_hint("give each column a name of its own in the headers, or declare the columns"));
+        }
+        inferred.options.push((options.key("skip-lines"), first.line.to_string()));
+    }
+
+    let mut shapes: IndexMap<_, _> = names.iter().map(|name| (name.clone(), Shape::Unknown)).collect();
+    for File { records, .. } in &files {
+        let own = names_in(&csv, &records[0]);
+        let is_header =
+            has_header && own.iter().filter(|name| names.contains(name)).count() * 2 > names.len();
+        let place = |name: &String| {
+            shapes.entry(name.clone()).or_default();
+            shapes.get_index_of(name)
+        };
+        let places: Vec<_> = if is_header { &own } else { &names }.iter().filter_map(place).collect();
+        for record in &records[usize::from(is_header)..] {
+            places
+                .iter()
+                .zip(&record.fields)
+                .for_each(|(&place, field)| add(&csv, &mut shapes[place], field));
+        }
+    }
+    Ok(Inferred { columns: Shape::fields(&shapes, b' '), ..inferred })
+}
+
+/// The delimiter that gives every record the same number of fields, and more than one.
+fn with_delimiter(csv: &Csv, sample: &Sample, remarks: &mut Vec<String>) -> Csv {
+    let with = |delimiter| csv.with_syntax(delimiter, csv.syntax.trims_spaces);
+    let widths = |&delimiter: &u8| {
+        records(&with(delimiter), sample)
+            .take(TRIED_RECORDS)
+            .map(|record| record.fields.len())
+            .collect::<Vec<_>>()
+    };
+    let is_even = |widths: Vec<usize>| {
+        widths.first().is_some_and(|&first| first > 1 && widths.iter().all(|&it| it == first))
+    };
+    let even: Vec<_> = csv.delimiters().filter(|delimiter| is_even(widths(delimiter))).collect();
+    if let [chosen, other, ..] = even[..] {
+        let (chosen, other) = (chosen.escape_ascii(), other.escape_ascii());
+        remarks.push(format!(
+            "the fields are taken to be parted by '{chosen}'; for '{other}', set 'csv.field-delimiter'"
+        ));
+    }
+    // Else the first that parts nearly all of them, as it would under a title or among bad records.
+    let parts_most = |delimiter: &u8| {
+        let widths = widths(delimiter);
+        let are_parted = widths.iter().filter(|&&width| width > 1).count();
+        are_parted > 1 && are_parted * 4 >= widths.len() * 3
+    };
+    with(even.first().copied().or_else(|| csv.delimiters().find(parts_most)).unwrap_or(csv.syntax.delimiter))
+}
+
+/// Those that can be split. Any other is for the job to refuse or skip, as its options say.
+fn records<'a>(csv: &'a Csv, sample: &'a Sample) -> impl Iterator<Item = Record> + 'a {
+    let (mut rest, mut lines) = (sample.text.as_str(), 0);
+    let mut boundaries = Boundaries::new(Some(csv.syntax.clone()), false);
+    let texts = std::iter::from_fn(move || {
+        let end = match lines < csv.skipped_lines {
+            true => rest.find(['\n', '\r']).map(|line_break| line_break + 1),
+            false => boundaries.first_in(rest.as_bytes()),
+        };
+        let (text, after) =
+            rest.split_at(end.or((sample.is_whole && !rest.is_empty()).then_some(rest.len()))?);
+        rest = after.strip_prefix('\n').filter(|_| text.ends_with('\r')).unwrap_or(after);
+        let text = text.strip_suffix(['\n', '\r']).unwrap_or(text);
+        lines += 1 + text.matches('\n').count();
+        Some((lines, text))
+    });
+    texts.filter_map(|(line, text)| {
+        let is_comment = csv.syntax.allows_comments && text.starts_with('#');
+        let names_delimiter =
+            line == csv.skipped_lines + 1 && text.len() == "sep=;".len() && text.starts_with("sep=");
+        let is_record =
+            line > csv.skipped_lines && !text.trim().is_empty() && !is_comment && !names_delimiter;
+        let fields = is_record.then(|| fields_of(csv, text).ok())??;
+        Some(Record { line, spans_lines: text.contains(['\n', '\r']), fields })
+    })
+}
+
+/// The first record gives the number of columns, so it must be like the others.
+fn refuse_title(File { url, records }: &File) -> Result<()> {
+    let width = |record: &Record| {
+        record.fields.iter().rposition(|field| !field.is_empty()).map_or(0, |last| last + 1)
+    };
+    let tried = &records[..records.len().min(TRIED_RECORDS)];
+    let wider: Vec<_> = tried.iter().filter(|record| width(record) > records[0].fields.len()).collect();
+    match wider.first() {
+        Some(wide) if wider.len() * 2 >= tried.len() => {
+            let (narrow, above) = (&records[0], wide.line - 1);
+            Err(Error::user(format!(
+                "{url}: line {} has {} fields, but line {} has {}",
+                wide.line,
+                wide.fields.len(),
+                narrow.line,
+                narrow.fields.len()
+            ))
+            .with_hint(format!("to pass over a title, set 'csv.skip-lines' = '{above}'")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Only a word above numbers or the like, with no such value beside it, proves a header. Any other choice is told.
+fn has_header(csv: &Csv, files: &[File], remarks: &mut Vec<String>) -> bool {
+    let first = &files[0].records[0].fields;
+    let later = || files.iter().flat_map(|file| &file.records[1..]);
+    let (mut above, mut below) = (vec![Shape::Unknown; first.len()], vec![Shape::Unknown; first.len()]);
+    above.iter_mut().zip(first).for_each(|(shape, field)| add(csv, shape, field));
+    later().for_each(|record| {
+        below.iter_mut().zip(&record.fields).for_each(|(shape, field)| add(csv, shape, field))
+    });
+
+    let has_word_above_values =
+        above.iter().zip(&below).any(|(top, rest)| matches!(top, Shape::Text) && rest.is_typed());
+    if has_word_above_values && !above.iter().any(Shape::is_typed) {
+        return true;
+    }
+    let recurs = later()
+        .any(|record| record.fields.iter().zip(first).any(|(field, top)| field == top && !top.is_empty()));
+    let begins_each_file =
+        files.iter().all(|file| first.iter().all(|top| file.records[0].fields.contains(top)));
+    let is_all_words = above.iter().all(|top| matches!(top, Shape::Text));
+    let has_header = begins_each_file && (has_word_above_values || is_all_words && !recurs);
+    let line = excerpt(&first.join(&char::from(csv.syntax.delimiter).to_string()));
+    remarks.push(match has_header {
+        true => format!("the first line, {line}, is taken for a header; {DECLARE}"),
+        false => {
+            format!("the first line, {line}, is taken for data, so the columns are f0 and on; {DECLARE}")
+        }
+    });
+    has_header
+}
+
+/// No two are alike, and none is empty.
+fn names_in(csv: &Csv, header: &Record) -> Vec<String> {
+    let has_trailing_comma = csv.allows_trailing_comma && header.fields.last().is_some_and(String::is_empty);
+    let mut names = indexmap::IndexSet::new();
+    for (position, field) in
+        header.fields[..header.fields.len() - usize::from(has_trailing_comma)].iter().enumerate()
+    {
+        let mut name = Some(field.trim().to_owned())
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| unnamed(position));
+        while !names.insert(name.clone()) {
+            name += &format!("_{position}");
+        }
+    }
+    names.into_iter().collect()
+}
+
+/// As Flink names the fields of a row.
+fn unnamed(position: usize) -> String {
+    format!("f{position}")
+}
+
+fn add(csv: &Csv, shape: &mut Shape, field: &str) {
+    if matches!(shape, Shape::Text) || csv.null_literal.as_deref().is_some_and(|null| null == field) {
+        return;
+    }
+    // With points alone, it might as well be a version.
+    let may_be_date =
+        csv.date_order != DateOrder::Ymd || field.contains(|c: char| c == '/' || c.is_alphabetic());
+    let dated = may_be_date.then(|| respell(&TypeKind::Timestamp(9), field, csv.date_order)).flatten();
+    shape.join(match (dated, Shape::of_text(field)) {
+        (Some(usual), _) => Shape::of_text(&usual),
+        (None, Shape::Number(_)) if csv.has_decimal_comma && field.contains('.') => Shape::Text,
+        (None, Shape::Text) if csv.has_decimal_comma => {
+            Shape::of_number(&field.trim().replacen(',', ".", 1)).unwrap_or(Shape::Text)
+        }
+        (None, plain) => plain,
+    });
+}

@@ -1,0 +1,91 @@
+//! The columns of some lines of JSON: every name that any of them has, in the order first met.
+
+use freshet_core::connector::Inferred;
+use freshet_core::{Error, Result};
+use indexmap::IndexMap;
+
+use super::cursor::Cursor;
+use super::{Common, ONE_LINE_EACH};
+use crate::format::FormatOptions;
+use crate::infer::{Sample, Shape};
+
+/// What lies deeper is read as text.
+const MAX_DEPTH: usize = 16;
+const STANDARD: &str = "timestamp-format.standard";
+
+pub fn infer(options: &FormatOptions, samples: &[Sample]) -> Result<Inferred> {
+    let (mut table, mut first_fault) = (Shape::Row(IndexMap::new()), None);
+    for Sample { url, text, is_whole } in samples {
+        let mut lines = text.lines().zip(1..).peekable();
+        while let Some((line, number)) = lines.next() {
+            let is_cut = !is_whole && lines.peek().is_none();
+            // A bad line is for the job to refuse or skip, as its options say.
+            if let Err(error) = add_line(&mut table, &mut Cursor::new(line))
+                && !is_cut
+            {
+                first_fault.get_or_insert_with(|| error.within(format_args!("{url}, line {number}")));
+            }
+        }
+    }
+    let mut inferred = Inferred::default();
+    let mut separator = Common::new(options, &[])?.rules.separator;
+    if options.get::<String>(STANDARD)?.is_none() && table.has_separator(b'T') && !table.has_separator(b' ') {
+        separator = b'T';
+        inferred.options.push((options.key(STANDARD), "ISO-8601".to_owned()));
+    }
+    if let Shape::Row(columns) = &table {
+        inferred.columns = Shape::fields(columns, separator);
+    }
+    match first_fault {
+        Some(error) if inferred.columns.is_empty() => Err(error.with_hint(ONE_LINE_EACH)),
+        _ => Ok(inferred),
+    }
+}
+
+/// The objects of an array count one by one, since the sample may end within it.
+fn add_line(table: &mut Shape, json: &mut Cursor) -> Result<()> {
+    let mut add = |json: &mut Cursor| match json.peek() {
+        Some(b'{') => shape(json, 0).map(|row| table.join(row)),
+        _ => Err::<(), Error>(json.expected("an object")),
+    };
+    match json.peek() {
+        None => Ok(()),
+        Some(b'[') => each_item(json, b']', add),
+        Some(_) => add(json),
+    }
+}
+
+fn shape(json: &mut Cursor, depth: usize) -> Result<Shape> {
+    let scratch = &mut String::new();
+    Ok(match json.peek() {
+        Some(b'{' | b'[') if depth == MAX_DEPTH => json.skip(scratch).map(|()| Shape::Text)?,
+        Some(b'{') => {
+            let mut fields = IndexMap::<_, Shape>::new();
+            each_item(json, b'}', |json| {
+                let name = json.key(scratch)?.to_owned();
+                shape(json, depth + 1).map(|value| fields.entry(name).or_default().join(value))
+            })?;
+            Shape::Row(fields)
+        }
+        Some(b'[') => {
+            let mut items = Shape::Unknown;
+            each_item(json, b']', |json| shape(json, depth + 1).map(|item| items.join(item)))?;
+            Shape::Array(items.into())
+        }
+        // Digits in quotes were meant as text.
+        Some(b'"') => Shape::of_moment(json.string(scratch)?).unwrap_or(Shape::Text),
+        _ => match json.literal()? {
+            "null" => Shape::Unknown,
+            "true" | "false" => Shape::Boolean,
+            number => Shape::of_number(number).unwrap_or(Shape::Text),
+        },
+    })
+}
+
+fn each_item(json: &mut Cursor, close: u8, mut read: impl FnMut(&mut Cursor) -> Result<()>) -> Result<()> {
+    let mut is_first = true;
+    while json.next_item(std::mem::take(&mut is_first), close)? {
+        read(json)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,181 @@
+//! Tables that leave out their columns.
+
+use freshet_emulators::oss::{Config, Emulator};
+use serde_json::json;
+
+use crate::harness::{Cluster, Outcome, Workspace, defines, json_rows, wait_until};
+use crate::shell::pipe;
+
+/// Runs `sql` with the table `t` over the folder `in`.
+fn over(workspace: &Workspace, format: &str, sql: &str) -> Outcome {
+    let table =
+        format!("CREATE TABLE t WITH ('connector' = 'filesystem', 'path' = 'in', 'format' = '{format}');");
+    pipe(workspace, &format!("{table}\n{sql}"), &[])
+}
+
+fn columns(workspace: &Workspace, format: &str) -> String {
+    let outcome = over(workspace, format, "SHOW CREATE TABLE t;");
+    let lines = outcome.succeeds().lines().skip(1).take_while(|line| !line.starts_with(')'));
+    lines.map(str::trim).collect::<Vec<_>>().join(" ").replace('`', "")
+}
+
+#[test]
+fn csv_is_read_as_it_was_meant_or_the_choice_is_told() {
+    for (file, expected, rows, notice) in [
+        (
+            "\u{feff}zip,big,mixed,price,at\r\n007,92233720368547758070,1,1.5,2024-01-02T03:04:05\r\n12,1,x,2,\r\n",
+            "zip STRING, big DECIMAL(38, 0), mixed STRING, price DOUBLE, at TIMESTAMP(3)",
+            "007,92233720368547758070,1,1.5,2024-01-02 03:04:05.000\n12,1,x,2.0,",
+            "",
+        ),
+        ("name;n\n\"a;\nb\";1\nc,d;2", "name STRING, n BIGINT", "\"a;\nb\",1\n\"c,d\",2", ""),
+        ("name\tn\na\t1\n", "name STRING, n BIGINT", "a,1", ""),
+        (",n,n\n0,1,2\n", "f0 BIGINT, n BIGINT, n_2 BIGINT", "0,1,2", ""),
+        ("1,Ada\n2,Bob\n", "f0 BIGINT, f1 STRING", "1,Ada\n2,Bob", "'1,Ada', is taken for data"),
+        (
+            "name,city\nAda,London\n",
+            "name STRING, city STRING",
+            "Ada,London",
+            "'name,city', is taken for a header",
+        ),
+    ] {
+        let workspace = Workspace::new();
+        workspace.write("in/a.csv", file);
+        assert_eq!(columns(&workspace, "csv"), expected);
+        let outcome = over(&workspace, "csv", "SELECT * FROM t;");
+        assert_eq!(outcome.succeeds().split_once('\n').unwrap().1, rows);
+        assert!(
+            outcome.stderr.contains(notice) && outcome.stderr.is_empty() == notice.is_empty(),
+            "{}",
+            outcome.stderr
+        );
+    }
+}
+
+#[test]
+fn json_gives_nested_columns_and_its_definition_can_be_used_as_it_is_shown() {
+    let workspace = Workspace::new();
+    workspace.write(
+        "in/day=2024-01-02/hour=01/a.json",
+        r#"{"id": "1", "at": "2024-01-02T03:04:05Z", "o": {"a`b": [1]}, "any": 1}"#,
+    );
+    workspace.write(
+        "in/day=2024-01-03/hour=02/a.json",
+        r#"{"o": {"a`b": [2.5], "c": null}, "any": {"x": 1}, "${new}": true}"#,
+    );
+    workspace.write("in/_SUCCESS", "done");
+    let expected = "id STRING, at TIMESTAMP_LTZ(3), o ROW<ab ARRAY<DOUBLE>, c STRING>, any STRING, ${new} BOOLEAN, day DATE, hour STRING";
+    assert_eq!(columns(&workspace, "json"), expected);
+
+    let query = "SELECT `at`, o.`a``b`[1] AS x, `any`, `hour` FROM t WHERE `day` = DATE '2024-01-02';";
+    let rows = "at,x,any,hour\n2024-01-02 03:04:05.000,1.0,1,01";
+    assert_eq!(over(&workspace, "json", query).succeeds(), rows);
+    let shown = over(&workspace, "json", "SHOW CREATE TABLE t;").stdout;
+    assert_eq!(pipe(&workspace, &format!("{shown}; {query}"), &["--var", "new=new"]).succeeds(), rows);
+}
+
+#[test]
+fn parquet_files_are_merged_by_name_or_the_clash_is_named() {
+    let workspace = Workspace::new();
+    let write = |folder: &str, values: &str| {
+        let table = format!(
+            "CREATE TABLE o WITH ('connector' = 'filesystem', 'path' = 'in/{folder}', 'format' = 'parquet')"
+        );
+        workspace.run(&format!("{table} AS SELECT {values}")).succeeds();
+    };
+    write("k=1", "1 AS n, 1.50 AS d, MAP['a', ARRAY[TRUE]] AS m");
+    write("k=2", "5000000000 AS n, TIMESTAMP '2024-01-02 03:04:05' AS ts");
+    let expected = "n BIGINT, d DECIMAL(3, 2), m MAP<STRING, ARRAY<BOOLEAN>>, ts TIMESTAMP(9), k BIGINT";
+    assert_eq!(columns(&workspace, "parquet"), expected);
+    let rows = "n,d,k\n1,1.50,1\n5000000000,,2";
+    assert_eq!(over(&workspace, "parquet", "SELECT n, d, k FROM t ORDER BY k LIMIT 9;").succeeds(), rows);
+
+    write("k=3", "'one' AS n");
+    over(&workspace, "parquet", "").fails_with(&["k=3", "`n` is STRING, but in another file it is BIGINT"]);
+}
+
+#[test]
+fn a_value_that_the_sample_did_not_foresee_is_refused_and_not_bent() {
+    for (format, first, later) in [
+        ("csv", "n\n7\n", "n\n007\n"),
+        ("csv", "n\n0.5\n", "n\n9007199254740993\n"),
+        ("csv", "n\n2024-01-02 03:04:05\n", "n\n2024-01-02 03:04:05.0001\n"),
+        ("json", r#"{"n": 7}"#, r#"{"n": 7.9}"#),
+        ("json", r#"{"n": [7]}"#, r#"{"n": ["007"]}"#),
+    ] {
+        let workspace = Workspace::new();
+        // More files than are sampled, of which the second is passed over.
+        (0..70).for_each(|number| {
+            workspace.write(&format!("in/{number:02}"), if number == 1 { later } else { first })
+        });
+        over(&workspace, format, "SELECT * FROM t;").fails_with(&[
+            "32 of its 70 files",
+            "in/01",
+            "column `n`",
+            "ALTER TABLE",
+        ]);
+    }
+    let workspace = Workspace::new();
+    workspace.write("in/a.csv", "Sales\nname,n\na,1\nb,2\n");
+    over(&workspace, "csv", "").fails_with(&["line 2 has 2 fields", "'csv.skip-lines' = '1'"]);
+    over(&workspace, "avro", "").fails_with(&["the table has no columns", "parquet, csv or json"]);
+}
+
+/// Copies a watched folder's rows as text, whatever their columns.
+const COPY: &str = "
+    CREATE TABLE t (twice AS n * 2) WITH ('connector' = 'filesystem', 'path' = 'in', 'format' = 'json', 'source.monitor-interval' = '50 ms');
+    CREATE TABLE o WITH ('connector' = 'filesystem', 'path' = 'out', 'format' = 'json', 'sink.rolling-policy.file-size' = '1 b')
+    AS SELECT * FROM t;";
+
+/// Adds a file with a column that the first did not have, and waits for its row to come out without it.
+fn copies_as_before(workspace: &Workspace, number: usize, start: impl FnOnce()) {
+    workspace.write("in/.new", json!({"n": number, "late": true}).to_string());
+    std::fs::rename(workspace.path("in/.new"), workspace.path(&format!("in/{number}"))).unwrap();
+    start();
+    wait_until("the row is copied", || json_rows(&workspace.path("out")).len() == number);
+    assert_eq!(json_rows(&workspace.path("out"))[number - 1], json!({"n": number, "twice": number * 2}));
+}
+
+#[test]
+fn a_resumed_run_keeps_its_columns() {
+    let workspace = Workspace::new();
+    workspace.write("in/1", r#"{"n": 1}"#);
+    let start = || workspace.start_job(COPY, &["-Dexecution.checkpointing.interval=50ms".to_owned()]);
+    let mut job = start();
+    wait_until("a row is copied", || !json_rows(&workspace.path("out")).is_empty());
+    job.kill();
+    copies_as_before(&workspace, 2, || job = start());
+}
+
+#[test]
+fn a_job_on_a_cluster_keeps_its_columns_through_a_resume_and_a_savepoint() {
+    let workspace = Workspace::new();
+    workspace.write("in/1", r#"{"n": 1}"#);
+    let cluster = Cluster::start(&workspace, 1, 2);
+    cluster.submit("copy", COPY, &["-Dparallelism.default=2"]).succeeds();
+    copies_as_before(&workspace, 2, || {});
+    cluster.client(&["stop", "copy"]).succeeds();
+    copies_as_before(&workspace, 3, || _ = cluster.client(&["resume", "copy", "copy.sql"]).succeeds());
+    let stopped = cluster.client(&["stop", "copy"]);
+    copies_as_before(&workspace, 4, || {
+        _ = cluster.submit("anew", COPY, &["--from", stopped.succeeds()]).succeeds()
+    });
+}
+
+#[test]
+fn columns_are_inferred_in_a_bucket_and_shown_with_no_key() {
+    let (workspace, oss) = (Workspace::new(), Emulator::start(Config::new(&["lake"])).unwrap());
+    let settings = defines(&oss.settings());
+    let sql = "
+        CREATE TABLE o PARTITIONED BY (k) WITH ('connector' = 'filesystem', 'path' = 'oss://lake/o', 'format' = 'parquet')
+        AS SELECT 'a' AS s, 7 AS k;
+        CREATE TABLE t WITH ('connector' = 'filesystem', 'path' = 'oss://lake/o', 'format' = 'parquet');
+        SELECT * FROM t; ALTER TABLE t SET ('password' = 'hunter2'); SHOW CREATE TABLE t;";
+    let outcome = pipe(&workspace, sql, &settings.iter().map(String::as_str).collect::<Vec<_>>());
+    let shown = outcome.succeeds();
+    assert!(
+        shown.starts_with("s,k\na,7\n") && shown.contains("`k` BIGINT\n) PARTITIONED BY (`k`)"),
+        "{shown}"
+    );
+    assert!(shown.contains("'password' = '******'") && !shown.contains("accessKey"), "{shown}");
+}

@@ -1,0 +1,60 @@
+//! Init scripts, for each command that takes SQL.
+
+use serde_json::json;
+
+use crate::harness::{Cluster, Workspace, json_rows};
+
+/// It ends in a comment, with no semicolon, and one table's files are nowhere.
+const TABLES: &str = "
+    CREATE TABLE people WITH ('connector' = 'filesystem', 'path' = 'people.csv', 'format' = 'csv');
+    CREATE TABLE unused WITH ('connector' = 'filesystem', 'path' = 'nowhere', 'format' = 'csv');
+    CREATE TABLE ages (age BIGINT) WITH ('connector' = 'filesystem', 'path' = '${out}', 'format' = 'json') -- the end";
+
+fn workspace() -> Workspace {
+    let workspace = Workspace::new();
+    workspace.write("tables.sql", TABLES);
+    workspace.write("people.csv", "name,age\nAda,36\n");
+    workspace.write("job.sql", "INSERT INTO ages SELECT age FROM people");
+    workspace
+}
+
+#[test]
+fn every_command_takes_its_tables_from_an_init_script() {
+    let workspace = workspace();
+    let freshet = |arguments: &[&str]| {
+        workspace
+            .start_with(|command| {
+                _ = command.args(arguments).args(["-i", "tables.sql"]).env("FRESHET_VAR_out", "run")
+            })
+            .wait()
+    };
+    assert!(freshet(&["explain", "job.sql"]).succeeds().contains("people.csv"));
+    freshet(&["run", "job.sql"]).succeeds();
+    assert_eq!(freshet(&["sql", "-e", "SELECT * FROM ages"]).succeeds(), "age\n36");
+
+    let cluster = Cluster::start(&workspace, 1, 1);
+    cluster
+        .client(&["submit", "job.sql", "--wait", "--init", "tables.sql", "--var", "out=submitted"])
+        .succeeds();
+    assert_eq!(json_rows(&workspace.path("submitted")), [json!({"age": 36})]);
+}
+
+#[test]
+fn an_error_names_the_file_and_line_that_it_is_in() {
+    let workspace = workspace();
+    let explain = |more: &str, job: &str| {
+        workspace.write("more.sql", more);
+        workspace.write("job.sql", job);
+        workspace.freshet(["explain", "job.sql", "-i", "tables.sql", "-i", "more.sql", "--var", "out=o"])
+    };
+    explain("\nCREATE TABLE t (a INTEGR)", "").fails_with(&["more.sql:2:19"]);
+    explain("\n\nSET 'a' = 'never closed", "SELECT 'x'").fails_with(&["more.sql:3:"]);
+    explain("INSERT INTO ages VALUES (1)", "")
+        .fails_with(&["more.sql:1:1", "an init script may only define"]);
+    explain("", "\nSELECT nme FROM people").fails_with(&["job.sql:2:8"]);
+    explain("", "SELECT * FROM unused")
+        .fails_with(&["tables.sql:3:18", "no files to infer the columns from"]);
+    workspace
+        .freshet(["sql", "-i", "tables.sql", "-e", "SELECT 1"])
+        .fails_with(&["tables.sql:4:", "'out' has no value"]);
+}
