@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness.options import Options
 from harness.report import WrongResult
-from suites import bounded_state, connectors, memory, nexmark, queries, recovery
+from suites import bounded_state, checkpoints, connectors, latency, memory, nexmark, queries, recovery, scaling
 
 SUITES: dict[str, Callable[[Options], None]] = {
     "verify": nexmark.verify,
@@ -24,6 +24,15 @@ SUITES: dict[str, Callable[[Options], None]] = {
     "functions": queries.functions,
     "connectors": connectors.run,
     "bounded-state": bounded_state.run,
+    "cores": scaling.cores,
+    "workers": scaling.workers,
+    "hot-key": scaling.hot_key,
+    "uneven-readers": scaling.uneven_readers,
+    "parallelism": checkpoints.parallelism,
+    "checkpoint-cost": checkpoints.cost,
+    "checkpoint-time": checkpoints.duration,
+    "latency": latency.latency,
+    "idle": latency.idle,
     "recovery": recovery.run,
 }
 
@@ -33,7 +42,7 @@ def names(text: str) -> list[str]:
 
 
 def main() -> None:
-    listing = "suites:\n" + "\n".join(f"  {name:15}{suite.__doc__}" for name, suite in SUITES.items())
+    listing = "suites:\n" + "\n".join(f"  {name:17}{suite.__doc__}" for name, suite in SUITES.items())
     layout = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(description=__doc__, epilog=listing, formatter_class=layout)
     parser.add_argument("binary", type=lambda path: Path(path).resolve(), help="a release build of freshet")

@@ -1,5 +1,6 @@
 """Coordinators and workers as processes on loopback."""
 
+import ctypes
 import json
 import os
 import socket
@@ -14,11 +15,25 @@ from cases import settings
 
 from harness.engines import FRESHET, var_flags
 
+# The scheduler's debug lines give each checkpoint's time.
+LOG = "warn,freshet=info,freshet_coordinator::scheduler=debug"
+
 
 class Cluster:
     """Lives for a `with` block, in a folder of its own. `status` asks after the job whose file is job.sql."""
 
-    def __init__(self, binary: Path, coordinators: int = 1, workers: int = 2, slots: int | None = None) -> None:
+    printed: int | None
+
+    def __init__(
+        self,
+        binary: Path,
+        coordinators: int = 1,
+        workers: int = 2,
+        slots: int | None = None,
+        keeps_output: bool = False,
+    ) -> None:
+        """With `keeps_output`, what the workers print can be read from the file descriptor `output`."""
+        self.output, self.printed = os.pipe() if keeps_output else (-1, None)
         self.binary, self.worker_count, self.slots = binary, workers, slots
         self.addresses = [free_address() for _ in range(coordinators)]
         self.scratch = TemporaryDirectory(prefix="freshet-bench-")
@@ -29,7 +44,7 @@ class Cluster:
         try:
             self.coordinators = [self.start_coordinator(index) for index in range(len(self.addresses))]
             slots = ["--slots", str(self.slots)] if self.slots else []
-            self.workers = [self.start("worker", *slots) for _ in range(self.worker_count)]
+            self.workers = [self.start("worker", *slots, stdout=self.printed) for _ in range(self.worker_count)]
             wait_until(lambda: len(json.loads(self.ask("workers", "--json"))) == self.worker_count)
         except BaseException:
             self.__exit__()
@@ -40,10 +55,12 @@ class Cluster:
         for process in self.started:
             process.kill()
             process.wait()
+        if self.printed:
+            os.close(self.printed)
         self.scratch.cleanup()
 
     def start(self, *arguments: str, log: str = "workers.log", stdout: int | None = None) -> subprocess.Popen[bytes]:
-        environment = {**os.environ, "FRESHET_COORDINATOR": ",".join(self.addresses)}
+        environment = {**os.environ, "FRESHET_COORDINATOR": ",".join(self.addresses), "FRESHET_LOG": LOG}
         with (self.folder / log).open("a") as stderr:
             command = [str(self.binary), *arguments]
             process = subprocess.Popen(command, cwd=self.folder, env=environment, stdout=stdout, stderr=stderr)
@@ -97,3 +114,17 @@ def wait_until(test: Callable[[], bool]) -> None:
 
 def resident_mib(process: subprocess.Popen[bytes]) -> int:
     return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") >> 20
+
+
+def peak_mib(process: subprocess.Popen[bytes]) -> int:
+    return int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) >> 10
+
+
+def cpu_seconds(processes: list[subprocess.Popen[bytes]]) -> float:
+    """From their CPU clocks, since /proc counts in steps of 10 ms."""
+    total, clock = 0.0, ctypes.c_int()
+    for process in processes:
+        if error := ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(clock)):
+            raise OSError(error, os.strerror(error))
+        total += time.clock_gettime(clock.value)
+    return total

@@ -1,5 +1,7 @@
 """Markdown tables, printed a row at a time."""
 
+from math import ceil
+
 
 class WrongResult(Exception):
     """An engine's answer is not the expected one, so its timing means nothing."""
@@ -27,3 +29,8 @@ def ratio(numerator: float | None, denominator: float) -> str:
         return ""
     times = numerator / denominator
     return f"{times:.1f}x" if times >= 3 else f"{times:.2f}x"
+
+
+def percentile(values: list[float], share: float) -> float:
+    """The least value that this share of them do not exceed."""
+    return sorted(values)[ceil(share * len(values)) - 1]
