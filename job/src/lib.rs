@@ -1,10 +1,12 @@
-//! What coordinators and workers both know of a job: how to [`plan`] it, and its checkpoint [`Folder`].
+//! What coordinators and workers both know of a job: how to [`plan`] it, its [`DeepCheck`], and its checkpoint [`Folder`].
 
+mod deep_check;
 mod folder;
 mod manifest;
 mod planning;
 mod state_change;
 
+pub use deep_check::DeepCheck;
 pub use folder::Folder;
 pub use manifest::{files_of, states_of, uncommitted_sinks};
 pub use planning::{exclusive_claims, infer, overlay, plan, script_of};

@@ -13,7 +13,11 @@ pub fn plan(definition: &Definition, connectors: &Connectors) -> Result<Plan> {
     if let Some(parallelism) = definition.parallelism {
         script.settings.pin(&PARALLELISM, &parallelism.to_string())?;
     }
-    let mut plan = freshet_sql::plan(&script, connectors).map_err(|error| rendered(&script, &error))?;
+    plan_script(&script, notices, connectors)
+}
+
+pub(crate) fn plan_script(script: &Script, notices: Vec<String>, connectors: &Connectors) -> Result<Plan> {
+    let mut plan = freshet_sql::plan(script, connectors).map_err(|error| rendered(script, &error))?;
     for claims in plan.statements.iter().map(exclusive_claims) {
         if let Some((_, twice)) = claims.iter().enumerate().find(|(at, claim)| claims[..*at].contains(claim))
         {

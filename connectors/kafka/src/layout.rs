@@ -85,6 +85,10 @@ impl Layout {
         Ok(Self { width: all.len(), key, value, is_upsert, primary_key: definition.primary_key.clone() })
     }
 
+    pub fn parts(&self) -> impl Iterator<Item = &Part> {
+        self.key.iter().chain([&self.value])
+    }
+
     pub fn changelog(&self) -> Changelog {
         if self.is_upsert { Changelog::Upsert } else { self.value.format.changelog() }
     }

@@ -17,6 +17,8 @@ use crate::security::Stores;
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// The registry's own code, which tells a missing schema from a wrong URL.
 const NO_SUCH_SCHEMA: u32 = 40403;
+const NO_SUCH_SUBJECT_OR_VERSION: [u32; 2] = [40401, 40402];
+const MAKE_COMPATIBLE: &str = "make the table compatible with the subject's earlier schemas";
 
 pub(crate) struct Registry {
     url: Url,
@@ -43,6 +45,7 @@ struct Reply {
     #[serde(rename = "schemaType")]
     schema_type: Option<String>,
     references: Vec<serde::de::IgnoredAny>,
+    is_compatible: Option<bool>,
     error_code: Option<u32>,
     message: String,
 }
@@ -111,6 +114,31 @@ impl Registry {
         Ok(id)
     }
 
+    /// Says what was seen to work. No schema has the id 0, so only a registry that takes the login says that it lacks it.
+    pub async fn check_login(&self) -> Result<String> {
+        self.schema(0).await.map(|_| format!("the registry {} answers", self.url))
+    }
+
+    /// Asks whether [`Self::register`] would take the schema, and says why it would.
+    pub async fn check_schema(&self, subject: &str, schema: &str) -> Result<String> {
+        let body = serde_json::json!({ "schema": schema }).to_string();
+        let (status, reply) =
+            self.ask(&["compatibility", "subjects", subject, "versions", "latest"], Some(body)).await?;
+        let refusal = match reply {
+            Reply { is_compatible: Some(true), .. } => {
+                return Ok(format!("the schema is compatible with the latest of subject {subject}"));
+            }
+            Reply { error_code: Some(code), .. } if NO_SUCH_SUBJECT_OR_VERSION.contains(&code) => {
+                return Ok(format!("subject {subject} is new"));
+            }
+            Reply { is_compatible: Some(false), .. } => {
+                Error::user("the registry would refuse the table's schema").with_hint(MAKE_COMPATIBLE)
+            }
+            _ => self.refusal(status, &reply),
+        };
+        Err(refusal.within(format_args!("subject {subject}")))
+    }
+
     /// Posts `body`, or else gets. A fault that may pass is an error, after some retries.
     async fn ask(&self, path: &[&str], body: Option<String>) -> Result<(StatusCode, Reply)> {
         let http = self.http.get_or_try_init(|| async { self.connect() }).await?;
@@ -171,7 +199,7 @@ impl Registry {
     fn refusal(&self, status: StatusCode, reply: &Reply) -> Error {
         let hint = match status {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => "check 'avro-confluent.basic-auth.user-info'",
-            StatusCode::CONFLICT => "make the table compatible with the subject's earlier schemas",
+            StatusCode::CONFLICT => MAKE_COMPATIBLE,
             _ => "check 'avro-confluent.url'",
         };
         Error::user(format!("the registry {} answered {status}: {}", self.url, reply.message)).with_hint(hint)

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use freshet_core::connector::{Connector, MetadataColumn, Scan, Sink, Source, Table, TableDefinition, Write};
-use freshet_core::{Changelog, Options, Result};
+use freshet_core::{Changelog, Field, Options, Result};
 
 use crate::client::Cluster;
-use crate::layout::Layout;
+use crate::layout::{Layout, Part};
 use crate::sink::{self, KafkaSink, SinkOptions};
 use crate::source::{self, KafkaSource, SourceOptions};
 use crate::topics::Topics;
@@ -37,6 +37,7 @@ impl Connector for UpsertKafka {
 }
 
 pub(crate) struct Declared {
+    pub columns: Vec<Field>,
     pub cluster: Cluster,
     pub topics: Topics,
     pub layout: Layout,
@@ -46,6 +47,12 @@ pub(crate) struct Declared {
 
 impl Declared {
     /// The connector, the topics and the formats.
+    /// Where a registry keeps the schemas that are written for this part.
+    pub fn subject(&self, part: &Part) -> String {
+        let given = part.registry.as_ref().and_then(|registry| registry.subject.clone());
+        given.unwrap_or_else(|| format!("{}-{}", self.topics, if part.is_key { "key" } else { "value" }))
+    }
+
     pub fn describe(&self) -> String {
         let connector = if self.layout.is_upsert { UpsertKafka.name() } else { Kafka.name() };
         format!("{connector} {} as {}", self.topics, self.layout.value.format.name())
@@ -57,6 +64,7 @@ struct KafkaTable(Arc<Declared>);
 impl KafkaTable {
     fn open(layout: Layout, definition: &TableDefinition, options: &Options) -> Result<Box<dyn Table>> {
         Ok(Box::new(Self(Arc::new(Declared {
+            columns: definition.columns.clone(),
             cluster: Cluster::new(options)?,
             topics: Topics::new(options)?,
             source: SourceOptions::new(options, layout.is_upsert)?,

@@ -6,12 +6,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use freshet_core::connector::Checked;
 use freshet_core::{Blame, Error, Result, Settings};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
 use crate::account::Service;
 use crate::backend::{Backend, join};
+use crate::folders::check_folder;
 use crate::location::Location;
 use crate::{FileInfo, Prepared, StagedFile};
 
@@ -40,6 +42,21 @@ impl Store {
             return Ok(());
         }
         self.stat("").await.err().filter(|error| error.blame() == Blame::User).map_or(Ok(()), Err)
+    }
+
+    /// Learns what it can of whether files could be written here, and changes nothing.
+    pub async fn check_writing(&self) -> Result<Checked> {
+        if let Some(folder) = self.local_path() {
+            return check_folder(folder)
+                .map(|()| Checked::passed(format!("{} can be written", self.url(""))));
+        }
+        self.exists("").await?;
+        if self.0.service != Some(Service::OssHdfs.name()) {
+            // Recovery must list unfinished uploads, which takes a right of its own.
+            self.sweep("", |_| false).await?;
+        }
+        Ok(Checked::passed(format!("the keys may list {}", self.describe()))
+            .but_for("the right to write and delete"))
     }
 
     /// The full URL of a path. That of a local file is its absolute path.

@@ -61,6 +61,11 @@ impl Address {
         self.remote_with(self.config.retry)
     }
 
+    /// For `explain --deep`, which must not wait long on a wrong endpoint.
+    pub fn impatient_remote(&self) -> Remote {
+        self.remote_with(RetryPolicy::fixed(Duration::from_millis(100), 2))
+    }
+
     pub fn remote_with(&self, retry: RetryPolicy) -> Remote {
         Remote {
             table: self.table.clone(),
@@ -121,7 +126,9 @@ impl Remote {
 /// A failure of the client, naming the option to look at where one is known.
 pub fn fault(error: tablestore_client::Error) -> Error {
     if error.retry() != Retry::Never {
-        return Error::transient(error.to_string());
+        let is_unreachable = matches!(error, tablestore_client::Error::Unreachable(_));
+        let hint = is_unreachable.then(|| "if this lasts, check the option 'endPoint'".to_owned());
+        return Error::transient(error.to_string()).with_hint(hint);
     }
     let refusal = Error::user(error.to_string());
     match error.code() {

@@ -28,7 +28,7 @@ mod syntax;
 mod tests;
 
 pub use bind::function_names;
-pub use dataflow::{Dataflow, Input, Node, NodeKind, Route, SourceNode};
+pub use dataflow::{Dataflow, Growth, Input, Node, NodeKind, Route, SourceNode};
 pub use inference::{infer, needs_inference};
 pub use plan::{Plan, plan, writing_settings};
 pub use report::{MASK, without_secrets};

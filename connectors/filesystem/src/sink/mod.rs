@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use freshet_core::connector::{Guarantee, Occasion, Sink, SinkWriter, Write};
+use freshet_core::connector::{Checked, Guarantee, Occasion, Sink, SinkWriter, Write};
 use freshet_core::{Attempt, Changelog, Error, Result, Subtask};
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
@@ -85,6 +85,10 @@ impl Sink for FileSink {
         Guarantee::ExactlyOnce
     }
 
+    fn fills(&self, origin: &str) -> bool {
+        self.files.folder.describe() == origin
+    }
+
     fn parallelism(&self) -> Option<usize> {
         self.options.parallelism.map(NonZeroUsize::get)
     }
@@ -107,6 +111,10 @@ impl Sink for FileSink {
 
     async fn check_node(&self) -> Result<()> {
         self.files.folder.store.check_library().await
+    }
+
+    async fn check(&self) -> Result<Checked> {
+        self.files.folder.store.check_writing().await
     }
 
     async fn writer(&self, attempt: Attempt, subtask: Subtask) -> Result<Box<dyn SinkWriter>> {

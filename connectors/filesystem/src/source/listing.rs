@@ -4,9 +4,9 @@ use std::sync::{Arc, Once};
 
 use arrow_array::Array;
 use freshet_core::connector::PartitionFilter;
-use freshet_core::{Error, Result};
-use freshet_storage::FileInfo;
-use futures::{TryStreamExt, future};
+use freshet_core::{Error, Result, nearest};
+use freshet_storage::{FileInfo, Store};
+use futures::{StreamExt, TryStreamExt, future};
 
 use super::SourceOptions;
 use super::columns::file_path;
@@ -26,17 +26,26 @@ impl Listing {
     }
 
     pub async fn files(&self) -> Result<Vec<FileInfo>> {
+        self.first_files(usize::MAX).await
+    }
+
+    pub async fn first_files(&self, most: usize) -> Result<Vec<FileInfo>> {
         let (files, filter) = (self.files.clone(), self.partition_filter.clone());
         let listed = self.files.folder.list(move |folder| is_wanted_folder(&files, filter.as_ref(), folder));
-        let found: Vec<_> =
-            listed.try_filter(|file| future::ready(self.is_wanted_file(file))).try_collect().await?;
+        let found: Vec<_> = listed
+            .try_filter(|file| future::ready(self.is_wanted_file(file)))
+            .take(most)
+            .try_collect()
+            .await?;
 
         // A bucket has no empty folders, so there a watched one may be yet to come.
         let store = &self.files.folder.store;
         let may_be_missing = self.options.monitor_interval.is_some() && store.local_path().is_none();
         if found.is_empty() && !may_be_missing && !store.exists("").await? {
             return Err(Error::user(format!("{}: there is no such file or folder", store.url("")))
-                .with_hint("check the table's 'path'"));
+                .with_hint(near_miss(store).unwrap_or(
+                    "check the table's 'path'; a relative one starts from the working folder".to_owned(),
+                )));
         }
         Ok(found)
     }
@@ -70,4 +79,14 @@ fn is_wanted_folder(files: &Files, filter: Option<&PartitionFilter>, folder: &st
     };
     let is_partition = folder.split('/').count() == files.partitioning.depth();
     !(files.partitioning.is_hidden(split(folder).1) || is_partition && filter.is_some_and(is_ruled_out))
+}
+
+/// A hint that names what lies beside a missing local path, under nearly its name.
+fn near_miss(store: &Store) -> Option<String> {
+    let path = store.local_path()?;
+    let beside = std::fs::read_dir(path.parent()?)
+        .ok()?
+        .filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+    let name = nearest(path.file_name()?.to_str()?, beside)?;
+    Some(format!("check the table's 'path'; did you mean '{}'?", name.escape_debug()))
 }

@@ -6,6 +6,7 @@
 
 mod allowance;
 mod avro;
+mod check;
 mod columns;
 mod cut;
 mod feed;
@@ -24,7 +25,9 @@ use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use freshet_core::connector::{Chunk, ChunkStream, Gauge, Gauges, Scan, Source, Split, bad_record};
+use freshet_core::connector::{
+    Checked, Chunk, ChunkStream, Gauge, Gauges, Scan, ScanColumn, Source, Split, bad_record,
+};
 use freshet_core::{Batch, Changelog, Error, Options, Result, choose};
 use freshet_formats::{Layout, bad_record_key};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -68,6 +71,7 @@ pub struct FileSource {
     files: Arc<Files>,
     options: SourceOptions,
     listing: Listing,
+    columns: Vec<ScanColumn>,
     projection: Arc<Projection>,
     allowances: Arc<Allowances>,
     /// A column that is NULL but in bad records, if the scan takes those.
@@ -89,6 +93,7 @@ impl FileSource {
         Ok(Self {
             listing: Listing::new(files.clone(), options.clone(), scan.partition_filter),
             projection: Arc::new(Projection::new(&files, &scan.columns)),
+            columns: scan.columns,
             allowances: Arc::default(),
             bad_mark,
             bad_records: Arc::default(),
@@ -113,6 +118,10 @@ impl Source for FileSource {
 
     async fn check_node(&self) -> Result<()> {
         self.files.folder.store.check_library().await
+    }
+
+    async fn check(&self) -> Result<Checked> {
+        self.sample().await
     }
 
     fn is_repeatable(&self) -> bool {

@@ -35,6 +35,11 @@ pub(crate) fn failure(code: Code, message: String) -> Error {
         Code::AutoOffsetReset => {
             "the records are gone; set 'properties.auto.offset.reset' = 'earliest' to go on without them"
         }
+        Code::BrokerTransportFailure | Code::AllBrokersDown | Code::Resolve => {
+            let hint =
+                "if this lasts, check 'properties.bootstrap.servers' and 'properties.security.protocol'";
+            return Error::transient(message).with_hint(hint);
+        }
         _ => return Error::transient(message),
     };
     Error::user(message).with_hint(hint)

@@ -49,7 +49,7 @@ impl Encoder {
             }
             let lacks_subject =
                 |part: &Part| part.registry.as_ref().is_some_and(|registry| registry.subject.is_none());
-            if layout.key.iter().chain([&layout.value]).any(lacks_subject) {
+            if layout.parts().any(lacks_subject) {
                 return Err(Error::user("writing several topics needs the option 'avro-confluent.subject'"));
             }
         }
@@ -101,9 +101,7 @@ impl Encoder {
     async fn messages(&self, part: &Part, schema: Option<&str>, batch: &Batch) -> Result<Messages> {
         let mut schema_id = None;
         if let (Some(registry), Some(schema)) = (&part.registry, schema) {
-            let by_topic = || format!("{}-{}", self.table.topics, if part.is_key { "key" } else { "value" });
-            schema_id =
-                Some(registry.register(&registry.subject.clone().unwrap_or_else(by_topic), schema).await?);
+            schema_id = Some(registry.register(&self.table.subject(part), schema).await?);
         }
         part.format.encode(&batch.project(&part.columns), schema_id)
     }

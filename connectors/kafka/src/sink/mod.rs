@@ -1,5 +1,6 @@
 //! Writing topics: at least once by flushing at each barrier, or exactly once in a transaction for each checkpoint.
 
+mod check;
 mod encode;
 mod options;
 mod pool;
@@ -13,7 +14,7 @@ use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use freshet_core::connector::{Guarantee, Occasion, Sink, SinkWriter, Write};
+use freshet_core::connector::{Checked, Guarantee, Occasion, Sink, SinkWriter, Write};
 use freshet_core::{Attempt, Changelog, Error, Result, Subtask};
 pub(crate) use options::SinkOptions;
 use parking_lot::Mutex;
@@ -89,6 +90,14 @@ impl Sink for KafkaSink {
         self.table.sink.guarantee
     }
 
+    fn against_repeats(&self) -> &'static str {
+        "set 'sink.delivery-guarantee' = 'exactly-once' and a 'sink.transactional-id-prefix', and have its readers use read_committed"
+    }
+
+    fn fills(&self, origin: &str) -> bool {
+        self.table.topics.to_string() == origin
+    }
+
     fn parallelism(&self) -> Option<usize> {
         self.table.sink.parallelism.map(NonZeroUsize::get)
     }
@@ -96,6 +105,10 @@ impl Sink for KafkaSink {
     fn shuffle_by(&self) -> Vec<usize> {
         let is_reshuffled = self.is_updating && self.parallelism().is_some();
         if is_reshuffled { self.table.layout.primary_key.clone() } else { Vec::new() }
+    }
+
+    async fn check(&self) -> Result<Checked> {
+        self.look().await
     }
 
     async fn writer(&self, attempt: Attempt, subtask: Subtask) -> Result<Box<dyn SinkWriter>> {

@@ -24,6 +24,8 @@ const DEFAULTS: [(&str, &str); 8] = [
     ("fetch.wait.max.ms", "100"),
 ];
 
+const CHECK_PATIENCE: Duration = Duration::from_secs(5);
+
 pub(super) struct Client {
     pub consumer: Detached<BaseConsumer<Complaints>>,
     patience: Duration,
@@ -32,17 +34,24 @@ pub(super) struct Client {
 impl Client {
     /// Belongs to no group, and so needs no rights to one.
     pub fn fetcher(cluster: &Cluster) -> Result<Arc<Self>> {
-        Self::new(cluster.config(&DEFAULTS)?.remove("group.id"), cluster)
+        Self::new(cluster.config(&DEFAULTS)?.remove("group.id"), cluster.patience)
+    }
+
+    /// A fetcher that soon gives up, and makes no topic by asking for it.
+    pub fn checker(cluster: &Cluster) -> Result<Arc<Self>> {
+        let mut config = cluster.config(&DEFAULTS)?;
+        config.remove("group.id").set("allow.auto.create.topics", "false");
+        Self::new(&config, cluster.patience.min(CHECK_PATIENCE))
     }
 
     /// Reads and writes the group's offsets, without joining it.
     pub fn member(cluster: &Cluster) -> Result<Arc<Self>> {
-        Self::new(&cluster.config(&DEFAULTS)?, cluster)
+        Self::new(&cluster.config(&DEFAULTS)?, cluster.patience)
     }
 
-    fn new(config: &rdkafka::ClientConfig, cluster: &Cluster) -> Result<Arc<Self>> {
+    fn new(config: &rdkafka::ClientConfig, patience: Duration) -> Result<Arc<Self>> {
         let consumer = Detached::new(create(config, Complaints::default())?);
-        Ok(Arc::new(Self { consumer, patience: cluster.patience }))
+        Ok(Arc::new(Self { consumer, patience }))
     }
 
     /// Hears what the client has to say, without waiting. Fails if a broker has refused it.

@@ -3,6 +3,7 @@
 //! No consumer group shares the partitions out: the engine does. A group is only told how far the job has come.
 
 mod assemble;
+mod check;
 mod consumer;
 mod faults;
 mod listing;
@@ -17,7 +18,8 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use freshet_core::connector::{ChunkStream, Gauge, Gauges, ScanColumn, Source, Split, bad_record};
+pub(crate) use check::missing_topics;
+use freshet_core::connector::{Checked, ChunkStream, Gauge, Gauges, ScanColumn, Source, Split, bad_record};
 use freshet_core::{Result, stored};
 pub(crate) use metadata::{HEADER_LIST, HEADERS, TIMESTAMP, TOPIC, metadata};
 pub(crate) use options::SourceOptions;
@@ -111,6 +113,10 @@ impl Source for KafkaSource {
 
     fn is_bounded(&self) -> bool {
         self.0.table.source.end.is_some()
+    }
+
+    async fn check(&self) -> Result<Checked> {
+        check::sample(&self.0.table, &self.0.columns).await
     }
 
     fn watch_interval(&self) -> Option<Duration> {

@@ -9,6 +9,7 @@ use std::path::Path;
 use bytes::Bytes;
 use freshet_core::{Blame, Error, Result};
 use rustix::buffer::spare_capacity;
+use rustix::fs::{Access, access};
 
 use super::volume::{Node, Reader, Volume};
 use crate::backend::{changed, not_found};
@@ -131,4 +132,16 @@ fn if_present<T>(outcome: io::Result<T>) -> Result<Option<T>> {
 fn blame(error: io::Error) -> Error {
     let passes = matches!(error.kind(), ErrorKind::TimedOut | ErrorKind::StaleNetworkFileHandle);
     Error::new(if passes { Blame::Transient } else { Blame::User }, error.to_string())
+}
+
+/// Fails unless this process could make files in the folder, and the folder itself if need be.
+pub(crate) fn check_folder(folder: &Path) -> Result<()> {
+    let nearest = folder.ancestors().find(|path| path.exists()).unwrap_or(folder);
+    let fault = match access(nearest, Access::WRITE_OK | Access::EXEC_OK) {
+        _ if !nearest.is_dir() => "is a file, not a folder".to_owned(),
+        Err(error) => format!("cannot be written: {error}"),
+        Ok(()) => return Ok(()),
+    };
+    Err(Error::user(format!("{} {fault}", nearest.display()))
+        .with_hint("give a folder that you can write to"))
 }

@@ -9,6 +9,6 @@ mod staging;
 mod tree;
 mod volume;
 
-pub(crate) use disk::Disk;
+pub(crate) use disk::{Disk, check_folder};
 pub(crate) use jindo::Jindo;
 pub(crate) use tree::Folders;

@@ -6,11 +6,12 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use freshet_core::connector::{Gauge, Gauges, Lookup, Matches};
+use freshet_core::connector::{Checked, Gauge, Gauges, Lookup, Matches};
 use freshet_core::{Batch, Error, Result};
 use lru::LruCache;
 use parking_lot::Mutex;
-use tablestore_client::{Cell, Encoder, Key, Row};
+use tablestore_client::proto::{PrimaryKeySchema, PrimaryKeyType};
+use tablestore_client::{Cell, Encoder, Key, Row, Value};
 
 use super::options::Cache;
 use super::packing::Packing;
@@ -54,8 +55,8 @@ impl ByKey {
         key.iter().map(place).collect()
     }
 
-    async fn key_places(&self) -> Result<Vec<usize>> {
-        let table = self.remote.meta().await?;
+    async fn key_places(&self, remote: &Remote) -> Result<Vec<usize>> {
+        let table = remote.meta().await?;
         self.packing.check_against(table)?;
         self.places_of(&key_names(table))
     }
@@ -118,7 +119,7 @@ impl Lookup for ByKey {
         self.hits.fetch_add(keys.rows() - unknown.len(), Ordering::Relaxed);
         self.misses.fetch_add(unknown.len(), Ordering::Relaxed);
 
-        let (asked, table_keys) = self.table_keys(&keys, &unknown, &self.key_places().await?);
+        let (asked, table_keys) = self.table_keys(&keys, &unknown, &self.key_places(&self.remote).await?);
         let (columns, asked_at) = (self.remote.columns_to_get(self.packing.names()).await?, Instant::now());
         for (row, fetched) in asked.into_iter().zip(self.remote.rows(&table_keys, &columns).await?) {
             let answer = self.answer(&packed[row], fetched)?;
@@ -130,12 +131,30 @@ impl Lookup for ByKey {
         self.packing.matches(found)
     }
 
+    async fn check(&self) -> Result<Checked> {
+        let remote = self.declared.address.impatient_remote();
+        self.key_places(&remote).await?;
+        let any_key = Row::new(remote.meta().await?.primary_key.iter().map(any_value).collect(), Vec::new());
+        remote.rows(&[Encoder::default().key(&any_key).map_err(fault)?], &[]).await?;
+        Ok(Checked::passed("found the table, and it may be asked by key")
+            .but_for("the types of the columns outside its key"))
+    }
+
     async fn serve(&self, _holds: &(dyn Fn(usize) + Sync)) -> Result<()> {
-        self.key_places().await.map(drop)
+        self.key_places(&self.remote).await.map(drop)
     }
 
     fn gauges(&self) -> Gauges {
         let count = |counter: &AtomicUsize| Gauge::Sum(counter.load(Ordering::Relaxed) as f64);
         vec![("cacheHits", count(&self.hits)), ("cacheMisses", count(&self.misses))]
     }
+}
+
+fn any_value(column: &PrimaryKeySchema) -> Cell<'_> {
+    let value = match column.r#type() {
+        PrimaryKeyType::Integer => Value::Integer(0),
+        PrimaryKeyType::String => Value::String("0"),
+        PrimaryKeyType::Binary => Value::Binary(b"0"),
+    };
+    Cell::new(&column.name, value)
 }

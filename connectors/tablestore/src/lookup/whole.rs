@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use freshet_core::connector::{Gauge, Gauges, Lookup, Matches};
+use freshet_core::connector::{Checked, Gauge, Gauges, Lookup, Matches, counted};
 use freshet_core::{Batch, Error, Result};
 use jiff::Timestamp;
 use tablestore_client::Scan;
@@ -15,6 +15,8 @@ use super::packing::Packing;
 use super::snapshot::{Snapshot, SnapshotBuilder};
 use crate::remote::{Remote, fault};
 use crate::table::Declared;
+
+const SAMPLED_ROWS: i32 = 100;
 
 pub struct WholeTable {
     declared: Arc<Declared>,
@@ -35,11 +37,17 @@ impl WholeTable {
         Self { remote: declared.address.remote(), declared, packing, current: watch::Sender::new(None) }
     }
 
-    async fn load(&self, holds: &(dyn Fn(usize) + Sync)) -> Result<()> {
-        let (began, client, table) = (Instant::now(), self.remote.client().await?, self.remote.meta().await?);
+    async fn scan(&self, remote: &Remote) -> Result<Scan> {
+        let table = remote.meta().await?;
         self.packing.check_against(table)?;
-        let (mut scan, mut builder) = (Scan::whole(table), SnapshotBuilder::default());
-        scan.columns = self.remote.columns_to_get(self.packing.names()).await?;
+        let mut scan = Scan::whole(table);
+        scan.columns = remote.columns_to_get(self.packing.names()).await?;
+        Ok(scan)
+    }
+
+    async fn load(&self, holds: &(dyn Fn(usize) + Sync)) -> Result<()> {
+        let (began, client) = (Instant::now(), self.remote.client().await?);
+        let (mut scan, mut builder) = (self.scan(&self.remote).await?, SnapshotBuilder::default());
         while let Some(page) = client.next_page(&mut scan).await.map_err(fault)? {
             builder.add_page(&page, &self.packing)?;
             holds(self.memory_bytes() + builder.memory_bytes());
@@ -83,6 +91,16 @@ impl Lookup for WholeTable {
         let found =
             keys.iter().enumerate().flat_map(|(at, key)| snapshot.find(key).map(move |row| (at, row)));
         self.packing.matches(found)
+    }
+
+    async fn check(&self) -> Result<Checked> {
+        let remote = self.declared.address.impatient_remote();
+        let (mut scan, mut builder) = (self.scan(&remote).await?, SnapshotBuilder::default());
+        scan.page_rows = Some(SAMPLED_ROWS);
+        if let Some(page) = remote.client().await?.next_page(&mut scan).await.map_err(fault)? {
+            builder.add_page(&page, &self.packing)?;
+        }
+        Ok(Checked::passed(format!("read a sample of {}", counted(builder.finish().rows(), "row"))))
     }
 
     async fn serve(&self, holds: &(dyn Fn(usize) + Sync)) -> Result<()> {

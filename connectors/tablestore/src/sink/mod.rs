@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use freshet_core::connector::{Gauges, Guarantee, Occasion, Sink, SinkWriter, Write};
+use freshet_core::connector::{Checked, Gauges, Guarantee, Occasion, Sink, SinkWriter, Write};
 use freshet_core::{Attempt, Changelog, Error, Result, Subtask};
 use futures::{StreamExt, TryStreamExt, stream};
 pub use options::SinkOptions;
@@ -29,7 +29,7 @@ use self::direct::{DirectWriter, Outlet};
 use self::layout::Layout;
 use self::options::Shape;
 use self::target::Target;
-use crate::remote::fault;
+use crate::remote::{Remote, fault};
 use crate::table::Declared;
 
 pub struct TableSink {
@@ -74,8 +74,8 @@ impl TableSink {
         self.is_updating && !matches!(self.target.declared.sink.shape, Shape::Numbered(_))
     }
 
-    async fn check_layout(&self) -> Result<Layout> {
-        let (Target { declared, remote, .. }, layout) = (&*self.target, self.declared_layout.clone());
+    async fn check_layout(&self, remote: &Remote) -> Result<Layout> {
+        let (declared, layout) = (&self.target.declared, self.declared_layout.clone());
         match &declared.sink.shape {
             _ if !declared.sink.checks_table => Ok(layout),
             Shape::Point => {
@@ -110,6 +110,17 @@ impl Sink for TableSink {
         if self.defers() { Guarantee::ExactlyOnce } else { Guarantee::AtLeastOnce }
     }
 
+    fn against_repeats(&self) -> &'static str {
+        match self.target.declared.sink.shape {
+            Shape::Numbered(_) => {
+                "a repeat gets a new number, and so is a second row; to avoid that, give each row a key from its data in place of 'autoIncrementKey'"
+            }
+            _ => {
+                "a repeat overwrites its own row, which does no harm if the key does not come from NOW(), UUID() or the like"
+            }
+        }
+    }
+
     fn shuffle_by(&self) -> Vec<usize> {
         self.declared_layout.key.iter().map(|(position, _)| *position).filter(|_| self.is_updating).collect()
     }
@@ -128,8 +139,18 @@ impl Sink for TableSink {
         self.target.meter.lock().gauges()
     }
 
+    async fn check(&self) -> Result<Checked> {
+        let declared = &self.target.declared;
+        if !declared.sink.checks_table {
+            return Ok(Checked::default().but_for("anything, since the table's options forbid describing it"));
+        }
+        self.check_layout(&declared.address.impatient_remote()).await?;
+        Ok(Checked::passed("found the table, and the declaration fits it").but_for("the right to write"))
+    }
+
     async fn writer(&self, _attempt: Attempt, _subtask: Subtask) -> Result<Box<dyn SinkWriter>> {
-        let layout = self.checked_layout.get_or_try_init(|| self.check_layout()).await?.clone();
+        let layout =
+            self.checked_layout.get_or_try_init(|| self.check_layout(&self.target.remote)).await?.clone();
         if self.defers() {
             return Ok(Box::new(DeferredWriter::new(self.target.clone(), layout)));
         }

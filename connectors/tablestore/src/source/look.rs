@@ -5,29 +5,28 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
-use freshet_core::Result;
-use futures::StreamExt;
-use futures::future::try_join_all;
+use freshet_core::{Batch, Result};
+use futures::future::{ready, try_join_all};
 use futures::stream::FuturesUnordered;
+use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
-use tablestore_client::tunnel::{ChannelStatus, ChannelType, Stage};
+use tablestore_client::tunnel::{ChannelStatus, ChannelType, Stage, TunnelState};
 
 use super::Shared;
 use super::directory::{EAGER_INTERVAL, LISTING_LIFE};
 use super::progress::unconsumed_since;
-use super::reader::{Chunks, Feed, follow};
+use super::reader::{Chunks, Feed, follow, in_background};
 use crate::remote::fault;
+
+const SAMPLE_WAIT: Duration = Duration::from_secs(3);
 
 pub async fn look(shared: Arc<Shared>, chunks: Chunks) -> Result<()> {
     let (shared, chunks) = (&*shared, &chunks);
     let directory = shared.directory().await?;
     let state = directory.state();
-    let is_consumed = state
-        .channels
-        .iter()
-        .any(|each| each.committed_records > 0 || each.status == ChannelStatus::Terminated);
-    if is_consumed {
+    if is_consumed(&state) {
         shared.progress.note_partly_consumed(&shared.name());
     }
     if state.stage != Stage::Stream {
@@ -42,6 +41,18 @@ pub async fn look(shared: Arc<Shared>, chunks: Chunks) -> Result<()> {
         Some(log) => follow_log(shared, log.stream_id(), unconsumed_since(&state), chunks).await,
         None => Ok(()),
     }
+}
+
+pub fn is_consumed(state: &TunnelState) -> bool {
+    state.channels.iter().any(|each| each.committed_records > 0 || each.status == ChannelStatus::Terminated)
+}
+
+/// The first rows that a look gives, if any are waiting.
+pub async fn first_rows(shared: Arc<Shared>) -> Result<Option<Batch>> {
+    let mut chunks =
+        in_background(|chunks| look(shared, chunks)).try_filter(|chunk| ready(!chunk.batch.is_empty()));
+    let first = tokio::time::timeout(SAMPLE_WAIT, chunks.try_next()).await.unwrap_or(Ok(None))?;
+    Ok(first.map(|chunk| chunk.batch))
 }
 
 async fn follow_log(

@@ -21,7 +21,9 @@ use async_trait::async_trait;
 pub use bookmark::Bookmark;
 use bytes::Bytes;
 pub use decode::{WHOLE_KEY, metadata, wants_records};
-use freshet_core::connector::{ChunkStream, Gauge, Gauges, Scan, Source, Split, bad_record};
+use freshet_core::connector::{
+    Checked, ChunkStream, Gauge, Gauges, Scan, ScanColumn, Source, Split, bad_record,
+};
 use freshet_core::{Error, Result};
 use futures::FutureExt;
 use jiff::SignedDuration;
@@ -39,6 +41,7 @@ use crate::table::Declared;
 
 pub struct TunnelSource {
     shared: Arc<Shared>,
+    columns: Vec<ScanColumn>,
     is_query: bool,
 }
 
@@ -66,7 +69,7 @@ impl TunnelSource {
             progress: Progress::default(),
             declared,
         };
-        Ok(Self { shared: Arc::new(shared), is_query: scan.is_query })
+        Ok(Self { shared: Arc::new(shared), columns: scan.columns.clone(), is_query: scan.is_query })
     }
 }
 
@@ -119,6 +122,25 @@ impl Source for TunnelSource {
         self.shared.directory.get().is_some_and(|directory| {
             let has_no_more = self.is_query || directory.state().stage == Stage::Stream;
             directory.tunnel.tunnel_type() == TunnelType::BaseData && has_no_more
+        })
+    }
+
+    async fn check(&self) -> Result<Checked> {
+        let declared = &self.shared.declared;
+        declared.address.impatient_remote().meta().await?;
+        let mut checked = Checked::passed(format!("found tunnel {}", self.shared.tunnel_name));
+        if look::is_consumed(&self.shared.directory().await?.state()) {
+            checked.doubts.push(
+                "the tunnel is partly consumed; unless this job did that and will resume, give it a new one"
+                    .to_owned(),
+            );
+        }
+        let sample = Vec::from_iter(look::first_rows(self.shared.clone()).await?);
+        checked = checked.with_sample(&declared.definition.columns, &self.columns, &sample);
+        Ok(if self.is_query {
+            checked
+        } else {
+            checked.but_for("the right to commit the tunnel's positions")
         })
     }
 

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use super::Gauges;
+use super::{Checked, Gauges};
 use crate::{Batch, Result};
 
 /// What a lookup join reads from a table. Both are positions in its physical columns.
@@ -37,6 +37,11 @@ pub trait Lookup: Send + Sync {
     /// The keys have the types of the table's columns, are distinct, and hold no NULL. Several calls may be under
     /// way at once. A failure is an error, never a miss.
     async fn fetch(&self, keys: Batch) -> Result<Matches>;
+
+    /// For `explain --deep`: reads a little, with few retries.
+    async fn check(&self) -> Result<Checked> {
+        Ok(Checked::default())
+    }
 
     /// Runs beside the join for as long as that does, to load and reload a cache. An error fails the job. A cache
     /// that has no bound of its own tells `holds` its bytes as it grows.

@@ -4,6 +4,7 @@
 //! [`Sink`]. All of that happens on every node that plans the job, so none of it may do I/O.
 
 pub mod bad_record;
+mod check;
 mod gauge;
 mod inference;
 mod lookup;
@@ -12,6 +13,7 @@ mod sink;
 mod source;
 mod table;
 
+pub use check::{Checked, counted};
 pub use gauge::{Gauge, Gauges};
 pub use inference::{Inference, Inferred, Sketch};
 pub use lookup::{Lookup, LookupRequest, Matches};

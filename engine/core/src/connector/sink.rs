@@ -14,7 +14,7 @@ use std::time::Instant;
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use super::Gauges;
+use super::{Checked, Gauges};
 use crate::{Attempt, Batch, CheckpointId, Result, Subtask, Watermark};
 
 /// The cut in the stream that makes a checkpoint.
@@ -52,6 +52,16 @@ pub trait Sink: Send + Sync {
 
     fn guarantee(&self) -> Guarantee;
 
+    /// What to do about the rows that [`Guarantee::AtLeastOnce`] may repeat.
+    fn against_repeats(&self) -> &'static str {
+        "where that matters, write to files, or to Kafka with 'sink.delivery-guarantee' = 'exactly-once'"
+    }
+
+    /// Whether it writes what a source of this [`origin`](super::Source::origin) reads.
+    fn fills(&self, _origin: &str) -> bool {
+        false
+    }
+
     /// The number of subtasks, if not the input's.
     fn parallelism(&self) -> Option<usize> {
         None
@@ -86,6 +96,11 @@ pub trait Sink: Send + Sync {
     /// Fails if this node lacks something that writing needs, such as a library.
     async fn check_node(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// For `explain --deep`: learns what it can with few retries, and changes nothing.
+    async fn check(&self) -> Result<Checked> {
+        Ok(Checked::default())
     }
 
     async fn writer(&self, attempt: Attempt, subtask: Subtask) -> Result<Box<dyn SinkWriter>>;

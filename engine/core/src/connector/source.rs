@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 
-use super::Gauges;
+use super::{Checked, Gauges};
 use crate::{Batch, Result};
 
 /// A part of a table whose rows come in order: a file, a range of one, a partition.
@@ -71,6 +71,11 @@ pub trait Source: Send + Sync {
     /// Fails if this node lacks something that reading needs, such as a library.
     async fn check_node(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// For `explain --deep`: reads a little, with few retries, and moves no position kept outside Freshet.
+    async fn check(&self) -> Result<Checked> {
+        Ok(Checked::default())
     }
 
     /// How often to call [`Self::later_splits`], if ever.

@@ -28,6 +28,14 @@ pub struct Node {
     pub kind: NodeKind,
     pub parallelism: usize,
     pub inputs: Vec<Input>,
+    /// Present if its input never ends, and neither a window nor a TTL bounds its state.
+    pub growth: Option<Growth>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Growth {
+    pub kept: &'static str,
+    pub remedy: &'static str,
 }
 
 pub enum NodeKind {

@@ -9,10 +9,10 @@ use freshet_operators::{CalcSpec, OperatorSpec};
 
 use super::explain::{self, Details};
 use super::names::state_names;
-use super::{Input, Node, NodeKind, Route};
+use super::{Growth, Input, Node, NodeKind, Route};
 use crate::errors::too_deep;
 use crate::limits;
-use crate::logical::{Graph, Rel, RelId, meaning, positions_among};
+use crate::logical::{Graph, Rel, RelId, State, meaning, positions_among};
 
 /// The rows that a node gives. A union has no node of its own: it is the streams of its branches.
 #[derive(Clone)]
@@ -31,6 +31,8 @@ pub struct Step {
     kind: NodeKind,
     /// Whether it only serves the node that holds the operator's state.
     is_helper: bool,
+    /// Whether all of its state has a TTL.
+    pub expires: bool,
 }
 
 /// A dataflow in the making, as the operator that is being lowered sees it.
@@ -81,7 +83,7 @@ pub fn checked_parallelism(parallelism: usize) -> Result<usize> {
 
 impl Step {
     pub fn new(label: impl Into<String>, kind: NodeKind) -> Self {
-        Self { label: label.into(), details: Details::new(), kind, is_helper: false }
+        Self { label: label.into(), details: Details::new(), kind, is_helper: false, expires: false }
     }
 
     pub fn operator(label: impl Into<String>, spec: OperatorSpec) -> Self {
@@ -110,7 +112,7 @@ impl Step {
 
     #[must_use]
     pub fn with_ttl(self, ttl: Option<Duration>) -> Self {
-        self.with("ttl", ttl.map(|ttl| format!("{ttl:?}")))
+        Self { expires: ttl.is_some(), ..self }.with("ttl", ttl.map(|ttl| format!("{ttl:?}")))
     }
 }
 
@@ -176,7 +178,14 @@ impl<'a> Lowering<'a> {
         } else {
             step.details.extend(explain::result(self.rel()));
         }
-        self.nodes.push(Node { name, label: step.label, kind: step.kind, parallelism, inputs });
+        let Rel { facts, op, .. } = self.rel();
+        let growth = match facts.state {
+            State::Unbounded(kept) if !(facts.is_bounded || step.expires || step.is_helper) => {
+                Some(Growth { kept, remedy: op.against_growth() })
+            }
+            _ => None,
+        };
+        self.nodes.push(Node { name, label: step.label, kind: step.kind, parallelism, inputs, growth });
         self.details.push(step.details);
         Stream { node: self.nodes.len() - 1, rel: self.id, placed_by: Vec::new() }
     }

@@ -28,6 +28,11 @@ pub trait Op: Any {
 
     fn facts(&self, inputs: &[&Rel]) -> Facts;
 
+    /// How to bound state that its facts call unbounded.
+    fn against_growth(&self) -> &'static str {
+        "unless its keys are few, SET 'table.exec.state.ttl' to how long a quiet key must be remembered"
+    }
+
     /// What names its state, beside its kind and the stateful operators that feed it: its table or its keys.
     fn identity(&self, _inputs: &[&Rel]) -> Vec<String> {
         Vec::new()

@@ -109,6 +109,10 @@ impl Op for Aggregate {
             .collect()
     }
 
+    fn against_growth(&self) -> &'static str {
+        "unless its keys and distinct values are few, group by a window, or SET 'table.exec.state.ttl'"
+    }
+
     fn facts(&self, inputs: &[&Rel]) -> Facts {
         let input = inputs[0].facts.changelog;
         let has_fixed_size = |call: &Call| !call.spec.distinct && call.spec.function.has_fixed_size(input);

@@ -45,6 +45,10 @@ impl Op for Pattern {
         keys.chain(self.measures.iter().map(|(_, column)| column.clone())).collect()
     }
 
+    fn against_growth(&self) -> &'static str {
+        "limit the pattern with WITHIN, or SET 'table.exec.state.ttl'"
+    }
+
     fn facts(&self, inputs: &[&Rel]) -> Facts {
         let state = if self.within_millis.is_some() { State::Bounded } else { State::Unbounded };
         Facts { state: state("the rows of open matches"), ..Facts::inherited(inputs) }

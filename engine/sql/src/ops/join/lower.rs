@@ -42,11 +42,12 @@ impl Join {
             self.timing_name(),
             self.key_meanings(&inputs).join(", ")
         );
-        let step = Step::timed(label, OperatorSpec::Join(JoinSpec::Streams(spec.into())), times)
+        let mut step = Step::timed(label, OperatorSpec::Join(JoinSpec::Streams(spec.into())), times)
             .with("within", within)
             .with("where", condition)
             .with("left ttl", ttl[0].map(|ttl| format!("{ttl:?}")))
             .with("right ttl", ttl[1].map(|ttl| format!("{ttl:?}")));
+        step.expires = ttl.iter().all(Option::is_some);
         let ports = [(&streams[0][..], &keys[0][..]), (&streams[1][..], &keys[1][..])];
         Ok(lowering
             .add(step, lowering.keyed_parallelism(&keys[0]), &ports)

@@ -168,6 +168,14 @@ impl Op for Join {
         pick(&side(0).chain(mark).chain(side(1)).collect::<Vec<_>>(), &self.output)
     }
 
+    fn against_growth(&self) -> &'static str {
+        if self.is_temporal() {
+            "no TTL applies, so allow memory for a row for each of the versioned table's keys"
+        } else {
+            "bound the time between its rows, as an interval join or a window join; or give both inputs a TTL, with 'table.exec.state.ttl' or a STATE_TTL hint"
+        }
+    }
+
     fn facts(&self, inputs: &[&Rel]) -> Facts {
         let inherited = Facts::inherited(inputs);
         let (changelog, state) = match self.timing {

@@ -1,0 +1,36 @@
+//! What `explain --deep` can learn of a sink. It starts no producer, which could make a topic or fence a running job.
+
+use freshet_core::Result;
+use freshet_core::connector::Checked;
+
+use super::KafkaSink;
+use crate::client::blocking;
+use crate::source::missing_topics;
+use crate::topics::Topics;
+
+impl KafkaSink {
+    pub(super) async fn look(&self) -> Result<Checked> {
+        let table = self.table.clone();
+        let missing = blocking(move || match &table.topics {
+            Topics::List(names) => missing_topics(&table, names),
+            Topics::Pattern { .. } => missing_topics(&table, &[]),
+        });
+        let mut checked = Checked::passed("the brokers answer, and take the login")
+            .but_for("the right to write to the topic");
+        let doubt = |topic| {
+            format!("there is no topic {topic}; create it, unless the brokers do so on the first write")
+        };
+        checked.doubts.extend(missing.await?.into_iter().map(doubt));
+        for part in self.table.layout.parts() {
+            if let (Some(registry), Some(schema)) = (&part.registry, part.format.written_schema()?) {
+                checked.passed.push(registry.check_schema(&self.table.subject(part), &schema).await?);
+                checked = checked.but_for("the right to register a schema");
+            }
+        }
+        if self.recovery.is_some() {
+            checked =
+                checked.but_for("the right to begin transactions, and the brokers' limit on their timeout");
+        }
+        Ok(checked)
+    }
+}
