@@ -43,11 +43,13 @@ impl Options {
     pub fn require<T: FromOption>(&self, key: &str) -> Result<T> {
         self.get(key)?.ok_or_else(|| {
             let known = self.known.borrow();
-            let hint = match crate::nearest(key, self.given.keys().filter(|given| !known.contains(*given))) {
-                Some(misspelt) => format!("change '{misspelt}' to '{key}'"),
-                None => format!("add '{key}' = '...' to the table's WITH clause"),
-            };
-            Error::user(format!("the option '{key}' is missing")).with_hint(hint)
+            let error = Error::user(format!("the option '{key}' is missing"));
+            match crate::nearest(key, self.given.keys().filter(|given| !known.contains(*given))) {
+                Some(misspelt) => {
+                    self.mark(misspelt, error.with_hint(format!("change '{misspelt}' to '{key}'")))
+                }
+                None => error.with_hint(format!("add '{key}' = '...' to the table's WITH clause")),
+            }
         })
     }
 
@@ -65,7 +67,10 @@ impl Options {
         let known = self.known.borrow();
         let Some(key) = self.given.keys().find(|key| !known.contains(*key)) else { return Ok(()) };
         let hint = did_you_mean(key, known.iter()).unwrap_or_else(|| {
-            format!("this table takes: {}", known.iter().map(String::as_str).collect::<Vec<_>>().join(", "))
+            let (all, family) =
+                (known.iter().map(String::as_str), key.split_inclusive('.').next().unwrap_or(key));
+            let kin: Vec<_> = all.clone().filter(|known| known.starts_with(family)).collect();
+            format!("this table takes: {}", if kin.is_empty() { all.collect() } else { kin }.join(", "))
         });
         Err(self.mark(key, Error::user(format!("unknown option '{key}'")).with_hint(hint)))
     }

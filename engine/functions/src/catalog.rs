@@ -126,7 +126,11 @@ pub(crate) fn bind(builder: &Builder, name: &str, args: Vec<Expr>) -> Result<Exp
         let usages: Vec<_> = overloads.iter().map(|each| each.usage()).collect();
         let call =
             Call::new(builder, overloads[0].names().find(|each| *each == name).unwrap_or_default(), args);
-        return Err(call.mismatch().with_hint(format!("expected {}", usages.join(" or "))));
+        let hint = match call.args.iter().any(|arg| arg.kind().is_string()) {
+            true if name == "+" => "join text with ||, or CAST it to a number".to_owned(),
+            _ => format!("expected {}", usages.join(" or ")),
+        };
+        return Err(call.mismatch().with_hint(hint));
     };
     let coerce = |(arg, class): (Expr, &str)| match type_named(class) {
         Some(kind) if kind == TypeKind::Double || *arg.kind() == TypeKind::Null => builder.coerce(arg, &kind),

@@ -27,6 +27,7 @@ use crate::infer::EXACT_OPTION;
 use crate::lines::{LineFormat, Lines, LinesFile, Parser};
 use crate::spelling::DateOrder;
 
+const OTHER_TOOLS_HEADER_OPTIONS: [&str; 4] = ["header", "has-header", "skip-header", "ignore-first-line"];
 /// Room for a title, and for a header's other columns.
 const HEAD_BYTES: usize = 32 << 10;
 
@@ -68,6 +69,13 @@ impl Csv {
         let item_delimiter = options.get_or("array-element-delimiter", ";".to_owned())?;
         if item_delimiter.is_empty() {
             return Err(options.blame("array-element-delimiter", Error::user("it is empty")));
+        }
+        let is_given = |key: &&str| options.options.keys().any(|given| given == options.key(key));
+        if let Some(key) = OTHER_TOOLS_HEADER_OPTIONS.into_iter().find(is_given) {
+            let hint =
+                "remove the option; to pass over a header with other names, set 'csv.skip-lines' = '1'";
+            return Err(options
+                .blame(key, Error::user("a header that names the columns needs no option").with_hint(hint)));
         }
         let date_orders = [("YMD", DateOrder::Ymd), ("DMY", DateOrder::Dmy), ("MDY", DateOrder::Mdy)];
         Ok(Self {

@@ -108,6 +108,9 @@ impl<R: RecordReader> Parser for JsonParser<R> {
                     Err(error) => {
                         let hint = match text[line.clone()].trim_end().as_bytes() {
                             [.., b'[' | b'{' | b','] => Some(ONE_LINE_EACH.to_owned()),
+                            [first, ..] if line.start == 0 && first.is_ascii_alphanumeric() => {
+                                Some(format!("check the table's 'format'; or {}", self.hint))
+                            }
                             _ => error.hint().is_none().then(|| self.hint.clone()),
                         };
                         return Err(BadRecord::new(line.start, error.with_hint(hint)));

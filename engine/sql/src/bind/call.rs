@@ -66,7 +66,7 @@ impl Binder<'_> {
                 if let Some(returning) = returning {
                     args.insert(2, Expr::null(returning.kind.clone()));
                 }
-                self.builder.call(&name, args).map_err(|error| suggest_aggregate(error, &name))
+                self.builder.call(&name, args).map_err(|error| suggest_function(error, &name))
             }
         }
     }
@@ -95,11 +95,24 @@ pub fn keeps_nulls(function: &Function) -> Option<bool> {
     inside.or(function.null_treatment).map(|treatment| treatment == NullTreatment::RespectNulls)
 }
 
+/// Other databases' functions, and Flink's for each.
+const FOREIGN: [(&[&str], &str); 7] = [
+    (&["LEN", "STRLEN"], "CHAR_LENGTH(s)"),
+    (&["GETDATE", "SYSDATE"], "CURRENT_TIMESTAMP"),
+    (&["DATE_TRUNC"], "FLOOR(time TO unit)"),
+    (&["DATEADD", "DATE_ADD", "DATE_SUB"], "TIMESTAMPADD(unit, n, time)"),
+    (&["DATEDIFF", "DATE_DIFF"], "TIMESTAMPDIFF(unit, from, to)"),
+    (&["TO_CHAR", "STRFTIME"], "DATE_FORMAT(time, 'yyyy-MM-dd')"),
+    (&["STRING_AGG", "GROUP_CONCAT"], "LISTAGG(s, ',')"),
+];
+
 /// The scalar library does not know that `COUTN` is near an aggregate's name.
-fn suggest_aggregate(error: Error, name: &str) -> Error {
+fn suggest_function(error: Error, name: &str) -> Error {
     let is_scalar = Builder::function_names().any(|known| known == name);
     if is_scalar {
         error
+    } else if let Some((_, own)) = FOREIGN.iter().find(|(names, _)| names.contains(&name)) {
+        error.with_hint(format!("in Flink SQL, write {own}"))
     } else {
         error.with_hint(did_you_mean(name, Builder::function_names().chain(AggregateFunction::names())))
     }

@@ -161,7 +161,12 @@ impl Binder<'_> {
         for (index, position) in targets.into_iter().enumerate() {
             let Field { name, ty } = &columns[position];
             let value = self.builder.assign(self.graph[result.id].column(index), &ty.kind);
-            let value = value.map_err(|error| error.within(format_args!("column '{name}'")))?;
+            let value = value.map_err(|error| {
+                let (cast, given) = (error.hint().unwrap_or_default(), &result.names[index]);
+                let hint =
+                    format!("columns match by position, so it gets {given}; reorder the query's, or {cast}");
+                error.within(format_args!("column '{name}'")).with_hint(hint)
+            })?;
             if values[position].replace(value).is_some() {
                 return Err(Error::user(format!(
                     "the column '{name}' already has a value from the PARTITION clause"

@@ -165,7 +165,12 @@ impl Scope {
             (Some(&position), None) => Ok(self.columns[position].1.clone()),
             (None, _) => {
                 let others = (0..self.columns.len()).filter(|&position| is_among(position));
-                Err(unknown("column", name, others.map(|position| self.columns[position].0.as_str())))
+                let error = unknown("column", name, others.map(|position| self.columns[position].0.as_str()));
+                let choices = error.hint().filter(|hint| !hint.ends_with('?'));
+                let hint = choices.map(|choices| {
+                    format!("{choices}; text goes in 'single quotes', and WHERE knows no name given by AS")
+                });
+                Err(error.with_hint(hint))
             }
             _ => Err(Error::user(format!("more than one column is named '{}'", name.value))
                 .with_hint("put its table's name before it, or give the columns different names")

@@ -91,9 +91,14 @@ impl Binder<'_> {
 
     pub(super) fn windows(&mut self, id: &mut RelId, window: &GroupWindow) -> Result<Windows> {
         let Some(kind) = self.graph[*id].role(&window.time).and_then(Role::time) else {
-            return Err(Error::user("a window needs a time attribute, and this is none").with_hint(
-                "declare a WATERMARK FOR the column, and pass it on unchanged and through no regular join",
-            ));
+            let column =
+                window.time.as_column().map(|column| self.graph[*id].columns[column].meaning.as_str());
+            let name =
+                column.filter(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_')).unwrap_or("ts");
+            return Err(Error::user("a window needs a time attribute, and this is none").with_hint(format!(
+                "among its table's columns, add WATERMARK FOR {name} AS {name} - INTERVAL '5' SECOND; \
+                 then pass the column on unchanged and through no regular join"
+            )));
         };
         let time = self.graph.extend(id, std::slice::from_ref(&window.time))[0];
         Ok(Windows { windowing: window.windowing, time, is_on_clock: kind == Role::ProcessingTime })

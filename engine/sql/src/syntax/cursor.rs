@@ -4,7 +4,7 @@ use freshet_core::Error;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::{Located, Span};
+use super::{Located, Span, slips};
 use crate::errors::too_deep;
 use crate::limits;
 
@@ -125,9 +125,10 @@ pub fn explain(error: ParserError, tokens: &[TokenWithSpan], reached: usize) -> 
     };
     let place =
         text.rsplit_once(PLACE).and_then(|(text, column)| Some((text, column.parse::<usize>().ok()?)));
-    let (text, token) = place.map_or((text.as_str(), token(reached)), |(text, column)| {
-        (text, token(tokens.partition_point(|token| token.bytes().start + 1 < column)))
+    let (text, index) = place.map_or((text.as_str(), reached), |(text, column)| {
+        (text, tokens.partition_point(|token| token.bytes().start + 1 < column))
     });
+    let (before, token) = (token(index.saturating_sub(1)), token(index));
     let error = match (text.strip_prefix("Expected"), text.split_once(HINT)) {
         (Some(rest), _) => {
             let wanted = rest.split(", found").next().unwrap_or(rest).trim_start_matches([':', ' ']);
@@ -137,7 +138,9 @@ pub fn explain(error: ParserError, tokens: &[TokenWithSpan], reached: usize) -> 
         (None, Some((message, hint))) => Error::user(message).with_hint(hint),
         (None, None) => Error::user(format!("syntax error: {text}")),
     };
-    error.at(token.bytes())
+    let wanted = error.message().strip_prefix("syntax error: expected ");
+    let slip = wanted.and_then(|wanted| slips::hint(wanted, &before.token, &token.token));
+    error.with_hint(slip).at(token.bytes())
 }
 
 /// The position of the token that the error marks, if that is the first word of a query in parentheses.

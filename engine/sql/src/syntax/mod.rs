@@ -12,6 +12,7 @@ mod json;
 mod parse;
 mod respell;
 mod show;
+mod slips;
 mod statement;
 mod tokens;
 mod tree;

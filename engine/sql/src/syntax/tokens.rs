@@ -140,7 +140,8 @@ pub fn split(sql: &str, mut part: Span) -> Result<Vec<TokenWithSpan>> {
             let at = byte_at(error.location);
             let hint =
                 "check that every quote and comment is closed; a quote inside a string is written twice";
-            Err(Error::user(error.message.to_lowercase()).with_hint(hint).at(at..at))
+            let line = super::slips::unclosed_line(sql, part).filter(|_| sql[at..].starts_with('\''));
+            Err(Error::user(error.message.to_lowercase()).with_hint(hint).at(line.unwrap_or(at..at)))
         }
     }
 }

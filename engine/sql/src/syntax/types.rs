@@ -78,7 +78,9 @@ fn deeper(parser: &mut Parser, depth: usize) -> Parse<usize> {
 
 fn kind(parser: &mut Parser, depth: usize) -> Parse<TypeKind> {
     let Some(name) = parser.take_any(NAMES) else {
-        let nearest = freshet_core::did_you_mean(&parser.peek_token_ref().to_string(), NAMES);
+        let found = &parser.peek_token_ref().token;
+        let nearest = super::slips::foreign_type(found)
+            .or_else(|| freshet_core::did_you_mean(&found.to_string(), NAMES));
         let hint =
             nearest.as_deref().unwrap_or("the types include STRING, INT, BIGINT, DOUBLE and TIMESTAMP(3)");
         return parser.refuse("syntax error: expected a type", hint);
