@@ -1,9 +1,13 @@
 //! The command line. The doc comments here are its help.
 
+use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, value_parser};
+use clap::{Args, Parser, Subcommand, value_parser};
+use clap_complete::Shell;
+
+use crate::logs::LogFormat;
 
 use crate::memory::MemoryArgs;
 use crate::sql::SqlArgs;
@@ -11,6 +15,33 @@ use crate::sql::SqlArgs;
 /// Runs Flink SQL jobs, exactly once, from one small binary.
 #[derive(Parser)]
 #[command(name = "freshet", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// With json, each line of standard error is one object
+    #[arg(
+        long,
+        global = true,
+        env = "FRESHET_LOG_FORMAT",
+        value_name = "FORMAT",
+        default_value = "text",
+        help_heading = "Logging"
+    )]
+    pub log_format: LogFormat,
+}
+
+impl Arguments {
+    /// Flink's `-yD` is another spelling of `-D`, and one that clap has no way to declare.
+    pub fn of_this_process() -> Self {
+        let respelt = |argument: OsString| match argument.to_str().and_then(|text| text.strip_prefix("-yD")) {
+            Some(rest) => format!("-D{rest}").into(),
+            None => argument,
+        };
+        Self::parse_from(std::env::args_os().map(respelt))
+    }
+}
+
+#[derive(Subcommand)]
 pub enum Command {
     /// Run a job in this process. After a crash or Ctrl-C, the same command resumes it
     Run {
@@ -27,6 +58,9 @@ pub enum Command {
     Explain {
         #[command(flatten)]
         job: JobArgs,
+        /// Also reach its tables, writing nothing, and warn of growing state and repeated rows
+        #[arg(long)]
+        deep: bool,
     },
     /// Open a SQL shell, in this process or on a cluster. Piped, it prints CSV
     Sql(SqlArgs),
@@ -124,6 +158,8 @@ pub enum Command {
         #[command(flatten)]
         cluster: ClusterArgs,
     },
+    /// Print the script that completes these commands in a shell
+    Completions { shell: Shell },
 }
 
 #[derive(Args)]
@@ -151,10 +187,10 @@ pub struct ValueArgs {
 
 #[derive(Args)]
 pub struct SettingArgs {
-    /// A setting. SET in the SQL overrides it
+    /// A setting, also spelt -yD. SET in the SQL overrides it
     #[arg(short = 'D', value_name = "KEY=VALUE", value_parser = pair)]
     pub define: Vec<(String, String)>,
-    /// A file of settings, as KEY: VALUE or KEY=VALUE lines
+    /// A file of settings: Flink's config.yaml or flink-conf.yaml, or KEY=VALUE lines
     #[arg(long, value_name = "FILE")]
     pub config: Vec<PathBuf>,
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use freshet_client::{Client, Transport, v1};
+use freshet_client::{Client, SAID, Transport, v1};
 use freshet_core::{Error, Result, Secret, Settings};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -12,6 +12,7 @@ use jiff::tz::TimeZone;
 use crate::args::{
     ChangeArgs, ClusterArgs, DashboardArgs, IdentityArgs, JobArgs, SecurityArgs, SettingArgs, ValueArgs,
 };
+use crate::pairs::{self, Pair};
 
 impl JobArgs {
     pub fn read(&self) -> Result<v1::Script> {
@@ -47,7 +48,10 @@ impl ValueArgs {
         let from_environment = |name: String| variable_in_environment(&name).map(|value| (name, value));
         let names = freshet_job::script_of(&script)?.0.variable_names();
         let mut variables: BTreeMap<_, _> = names.into_iter().filter_map(from_environment).collect();
-        variables.extend(pairs(&self.var_file, &self.var)?);
+        for file in &self.var_file {
+            variables.extend(read_pairs(file)?.into_iter().map(|pair| (pair.key, pair.value)));
+        }
+        variables.extend(self.var.iter().cloned());
         Ok(v1::Script { variables, settings: self.settings.read()?, time_zone: own_time_zone(), ..script })
     }
 }
@@ -60,8 +64,19 @@ impl SettingArgs {
     /// Checks each setting, and gives it under its declared key.
     pub fn read(&self) -> Result<BTreeMap<String, String>> {
         let mut settings = Settings::default();
-        for (key, value) in pairs(&self.config, &self.define)? {
-            settings.set(&key, &value)?.inspect(|notice| eprintln!("notice: {notice}"));
+        for file in &self.config {
+            let mut idle = Vec::new();
+            for Pair { key, value, line } in read_pairs(file)? {
+                let notice =
+                    settings.set(&key, &value).map_err(|error| error.within(pairs::place(file, line)))?;
+                idle.extend(notice.map(|_| key));
+            }
+            if !idle.is_empty() {
+                tracing::info!(target: SAID, "notice: {}: these are not needed by Freshet, and have no effect: {}", file.display(), idle.join(", "));
+            }
+        }
+        for (key, value) in &self.define {
+            settings.set(key, value)?.inspect(|notice| tracing::info!(target: SAID, "notice: {notice}"));
         }
         Ok(settings.expose().map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
     }
@@ -123,32 +138,13 @@ pub fn read_text(path: &Path) -> Result<String> {
         let hint = (error.kind() == std::io::ErrorKind::InvalidData).then(|| "save it as UTF-8".to_owned());
         Error::user(format!("cannot read {}: {error}", path.display())).with_hint(hint)
     })?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    let text = text.trim_start_matches('\u{feff}');
+    // Where CR alone ends the lines, a comment would otherwise run to the end of the file.
+    Ok(if text.contains('\n') { text.to_owned() } else { text.replace('\r', "\n") })
 }
 
-/// The pairs in some files, and then those given directly, which therefore win.
-fn pairs(files: &[PathBuf], given: &[(String, String)]) -> Result<Vec<(String, String)>> {
-    let mut pairs = Vec::new();
-    for file in files {
-        let text = read_text(file)?;
-        for (number, line) in (1..)
-            .zip(text.lines().map(str::trim))
-            .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
-        {
-            // The line may be a secret, so it is not shown.
-            let (key, value) = line.split_once(['=', ':']).ok_or_else(|| {
-                Error::user(format!("{}, line {number}: there is no '=' or ':'", file.display()))
-                    .with_hint("write it as key=value")
-            })?;
-            pairs.push((key.trim().to_owned(), unquote(value.trim()).to_owned()));
-        }
-    }
-    pairs.extend_from_slice(given);
-    Ok(pairs)
-}
-
-fn unquote(value: &str) -> &str {
-    ['"', '\''].iter().find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(value)
+fn read_pairs(file: &Path) -> Result<Vec<Pair>> {
+    pairs::parse(file, &read_text(file)?)
 }
 
 fn own_time_zone() -> String {

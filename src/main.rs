@@ -3,26 +3,24 @@
 mod args;
 mod health;
 mod inputs;
+mod logs;
 mod memory;
 mod nodes;
+mod pairs;
 mod run;
 mod sql;
 
-use std::io::IsTerminal;
-
-use clap::Parser;
-use freshet_builtin::screen::{self, AboveProgress};
-use freshet_builtin::{Blackhole, Datagen, Print, Terminal};
+use clap::CommandFactory;
+use freshet_builtin::{Blackhole, Datagen, Print, Terminal, screen};
 use freshet_client::v1::{SavepointRequest, SubmitRequest};
-use freshet_client::{Progress, commands};
+use freshet_client::{Progress, SAID, commands};
 use freshet_core::connector::Connectors;
 use freshet_core::{Error, Result};
 use freshet_filesystem::Filesystem;
 use freshet_kafka::{Kafka, UpsertKafka};
 use freshet_tablestore::Tablestore;
-use tracing_subscriber::EnvFilter;
 
-use crate::args::Command;
+use crate::args::{Arguments, Command};
 
 /// Plans and expressions are walked by recursion, to the depth that the planner's limits allow.
 const STACK_BYTES: usize = 16 << 20;
@@ -44,18 +42,13 @@ fn connectors() -> Connectors {
 }
 
 fn main() {
-    let command = Command::parse();
+    let Arguments { command, log_format } = Arguments::of_this_process();
     let level = if matches!(command, Command::Coordinator(_) | Command::Worker(_)) {
         "warn,freshet=info"
     } else {
         "error,freshet=warn"
     };
-    tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::try_from_env("FRESHET_LOG").unwrap_or_else(|_| level.into()))
-        .with_writer(|| AboveProgress(std::io::stderr()))
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_target(false)
-        .init();
+    logs::start(log_format, level);
 
     let outcome = runtime("network").and_then(|runtime| {
         // On one of the runtime's threads, for its stack.
@@ -64,7 +57,7 @@ fn main() {
             .unwrap_or_else(|panic| Err(Error::internal(panic.to_string())))
     });
     if let Err(error) = &outcome {
-        eprintln!("error: {error}");
+        tracing::error!(target: SAID, "error: {error}");
     }
     std::process::exit(outcome.is_err().into());
 }
@@ -88,8 +81,13 @@ async fn dispatch(command: Command) -> Result<()> {
         Command::Run { job, start, memory, dashboard } => {
             run::run(job.read()?, start, memory, dashboard).await
         }
-        Command::Explain { job } => run::explain(job.read()?).await,
+        Command::Explain { job, deep } => run::explain(job.read()?, deep).await,
         Command::Sql(args) => sql::shell(args).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "freshet", &mut script);
+            commands::print(&String::from_utf8_lossy(&script))
+        }
         Command::Coordinator(args) => nodes::coordinator(args).await,
         Command::Worker(args) => nodes::worker(args).await,
         Command::Health { address, security } => health::check(&address, &security.transport()?).await,

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use freshet_client::{Transport, commands, v1};
+use freshet_client::{SAID, Transport, commands, v1};
 use freshet_coordinator::{Embedded, RunOptions};
 use freshet_core::{ByteSize, Result};
+use freshet_job::DeepCheck;
+use freshet_sql::Plan;
 use freshet_worker::{Worker, WorkerConfig};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
@@ -37,15 +39,17 @@ pub async fn run(
     };
     let options = RunOptions { from: start.from, drop_state: start.drop_state, fresh: start.fresh };
     let Some(job) = Embedded::start(script, options, connectors()).await? else {
-        eprintln!("notice: the script has no INSERT or query, so there is nothing to run");
+        tracing::info!(target: SAID, "notice: the script has no INSERT or query, so there is nothing to run");
         return Ok(());
     };
-    job.view().await?.notices.iter().for_each(|notice| eprintln!("notice: {notice}"));
-    job.resumed.iter().for_each(|checkpoint| eprintln!("resuming from checkpoint {}", checkpoint.id));
+    job.view().await?.notices.iter().for_each(|notice| tracing::info!(target: SAID, "notice: {notice}"));
+    job.resumed
+        .iter()
+        .for_each(|checkpoint| tracing::info!(target: SAID, "resuming from checkpoint {}", checkpoint.id));
     if let Some((listener, transport)) = http {
         let url = transport.url_of(&listener);
         tokio::spawn(job.dashboard(listener, &transport)?);
-        eprintln!("the dashboard is at {url}");
+        tracing::info!(target: SAID, "the dashboard is at {url}");
     }
 
     attend(&job, own_worker(memory.budget(), runtime("compute")?.handle()));
@@ -68,7 +72,7 @@ pub async fn run(
         commands::warn_of_dropped_rows(&ended);
         ended
             .checkpoint
-            .inspect(|last| eprintln!("interrupted; the same command resumes from checkpoint {}", last.id));
+            .inspect(|last| tracing::info!(target: SAID, "interrupted; the same command resumes from checkpoint {}", last.id));
         std::process::exit(INTERRUPTED);
     }
     commands::conclude(&ended)
@@ -92,9 +96,18 @@ pub fn attend(job: &Embedded, worker: Arc<Worker>) {
     tokio::spawn(async move { worker.attend(reports, directives).await });
 }
 
-pub async fn explain(mut script: v1::Script) -> Result<()> {
+pub async fn explain(mut script: v1::Script, is_deep: bool) -> Result<()> {
     freshet_job::infer(&mut script, &connectors()).await?;
-    let plan = freshet_job::plan(&script.into(), &connectors())?;
-    plan.notices.iter().for_each(|notice| eprintln!("notice: {notice}"));
+    if !is_deep {
+        return show_plan(&freshet_job::plan(&script.into(), &connectors())?);
+    }
+    let check = DeepCheck::run(&script, &connectors()).await?;
+    show_plan(&check.plan)?;
+    commands::print(&format!("\n{check}"))?;
+    check.verdict()
+}
+
+fn show_plan(plan: &Plan) -> Result<()> {
+    plan.notices.iter().for_each(|notice| tracing::info!(target: SAID, "notice: {notice}"));
     commands::print(&plan.explain())
 }

@@ -6,13 +6,13 @@ use freshet_core::{Error, Result};
 use freshet_proto::v1::{ChangeRequest, ChangeResponse, Job, JobState, SavepointRequest, SubmitRequest};
 use serde::Serialize;
 
-use crate::{Client, Progress, show};
+use crate::{Client, Progress, SAID, show};
 
 /// Prints the job's id. With `wait`, fails unless the job then finishes.
 pub async fn submit(client: &Client, request: SubmitRequest, wait: Option<Progress>) -> Result<()> {
     let job = client.submit(request).await?;
     print(&job.id)?;
-    job.notices.iter().for_each(|notice| eprintln!("notice: {notice}"));
+    job.notices.iter().for_each(|notice| tracing::info!(target: SAID, "notice: {notice}"));
     follow(client, &job, wait).await
 }
 
@@ -23,7 +23,7 @@ async fn follow(client: &Client, job: &Job, wait: Option<Progress>) -> Result<()
     let ended = client.wait_until(&job.id, |job| {
         progress.show(job);
         if !progress.is_shown() && job.detail.contains("slots") && job.detail != said {
-            eprintln!("waiting: {}", job.detail);
+            tracing::info!(target: SAID, "waiting: {}", job.detail);
             said.clone_from(&job.detail);
         }
         job.settled
@@ -36,15 +36,13 @@ async fn follow(client: &Client, job: &Job, wait: Option<Progress>) -> Result<()
 /// Says how many rows a job has dropped as late or malformed, if any.
 pub fn warn_of_dropped_rows(job: &Job) {
     if job.late_rows > 0 {
-        eprintln!(
-            "warning: {} rows came after their window had closed, and were dropped\n  \
+        tracing::warn!(target: SAID, "warning: {} rows came after their window had closed, and were dropped\n  \
              hint: a longer delay in the table's WATERMARK would keep them",
             job.late_rows
         );
     }
     if job.skipped_records > 0 {
-        eprintln!(
-            "warning: {} malformed records were left out\n  \
+        tracing::warn!(target: SAID, "warning: {} malformed records were left out\n  \
              hint: 'scan.bad-records' = 'dead-letter' keeps each with its place and its fault",
             job.skipped_records
         );
@@ -57,7 +55,7 @@ pub fn conclude(job: &Job) -> Result<()> {
     match job.state() {
         JobState::Finished | JobState::Stopped if job.error.is_empty() => Ok(()),
         JobState::Finished | JobState::Stopped => {
-            eprintln!("warning: {}", job.error);
+            tracing::warn!(target: SAID, "warning: {}", job.error);
             Ok(())
         }
         JobState::Failed => Err(Error::user(&job.error)),
@@ -83,7 +81,7 @@ pub async fn status(client: &Client, job: &str, json: bool) -> Result<()> {
 /// Cancels a job.
 pub async fn cancel(client: &Client, job: &str) -> Result<()> {
     let job = client.cancel(job).await?;
-    eprintln!("cancelled {}", job.name);
+    tracing::info!(target: SAID, "cancelled {}", job.name);
     Ok(())
 }
 
@@ -95,7 +93,7 @@ pub async fn savepoint(client: &Client, request: SavepointRequest) -> Result<()>
 /// Returns once the job has taken a checkpoint at its new parallelism.
 pub async fn rescale(client: &Client, job: &str, parallelism: u32) -> Result<()> {
     let job = settle_change(client, &client.rescale(job, parallelism).await?).await?;
-    eprintln!("{} has parallelism {}", job.name, job.parallelism);
+    tracing::info!(target: SAID, "{} has parallelism {}", job.name, job.parallelism);
     Ok(())
 }
 
@@ -108,7 +106,7 @@ pub async fn upgrade(client: &Client, request: ChangeRequest) -> Result<()> {
         if job.reverted {
             return Err(Error::user(job.error));
         }
-        eprintln!("upgraded {}", job.name);
+        tracing::info!(target: SAID, "upgraded {}", job.name);
     }
     Ok(())
 }
@@ -120,7 +118,7 @@ pub async fn resume(client: &Client, request: ChangeRequest, wait: Option<Progre
     if is_dry_run {
         return Ok(());
     }
-    eprintln!("resumed {}", job.name);
+    tracing::info!(target: SAID, "resumed {}", job.name);
     follow(client, &job, wait).await
 }
 

@@ -24,3 +24,6 @@ pub use freshet_core::{Error, Secret};
 pub use freshet_proto::transport::Transport;
 pub use freshet_proto::v1;
 pub use progress::Progress;
+
+/// The `tracing` target of what the commands say to their user, as opposed to what they log.
+pub const SAID: &str = "said";

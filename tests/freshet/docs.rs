@@ -9,7 +9,7 @@ use crate::harness::Workspace;
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const SETTINGS_INTRODUCTION: &str = "# Settings
 
-Give a setting as `SET 'key' = 'value';` in the script, as `-D key=value`, or in a `--config` file of `key: value` lines. Each
+Give a setting as `SET 'key' = 'value';` in the script, as `-D key=value`, or in a [`--config` file](from-flink.md#settings). Each
 overrides the next, and all override a coordinator's own `-D` and `--config`. An unknown key is an error.
 
 A duration is written as `500 ms`, `10 s`, `5 min`, `1 h` or `2 d`. A `*` stands for a bucket's name.
@@ -31,13 +31,41 @@ fn settings_page() -> String {
     format!("{page}\n{heading}\n\n{}\n", quoted(WITHOUT_EFFECT))
 }
 
+/// What the binary's help says of each command.
+fn commands_page() -> String {
+    let workspace = Workspace::new();
+    let help = |command: &[&str]| workspace.freshet([command, &["-h"]].concat()).succeeds().to_owned();
+    let overview = help(&[]);
+    let mut page = format!("# Commands\n\nThis page is what `-h` prints.\n\n```text\n{overview}\n```\n");
+    let listed = overview.lines().skip_while(|line| *line != "Commands:").skip(1);
+    for name in listed.map_while(|line| line.split_whitespace().next()).filter(|name| *name != "help") {
+        let help = help(&[name]);
+        let (about, usage) = help.split_once("\n\n").unwrap();
+        // Every command has this section, which the overview shows.
+        let sections: Vec<_> =
+            usage.split("\n\n").filter(|section| !section.starts_with("Logging:")).collect();
+        page += &format!("\n## {name}\n\n{about}.\n\n```text\n{}\n```\n", sections.join("\n\n"));
+    }
+    page
+}
+
+#[track_caller]
+fn assert_up_to_date(name: &str, page: &str) {
+    let path = format!("{ROOT}/docs/{name}");
+    if env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(&path, page).unwrap();
+    }
+    assert!(fs::read_to_string(path).unwrap() == page, "run this test with UPDATE_DOCS=1");
+}
+
 #[test]
 fn the_settings_page_is_up_to_date() {
-    let path = format!("{ROOT}/docs/settings.md");
-    if env::var_os("UPDATE_DOCS").is_some() {
-        fs::write(&path, settings_page()).unwrap();
-    }
-    assert!(fs::read_to_string(path).unwrap() == settings_page(), "run this test with UPDATE_DOCS=1");
+    assert_up_to_date("settings.md", &settings_page());
+}
+
+#[test]
+fn the_commands_page_is_up_to_date() {
+    assert_up_to_date("commands.md", &commands_page());
 }
 
 #[test]

@@ -74,6 +74,7 @@ fn a_value_that_could_be_misread_is_refused_with_its_cause() {
         (ORDERS.replace("2026-03-14 09:00:05", "46095.375"), "", "count of days"),
         (ORDERS.replace(":05", ":05Z"), "", "declare the column TIMESTAMP_LTZ"),
         (ORDERS.replace("12.50", "N/A"), "", "'csv.null-literal' = 'N/A'"),
+        (ORDERS.replace("12.50", "#DIV/0!"), "", "'csv.null-literal' = '#DIV/0!'"),
         (ORDERS.replace("12.50", "$12.50"), "", "units"),
         (ORDERS.replace("12.50", "1.250"), ", 'csv.decimal-separator' = ','", "'1.250'"),
         (

@@ -79,7 +79,8 @@ pub(crate) fn remedy(kind: &TypeKind, text: &str, is_csv: bool) -> Option<String
     let is_number = kind.is_numeric();
     let as_date = |order| respell(kind, text, order).filter(|_| is_moment);
     let has_offset = split_utc_offset(text.as_bytes()).is_some();
-    let remedy = if is_csv && NULL_WORDS.contains(&text.to_lowercase().as_str()) {
+    let is_error_cell = text.starts_with('#') && text.ends_with(['!', '?']);
+    let remedy = if is_csv && (is_error_cell || NULL_WORDS.contains(&text.to_lowercase().as_str())) {
         return Some(format!("if it stands for NULL, set 'csv.null-literal' = {}", excerpt(text)));
     } else if is_moment && text.parse::<f64>().is_ok() {
         "for a count since 1970, declare the column BIGINT and use TO_TIMESTAMP_LTZ; \

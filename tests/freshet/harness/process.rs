@@ -81,6 +81,11 @@ impl Workspace {
         self.start_with(|command| _ = command.args(["run", "job.sql"]).args(arguments))
     }
 
+    pub fn explain_deep(&self, sql: &str, arguments: &[String]) -> Outcome {
+        self.write("job.sql", sql);
+        self.start_with(|command| _ = command.args(["explain", "--deep", "job.sql"]).args(arguments)).wait()
+    }
+
     pub fn run(&self, sql: &str) -> Outcome {
         self.start_job(sql, &[]).wait()
     }
@@ -156,6 +161,13 @@ impl Outcome {
     pub fn succeeds(&self) -> &str {
         assert_eq!(self.code, Some(0), "{}", self.stderr);
         self.stdout.trim_end()
+    }
+
+    #[track_caller]
+    pub fn prints(&self, phrases: &[&str]) {
+        for phrase in phrases {
+            assert!(self.stdout.contains(phrase), "'{phrase}' is not in:\n{}{}", self.stdout, self.stderr);
+        }
     }
 
     #[track_caller]

@@ -8,7 +8,7 @@ use freshet_emulators::oss::{Config, Emulator};
 use freshet_test_support::jindo_library;
 use serde_json::json;
 
-use super::site::{BOUNDED, EXACTLY_ONCE, JSON, Site};
+use super::site::{BOUNDED, EXACTLY_ONCE, JSON, Site, value_of};
 use crate::harness::{Process, defines, eventually, wait_until};
 
 fn copying(site: &Site, source_options: &str) -> String {
@@ -154,4 +154,26 @@ fn log_lines_for_oss_hdfs_get_as_far_as_a_signed_request() {
     let requests = fs::read_to_string(site.workspace.path("requests")).unwrap();
     assert!(requests.starts_with("POST /curated/?dfs"), "{requests}");
     assert!(requests.contains("OSS4-HMAC-SHA256 Credential=id/"), "{requests}");
+}
+
+#[test]
+fn the_totals_example_keeps_a_total_for_each_customer() {
+    let Some(site) = Site::start(&[("orders", 2), ("totals", 1)]) else { return };
+    let orders = [("Mei", 1.5), ("Olu", 4.0), ("Mei", 2.25)];
+    let record =
+        |(customer, amount)| json!({"value": json!({"customer": customer, "amount": amount}).to_string()});
+    site.produce("orders", orders.map(record).into());
+    let arguments =
+        [format!("--var=brokers={}", site.address), "-Dexecution.checkpointing.interval=200ms".to_owned()];
+    let mut job =
+        site.workspace.start_job(include_str!("../../../examples/kafka/order_totals.sql"), &arguments);
+    wait_until("both totals are committed", || {
+        assert!(!job.has_ended());
+        let records = site.records("totals");
+        let total = |customer| {
+            let last = records.iter().rfind(|record| record["key"] == customer)?;
+            value_of(last)["total"].as_f64()
+        };
+        (total("Mei"), total("Olu")) == (Some(3.75), Some(4.0))
+    });
 }

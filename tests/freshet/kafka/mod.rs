@@ -1,5 +1,6 @@
 //! Whole jobs on Kafka, fed and checked by an outside client.
 
+mod deep_check;
 mod exactly_once;
 mod faults;
 mod reading;

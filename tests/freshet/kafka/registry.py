@@ -24,11 +24,19 @@ class Registry(BaseHTTPRequestHandler):
 
     def do_POST(self):
         schema = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["schema"]
-        if SUBJECTS.setdefault(self.path, schema) != schema:
+        if self.path.startswith("/compatibility"):
+            self.compare(SUBJECTS.get(self.path.removeprefix("/compatibility").removesuffix("/latest")), schema)
+        elif SUBJECTS.setdefault(self.path, schema) != schema:
             self.answer(409, {"error_code": 409, "message": "Schema is incompatible"})
         else:
             SCHEMAS.extend({schema} - set(SCHEMAS))
             self.answer(200, {"id": SCHEMAS.index(schema) + 1})
+
+    def compare(self, latest, schema):
+        if latest is None:
+            self.answer(404, {"error_code": 40401, "message": "Subject not found"})
+        else:
+            self.answer(200, {"is_compatible": latest == schema})
 
     def answer(self, status, body):
         if self.headers["Authorization"] != "Basic " + base64.b64encode(b"me:secret").decode():

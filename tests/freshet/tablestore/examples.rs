@@ -6,8 +6,8 @@ use serde_json::{Value as Json, json};
 use super::service::{Service, while_running};
 use crate::harness::{Workspace, wait_until};
 
-const SEED: &str = include_str!("../../../examples/tablestore/seed.json");
-const SYNC: &str = include_str!("../../../examples/tablestore/tablestore_sync.sql");
+pub const SEED: &str = include_str!("../../../examples/tablestore/seed.json");
+pub const SYNC: &str = include_str!("../../../examples/tablestore/tablestore_sync.sql");
 const TIMESERIES: &str = include_str!("../../../examples/tablestore/tablestore_timeseries.sql");
 const SHOW_AUDIT: &str = include_str!("../../../examples/tablestore/show_audit.sql");
 

@@ -361,7 +361,12 @@ impl Job {
             .and_then(|all| self.restarts.pause(&all, context.now.instant))
         {
             Some(pause) => {
-                tracing::warn!("job {} restarts in {pause:.1?}: {}", self.progress.name, error.message());
+                let hint = error.hint().map(|hint| format!("; {hint}")).unwrap_or_default();
+                tracing::warn!(
+                    "job {} restarts in {pause:.1?}: {}{hint}",
+                    self.progress.name,
+                    error.message()
+                );
                 self.progress.restarts += 1;
                 self.phase = Phase::Waiting { until: context.now.instant + pause };
                 self.record(context.actions);

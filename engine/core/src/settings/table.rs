@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 
 use super::{Declaration, Setting, settings};
-use crate::{FromOption, Result, Secret, choose};
+use crate::{Error, FromOption, Result, Secret, choose};
 
 settings! {
     /// The job's name. By default, that of its file.
@@ -15,6 +15,8 @@ settings! {
     PARALLELISM: NonZeroUsize = "parallelism.default" | "table.exec.resource.default-parallelism", default "1";
     /// The job's time zone. By default, that of the machine which runs or submits it.
     TIME_ZONE: TimeZone = "table.local-time-zone", default "UTC";
+    /// Only `STREAMING`. A job whose input ends finishes by itself.
+    RUNTIME_MODE: Streaming = "execution.runtime-mode", default "STREAMING";
     /// The time between checkpoints, and so between commits of exactly-once sinks.
     CHECKPOINT_INTERVAL: Duration = "execution.checkpointing.interval", default "10 s";
     /// A checkpoint that takes longer than this restarts the job.
@@ -157,33 +159,57 @@ settings! {
     S3_ENTROPY_LENGTH: NonZeroUsize = "s3.entropy.length", default "4";
 }
 
-/// Flink's keys that tune a JVM, a state backend or a planner that Freshet does not have. None changes a result.
+/// Flink's keys that tune a JVM, a cluster, a state backend or a planner that Freshet does not have. None changes a result.
 pub static WITHOUT_EFFECT: &[&str] = &[
+    "akka.*",
+    "blob.*",
     "classloader.*",
-    "env.java.*",
+    "client.*",
+    "cluster.*",
+    "env.*",
+    "execution.attached",
     "execution.buffer-timeout*",
     "execution.checkpointing.aligned-checkpoint-timeout",
+    "execution.checkpointing.checkpoints-after-tasks-finish*",
     "execution.checkpointing.externalized-checkpoint-retention",
     "execution.checkpointing.incremental",
     "execution.checkpointing.max-concurrent-checkpoints",
     "execution.checkpointing.min-pause",
     "execution.checkpointing.mode",
+    "execution.checkpointing.num-retained",
     "execution.checkpointing.storage",
     "execution.checkpointing.tolerable-failed-checkpoints",
     "execution.checkpointing.unaligned*",
+    "execution.target",
     "fs.oss.connection.maximum",
     "fs.oss.impl",
     "fs.s3a.connection.maximum",
+    "heartbeat.*",
+    "high-availability*",
+    "historyserver.*",
+    "io.tmp.dirs",
     "jobmanager.*",
+    "kubernetes.*",
+    "metrics.*",
+    "pekko.*",
     "pipeline.auto-watermark-interval",
     "pipeline.max-parallelism",
     "pipeline.object-reuse",
     "pipeline.operator-chaining*",
+    "query.server.*",
+    "queryable-state.*",
+    "resourcemanager.*",
+    "rest.*",
     "s3.connection.maximum",
     "s3.upload.*",
+    "security.kerberos.*",
+    "slot.*",
+    "slotmanager.*",
     "sql-client.*",
+    "sql-gateway.*",
     "state.backend*",
     "state.checkpoint-storage",
+    "state.checkpoints.num-retained",
     "table.dml-sync",
     "table.dynamic-table-options.enabled",
     "table.exec.async-*",
@@ -205,10 +231,23 @@ pub static WITHOUT_EFFECT: &[&str] = &[
     "table.generated-code.*",
     "table.optimizer.*",
     "taskmanager.*",
+    "web.*",
+    "yarn.*",
+    "zookeeper.*",
 ];
 
 /// Flink's keys that would change a result in a way that Freshet does not offer, each with what to do instead.
 pub static REFUSED: &[(&str, &str)] = &[
+    (
+        "execution.savepoint.*",
+        "start from one of Freshet's own savepoints with --from, and perhaps --drop-state",
+    ),
+    (
+        "execution.state-recovery.*",
+        "start from one of Freshet's own savepoints with --from, and perhaps --drop-state",
+    ),
+    ("fs.default-scheme", "write the scheme in each table's 'path'"),
+    ("security.ssl.*", "remove it, and secure the cluster with --tls-cert, --tls-key and --tls-ca"),
     ("table.exec.emit.*", "for early results use CUMULATE, or GROUP BY window_end alone"),
     ("table.exec.sink.nested-constraint-enforcer", "test the nested values in the query"),
     ("table.exec.sink.rowtime-inserter", "write the time to a METADATA column"),
@@ -299,5 +338,17 @@ impl FromOption for RestartStrategy {
             ("disable", Self::None),
         ];
         choose(text, &choices)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Streaming;
+
+impl FromOption for Streaming {
+    fn from_option(text: &str) -> Result<Self> {
+        choose(text, &[("STREAMING", Self)]).map_err(|_| {
+            Error::user("there is only the STREAMING mode, which gives updates and drops late rows where BATCH would not")
+                .with_hint("remove the setting: a job whose input ends finishes by itself")
+        })
     }
 }
