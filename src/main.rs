@@ -24,6 +24,8 @@ use crate::args::{Arguments, Command};
 
 /// Plans and expressions are walked by recursion, to the depth that the planner's limits allow.
 const STACK_BYTES: usize = 16 << 20;
+/// Every subtask stores its state at once, and each thread that this starts keeps some MiB of heap to itself.
+const BLOCKING_THREADS_PER_CORE: usize = 8;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -64,8 +66,10 @@ fn main() {
 
 /// A runtime that lasts as long as the process, so that exit never waits for a blocked thread or for memory to be freed.
 fn runtime(name: &str) -> Result<&'static tokio::runtime::Runtime> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .thread_name(name)
+        .max_blocking_threads(BLOCKING_THREADS_PER_CORE * cores)
         .thread_stack_size(STACK_BYTES)
         .enable_all()
         .build();
