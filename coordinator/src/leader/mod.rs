@@ -26,7 +26,8 @@ use self::sessions::Session;
 use crate::ledger::{self, Ledger};
 use crate::scheduler::{Action, Job, Now, Scheduler, Version};
 
-const TICK: Duration = Duration::from_millis(25);
+/// The longest that the scheduler goes without the time. Its timeouts are noticed up to this late.
+const TICK: Duration = Duration::from_millis(250);
 
 pub struct Leader {
     connectors: Connectors,
@@ -46,6 +47,14 @@ pub struct Leader {
 struct State {
     scheduler: Scheduler,
     sessions: HashMap<String, Session>,
+    alarm: Alarm,
+}
+
+/// When the scheduler next has something to do with no event.
+#[derive(Default)]
+struct Alarm {
+    at: Option<Instant>,
+    moved: Arc<tokio::sync::Notify>,
 }
 
 pub fn now() -> Now {
@@ -106,7 +115,11 @@ impl Leader {
     }
 
     fn act(self: &Arc<Self>, state: &mut State, now: Now) {
-        for action in state.scheduler.decide(now) {
+        let (actions, due) = (state.scheduler.decide(now), state.scheduler.next_due(now));
+        if std::mem::replace(&mut state.alarm.at, due) != due {
+            state.alarm.moved.notify_one();
+        }
+        for action in actions {
             match action {
                 Action::Send(worker, directive) => {
                     state.sessions.get(&worker).iter().for_each(|to| to.send((*directive).clone()))
@@ -132,8 +145,9 @@ impl Leader {
 
     async fn tick(self: &Arc<Self>) -> Error {
         loop {
-            tokio::time::sleep(TICK).await;
-            self.handle(|_, _| {});
+            let (at, moved) = self.handle(|state, _| (state.alarm.at, state.alarm.moved.clone()));
+            let pause = at.map_or(TICK, |at| at.saturating_duration_since(now().instant).min(TICK));
+            _ = tokio::time::timeout(pause, moved.notified()).await;
         }
     }
 

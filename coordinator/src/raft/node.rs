@@ -23,6 +23,8 @@ use crate::ledger::decode;
 const TICK: Duration = Duration::from_millis(100);
 /// So an election starts one to two seconds after the leader was last heard.
 const ELECTION_TICKS: usize = 10;
+/// Heartbeats are most of what an idle group does. Two in a row may still be lost with no election.
+const HEARTBEAT_TICKS: usize = 3;
 /// A leader that has missed its ticks for this long may have been replaced.
 const FREEZE: Duration = Duration::from_secs(2);
 /// The log is cut back to a snapshot when it is this long.
@@ -79,7 +81,7 @@ impl Node {
             id,
             applied: replica.applied,
             election_tick: ELECTION_TICKS,
-            heartbeat_tick: 1,
+            heartbeat_tick: HEARTBEAT_TICKS,
             check_quorum: true,
             pre_vote: true,
             max_size_per_msg: 1 << 20,

@@ -159,6 +159,11 @@ impl Scheduler {
         (self.actions.recorded, self.actions.durable)
     }
 
+    /// When a checkpoint or the end of a pause is next due, after all that was decided at `now`.
+    pub fn next_due(&self, now: Now) -> Option<Instant> {
+        self.jobs.values().filter_map(Job::due).filter(|&due| due > now.instant).min()
+    }
+
     /// Decides all that the events so far and the time call for.
     pub fn decide(&mut self, now: Now) -> Vec<Action> {
         for worker in self.workers.silent(now.instant) {

@@ -1,7 +1,6 @@
 //! Forms the groups of readers that are kept level in event time, and keeps the workers told of each other's.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use freshet_core::{Attempt, Result};
 use freshet_proto::internal::Standings;
@@ -12,10 +11,7 @@ use tokio::time::timeout;
 
 use crate::exchange::Exchange;
 use crate::metrics::Figures;
-use crate::task::{Pace, PaceGroup};
-
-/// News goes out at least this often, and sooner while readers are fast.
-const NEWS_INTERVAL: Duration = Duration::from_millis(100);
+use crate::task::{Pace, PaceGroup, until_idle_tick};
 
 pub struct Levelling {
     /// In the same order on every worker.
@@ -71,7 +67,7 @@ impl Levelling {
             if *self.standings.borrow() != latest {
                 self.standings.send_replace(latest);
             }
-            _ = timeout(NEWS_INTERVAL, self.has_news.notified()).await;
+            _ = timeout(until_idle_tick(), self.has_news.notified()).await;
         }
     }
 }

@@ -86,6 +86,12 @@ pub async fn run(head: Head, chain: Chain, context: Context) -> Result<()> {
     }
 }
 
+/// Idle ticks fall at round times on the wall clock, so that one wake-up serves all of a worker's tasks.
+pub fn until_idle_tick() -> Duration {
+    let past = jiff::Timestamp::now().as_microsecond().rem_euclid(IDLE_TICK.as_micros() as i64);
+    IDLE_TICK - Duration::from_micros(past as u64)
+}
+
 impl Actor {
     async fn run(mut self) -> Result<()> {
         let (mut next_tick, mut next_yield) = (Instant::now(), Instant::now());
@@ -126,7 +132,7 @@ impl Actor {
         let began = Instant::now();
         self.chain.flush().await?;
         self.speed.note(0, began.elapsed());
-        self.chain.wait(tokio::time::timeout(IDLE_TICK, next)).await.unwrap_or(Ok(Event::Quiet))
+        self.chain.wait(tokio::time::timeout(until_idle_tick(), next)).await.unwrap_or(Ok(Event::Quiet))
     }
 
     async fn handle(&mut self, event: Event) -> Result<()> {

@@ -29,7 +29,7 @@ const FIRST_CHECKPOINT: Duration = Duration::from_secs(1);
 pub struct Execution {
     /// The highest checkpoint begun.
     latest: u64,
-    next_at: Instant,
+    pub(super) next_at: Instant,
     round: Option<Round>,
     memos: Memos,
 }

@@ -136,6 +136,16 @@ impl Job {
         self.version()?.dataflow(self.progress.statement)
     }
 
+    pub(super) fn due(&self) -> Option<Instant> {
+        match &self.phase {
+            Phase::Waiting { until } | Phase::Adopting { until } | Phase::Stopping { until, .. } => {
+                Some(*until)
+            }
+            Phase::Running(execution) => Some(execution.next_at),
+            Phase::Placed => None,
+        }
+    }
+
     pub(super) fn advance(&mut self, context: &mut Context) {
         self.check_deadlines(context);
         while !self.has_step && self.last_record <= context.actions.durable {
