@@ -123,6 +123,7 @@ pub fn error_from(status: &Status) -> Error {
         Code::Unavailable | Code::Cancelled | Code::DeadlineExceeded | Code::Unknown => {
             Error::transient(status.message())
         }
+        Code::OutOfRange => Error::user(status.message()).with_hint("docs/limits.md states the limits"),
         _ if is_broken => Error::transient(status.message()),
         Code::Internal => Error::new(Blame::Internal, status.message()),
         _ => Error::user(status.message()),

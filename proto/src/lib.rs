@@ -1,6 +1,7 @@
 //! Freshet's gRPC services and stored messages, and the [`transport`] that every node and client uses.
 
 mod convert;
+mod door;
 pub mod transport;
 
 /// The public API.

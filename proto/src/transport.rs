@@ -1,5 +1,6 @@
 //! Connections and servers, closed by default: beyond loopback, every call needs the cluster's token.
 
+use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,6 +9,7 @@ use axum::extract::{Request, State};
 use axum::http::HeaderMap;
 use axum::middleware::{self, Next};
 use axum::response::Response;
+use axum::serve::Listener;
 use freshet_core::{Error, Result, Secret};
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
@@ -19,8 +21,9 @@ use tonic::Status;
 use tonic::metadata::{Ascii, MetadataValue};
 use tonic::service::interceptor::InterceptedService;
 use tonic::service::{Interceptor, Routes};
-use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity, Server, ServerTlsConfig};
+
+use crate::door::Door;
 
 /// The largest message between nodes. Large state travels through the checkpoint folder, not in messages.
 pub const MAX_MESSAGE_BYTES: usize = 256 << 20;
@@ -69,6 +72,10 @@ impl Transport {
 
     /// A connection to `host:port` that is made when first used, and again whenever it breaks.
     pub fn connect(&self, address: &str) -> Result<Connection> {
+        if address.contains('@') {
+            return Err(Error::user("an address cannot hold a login")
+                .with_hint("write it as host:port, and give the token by --token-file or FRESHET_TOKEN"));
+        }
         let scheme = if self.authority.is_some() { "https" } else { "http" };
         let endpoint = Endpoint::from_shared(format!("{scheme}://{address}")).ok();
         let mut endpoint = endpoint.filter(|endpoint| endpoint.uri().port().is_some()).ok_or_else(|| {
@@ -145,7 +152,9 @@ impl Transport {
             let identity = Identity::from_pem(chain, key);
             server = server.tls_config(ServerTlsConfig::new().identity(identity)).map_err(bad_tls)?;
         }
-        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+        let incoming = futures::stream::unfold(Door::new(listener), |mut door| async {
+            Some((Ok::<_, Infallible>(door.accept().await.0), door))
+        });
         let served = server.add_routes(routes).serve_with_incoming(incoming).await;
         served.map_err(|error| Error::transient(format!("the server stopped: {error}")))
     }

@@ -9,7 +9,7 @@ use freshet_builtin::Output;
 use freshet_client::{commands, v1};
 use freshet_core::settings::NAME;
 use freshet_core::{Error, Result};
-use freshet_sql::{MASK, Plan, without_secrets};
+use freshet_sql::{Plan, without_secrets};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::command::{Command, HELP};
@@ -54,6 +54,7 @@ impl Session {
                 () = interruption() => Ok(Ending::Interrupted),
             };
         }
+        const MASK: &str = freshet_core::Secret::MASK;
         if sql.contains(MASK) && without_secrets(&sql.replace(MASK, "?")) == sql {
             return Err(Error::user(format!("the statement has {MASK} in the place of a secret"))
                 .with_hint("type the secret again, or write ${name} and give its value by --var-file"));

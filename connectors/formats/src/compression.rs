@@ -8,6 +8,8 @@ use bytes::{Buf, Bytes};
 use freshet_core::{Error, Result};
 
 const BLOCK_BYTES: usize = 1 << 20;
+/// The memory that an xz file may ask for; `xz -9` asks for 65 MiB. Zstandard has such a limit of its own.
+const XZ_BYTES: u64 = 256 << 20;
 
 type Open = fn(Input) -> io::Result<Box<dyn Read + Send>>;
 
@@ -16,7 +18,10 @@ const CODECS: [(&[&str], Open); 5] = [
     (&["gz", "gzip"], |input| Ok(Box::new(flate2::bufread::MultiGzDecoder::new(input)))),
     (&["deflate"], |input| Ok(Box::new(flate2::bufread::ZlibDecoder::new(input)))),
     (&["bz2"], |input| Ok(Box::new(bzip2::bufread::MultiBzDecoder::new(input)))),
-    (&["xz"], |input| Ok(Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(input)))),
+    (&["xz"], |input| {
+        let stream = liblzma::stream::Stream::new_auto_decoder(XZ_BYTES, liblzma::stream::CONCATENATED)?;
+        Ok(Box::new(liblzma::bufread::XzDecoder::new_stream(input, stream)))
+    }),
     (&["zst"], |input| Ok(Box::new(zstd::Decoder::with_buffer(input)?))),
 ];
 

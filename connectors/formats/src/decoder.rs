@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use freshet_core::{Batch, Error};
 
-/// The longest line, or Avro block, that is read.
+/// The longest line, message, Avro block or Parquet footer that is read.
 pub(crate) const MAX_RECORD_BYTES: usize = 256 << 20;
 
 /// A batch of long records ends once it has taken this much input.
@@ -11,6 +11,10 @@ pub(crate) const BATCH_BYTES: usize = 8 << 20;
 
 /// How deeply a record's values may nest.
 pub(crate) const MAX_DEPTH: usize = 1_000;
+
+pub(crate) fn too_long() -> Error {
+    Error::user(format!("the record is longer than {} MiB", MAX_RECORD_BYTES >> 20))
+}
 
 /// Feed it a block, take batches until there are none, and feed it the next.
 pub trait Decoder: Send {

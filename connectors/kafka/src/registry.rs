@@ -1,6 +1,6 @@
 //! A Confluent schema registry: fetching a schema by its id, and registering one under a subject.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
@@ -19,6 +19,9 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 const NO_SUCH_SCHEMA: u32 = 40403;
 const NO_SUCH_SUBJECT_OR_VERSION: [u32; 2] = [40401, 40402];
 const MAKE_COMPATIBLE: &str = "make the table compatible with the subject's earlier schemas";
+/// Records in another format would each seem to name a schema of their own, and each cost a request.
+const MAX_MISSING_SCHEMAS: usize = 100;
+const MAX_REPLY_BYTES: usize = 16 << 20;
 
 pub(crate) struct Registry {
     url: Url,
@@ -28,6 +31,8 @@ pub(crate) struct Registry {
     stores: Stores,
     http: OnceCell<Client>,
     ids_by_subject: Mutex<HashMap<String, u32>>,
+    /// The ids that it was asked for, and does not have.
+    missing: Mutex<HashSet<u32>>,
 }
 
 enum Login {
@@ -79,7 +84,8 @@ impl Registry {
                 _ => return Err(Error::user("a registry takes 'basic-auth' or 'bearer-auth', not both")),
             };
         let (subject, stores) = (options.get(&either("subject"))?, Stores::new(options, prefix)?);
-        Ok(Self { url, subject, login, stores, http: OnceCell::new(), ids_by_subject: Mutex::default() })
+        let (http, ids_by_subject, missing) = Default::default();
+        Ok(Self { url, subject, login, stores, http, ids_by_subject, missing })
     }
 
     /// The inner error is the fault of the records that bear this id; the outer one is not.
@@ -87,6 +93,7 @@ impl Registry {
         let (status, reply) = self.ask(&["schemas", "ids", &id.to_string()], None).await?;
         Ok(match reply {
             Reply { error_code: Some(NO_SUCH_SCHEMA), .. } => {
+                self.note_missing(id)?;
                 Err(Error::user("the registry does not have it"))
             }
             Reply { schema_type: Some(other), .. } if other != "AVRO" => {
@@ -99,6 +106,18 @@ impl Registry {
             Reply { schema: Some(schema), .. } => Ok(schema),
             _ => return Err(self.refusal(status, &reply)),
         })
+    }
+
+    fn note_missing(&self, id: u32) -> Result<()> {
+        let mut missing = self.missing.lock();
+        missing.insert(id);
+        if missing.len() <= MAX_MISSING_SCHEMAS {
+            return Ok(());
+        }
+        let message =
+            format!("the records name more than {MAX_MISSING_SCHEMAS} schemas that {} lacks", self.url);
+        Err(Error::user(message)
+            .with_hint("check 'avro-confluent.url', and that the topic is in this format"))
     }
 
     /// Gives the schema's id. A table always registers the same schema.
@@ -164,15 +183,20 @@ impl Registry {
                 }
                 Login::Bearer(token) => request.bearer_auth(token.expose()),
             };
-            let response = request.send().await.map_err(unreachable)?;
+            let mut response = request.send().await.map_err(unreachable)?;
             let status = response.status();
             if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
                 return Err(Error::transient(format!("the registry {} answered {status}", self.url)));
             }
-            Ok((
-                status,
-                serde_json::from_slice(&response.bytes().await.map_err(unreachable)?).unwrap_or_default(),
-            ))
+            let mut reply = Vec::new();
+            while let Some(piece) = response.chunk().await.map_err(unreachable)? {
+                reply.extend_from_slice(&piece);
+                if reply.len() > MAX_REPLY_BYTES {
+                    let message = format!("its reply is longer than {} MiB", MAX_REPLY_BYTES >> 20);
+                    return Err(self.refusal(status, &Reply { message, ..Reply::default() }));
+                }
+            }
+            Ok((status, serde_json::from_slice(&reply).unwrap_or_default()))
         };
         let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_times(5);
         once.retry(pauses).when(|error| error.blame() == Blame::Transient).await

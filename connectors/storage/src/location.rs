@@ -28,7 +28,7 @@ impl Location {
         match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix('/')) {
             ("file", None) => Self::local(&format!("/{rest}")),
             ("file", Some(path)) if path.starts_with('/') => Self::local(path),
-            ("file", Some(_)) => Err(Error::user(format!("'{url}' names a host"))
+            ("file", Some(_)) => Err(Error::user("the file: path names a host")
                 .with_hint("write file:///absolute/path with three slashes, or a path with no file://")),
             (scheme @ ("oss" | "s3" | "s3a"), rest) => Self::remote(scheme, rest.unwrap_or(""), settings),
             _ => Err(Error::user(format!("'{scheme}:' is not a kind of store that Freshet knows"))

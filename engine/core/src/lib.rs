@@ -16,6 +16,7 @@ pub mod stored;
 mod suggest;
 pub mod text;
 mod types;
+mod unwind;
 mod watermark;
 
 pub use batch::{BATCH_ROWS, Batch, Changelog, RowKind};
@@ -26,5 +27,6 @@ pub use options::{ByteSize, FromOption, Options, choose};
 pub use secret::Secret;
 pub use settings::Settings;
 pub use suggest::{did_you_mean, nearest};
-pub use types::{Field, MAX_LENGTH, Opaque, Type, TypeKind, ticks_per_second};
+pub use types::{Field, MAX_LENGTH, MAX_TYPE_DEPTH, Opaque, Type, TypeKind, ticks_per_second};
+pub use unwind::unless_it_panics;
 pub use watermark::Watermark;

@@ -46,7 +46,7 @@ impl Options {
             let error = Error::user(format!("the option '{key}' is missing"));
             match crate::nearest(key, self.given.keys().filter(|given| !known.contains(*given))) {
                 Some(misspelt) => {
-                    self.mark(misspelt, error.with_hint(format!("change '{misspelt}' to '{key}'")))
+                    self.mark(misspelt, error.with_hint(format!("change '{}' to '{key}'", Secret::shown_key(misspelt))))
                 }
                 None => error.with_hint(format!("add '{key}' = '...' to the table's WITH clause")),
             }
@@ -60,7 +60,7 @@ impl Options {
 
     /// Names the option in an error, and marks where it was given.
     pub fn blame(&self, key: &str, error: Error) -> Error {
-        self.mark(key, error.within(format_args!("option '{key}'")))
+        self.mark(key, error.within(format_args!("option '{}'", Secret::shown_key(key))))
     }
 
     pub fn reject_unknown(&self) -> Result<()> {
@@ -72,7 +72,8 @@ impl Options {
             let kin: Vec<_> = all.clone().filter(|known| known.starts_with(family)).collect();
             format!("this table takes: {}", if kin.is_empty() { all.collect() } else { kin }.join(", "))
         });
-        Err(self.mark(key, Error::user(format!("unknown option '{key}'")).with_hint(hint)))
+        Err(self
+            .mark(key, Error::user(format!("unknown option '{}'", Secret::shown_key(key))).with_hint(hint)))
     }
 
     fn mark(&self, key: &str, error: Error) -> Error {

@@ -2,11 +2,37 @@
 
 use std::fmt;
 
+/// Found anywhere among a name's letters.
+const MARKS: [&str; 16] = [
+    "accessid",
+    "accesskey",
+    "apikey",
+    "authorization",
+    "credential",
+    "jaas",
+    "keypem",
+    "keystorekey",
+    "passphrase",
+    "passwd",
+    "password",
+    "privatekey",
+    "secret",
+    "signature",
+    "token",
+    "userinfo",
+];
+/// These count only as its last word.
+const SHORT_MARKS: [&str; 4] = ["pass", "pwd", "salt", "sk"];
+const LONGEST_KEY: usize = 128;
+
 /// A password or key. It has no `Display`, no `Serialize` and a blank `Debug`.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Secret(String);
 
 impl Secret {
+    /// What is shown in its place.
+    pub const MASK: &str = "******";
+
     pub fn new(text: impl Into<String>) -> Self {
         Self(text.into())
     }
@@ -18,26 +44,46 @@ impl Secret {
 
     /// Whether the value of a setting, option or variable of this name should be kept out of sight.
     pub fn is_named_by(key: &str) -> bool {
-        const MARKS: [&str; 10] = [
-            "secret",
-            "password",
-            "token",
-            "accesskey",
-            "accessid",
-            "apikey",
-            "jaas",
-            "credential",
-            "userinfo",
-            "keystorekey",
-        ];
-        let letters: String = key.chars().filter(char::is_ascii_alphabetic).collect();
-        let letters = letters.to_ascii_lowercase();
+        let last_word = key.rsplit(['.', '_', '-']).next().unwrap_or(key);
+        let letters = letters(key);
         MARKS.iter().any(|mark| letters.contains(mark))
+            || SHORT_MARKS.iter().any(|mark| last_word.eq_ignore_ascii_case(mark))
     }
+
+    /// The same, or so but for a slip of the hand. A misspelt key is what gets its line quoted.
+    pub fn is_nearly_named_by(key: &str) -> bool {
+        let letters = letters(&key[..key.floor_char_boundary(LONGEST_KEY)]);
+        let is_near = |mark: &&str| {
+            let pieces = (0..letters.len())
+                .flat_map(|start| (mark.len() - 1..=mark.len() + 1).map(move |length| start..start + length));
+            // One end or the other is right, which rules most pieces out at once.
+            let has_an_end =
+                |piece: &&str| piece.starts_with(&mark[..2]) || piece.ends_with(&mark[mark.len() - 2..]);
+            pieces
+                .filter_map(|piece| letters.get(piece))
+                .filter(has_an_end)
+                .any(|piece| strsim::osa_distance(piece, mark) <= 1)
+        };
+        Self::is_named_by(key) || MARKS.iter().any(is_near)
+    }
+
+    /// A key as a message may show it. Where its `=` was forgotten, the value has run into it.
+    pub fn shown_key(key: &str) -> String {
+        match key.split_once([' ', '\t', ':', '=']) {
+            Some((name, rest)) if !rest.is_empty() && Self::is_nearly_named_by(name) => {
+                format!("{}{}", &key[..=name.len()], Self::MASK)
+            }
+            _ => key.to_owned(),
+        }
+    }
+}
+
+fn letters(key: &str) -> String {
+    key.chars().filter(char::is_ascii_alphabetic).map(|letter| letter.to_ascii_lowercase()).collect()
 }
 
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("******")
+        f.write_str(Self::MASK)
     }
 }

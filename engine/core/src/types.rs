@@ -28,6 +28,9 @@ use serde::{Deserialize, Serialize};
 /// The length of `STRING` and `BYTES`.
 pub const MAX_LENGTH: u32 = i32::MAX as u32;
 
+/// How deeply a type may nest: far more than data does, and little enough for every kernel that descends one.
+pub const MAX_TYPE_DEPTH: usize = 64;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Type {
     pub kind: TypeKind,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
-use freshet_core::{Batch, Error, Result, Type, TypeKind};
+use freshet_core::{Batch, Error, MAX_TYPE_DEPTH, Result, Type, TypeKind};
 
 use crate::expr::{Body, Shape, Traits};
 use crate::kernel::Args;
@@ -11,6 +11,10 @@ use crate::{Builder, Expr, Literal};
 
 /// Inlining views and computed columns can double an expression at each step.
 const MAX_NODES: usize = 1_000_000;
+/// They can do the same to a type. This counts its fields and elements at every level.
+const MAX_TYPE_PARTS: usize = 20_000;
+/// A larger constant is computed when the job runs, and so is not copied through the planner.
+const MAX_FOLDED_BYTES: usize = 64 << 10;
 
 type Shortcut = Box<dyn Fn(&Args) -> Option<ArrayRef> + Send + Sync>;
 
@@ -131,14 +135,33 @@ impl<'a> Call<'a> {
     pub fn finish(self, ty: Type, body: Body) -> Result<Expr> {
         let constant = !self.volatile
             && !crate::library::NESTING.contains(&self.name)
-            && self.args.iter().all(|arg| arg.as_literal().is_some());
+            && self.args.iter().all(|arg| arg.as_literal().is_some() && !arg.has_secret());
+        check_type(&ty.kind, 0, &mut 0)?;
         let expr = Expr::new(ty, Shape::Call { name: self.name, args: self.args, body });
         if expr.size() > MAX_NODES {
-            return Err(
-                Error::user("the expression has more than 1,000,000 parts").with_hint("split the query")
-            );
+            let message = format!("the expression has more than {MAX_NODES} parts");
+            return Err(Error::user(message).with_hint("compute what it repeats in a subquery"));
         }
         let folded = constant.then(|| expr.evaluate(&Batch::new(Vec::new(), 1)).ok()).flatten();
-        Ok(folded.map_or(expr.clone(), |value| Expr::literal(value, expr.kind().clone())))
+        let folded = folded.map(|value| Expr::literal(value, expr.kind().clone()));
+        let is_small =
+            |value: &Expr| value.as_literal().is_some_and(|value| value.bytes() <= MAX_FOLDED_BYTES);
+        Ok(folded.filter(is_small).unwrap_or(expr))
+    }
+}
+
+fn check_type(kind: &TypeKind, depth: usize, parts: &mut usize) -> Result<()> {
+    *parts += 1;
+    let refuse = |message: String| Err(Error::user(message).with_hint("keep its parts in columns"));
+    let mut check = |inner: &Type| check_type(&inner.kind, depth + 1, parts);
+    match kind {
+        _ if depth > MAX_TYPE_DEPTH => {
+            refuse(format!("the type nests more than {MAX_TYPE_DEPTH} levels deep"))
+        }
+        TypeKind::Array(item) | TypeKind::Multiset(item) => check(item),
+        TypeKind::Map(key, value) => check(key).and_then(|()| check(value)),
+        TypeKind::Row(fields) => fields.iter().try_for_each(|field| check(&field.ty)),
+        _ if *parts > MAX_TYPE_PARTS => refuse(format!("the type has more than {MAX_TYPE_PARTS} parts")),
+        _ => Ok(()),
     }
 }

@@ -4,11 +4,11 @@ use std::fmt;
 
 use freshet_core::TypeKind;
 
-use crate::Expr;
 use crate::cast::TextStyle;
 use crate::expr::Shape;
 use crate::kernel::Cell;
 use crate::time::Unit;
+use crate::{Expr, library};
 
 /// Errors show this many characters of a value.
 const EXCERPT_CHARS: usize = 80;
@@ -91,8 +91,8 @@ pub(crate) fn value(cell: Cell, kind: &TypeKind) -> String {
     let text = String::from_utf8_lossy(&bytes);
     match kind {
         _ if cell.is_null() => "NULL".to_owned(),
-        TypeKind::Char(_) | TypeKind::VarChar(_) => format!("'{}'", text.replace('\'', "''")),
-        TypeKind::Binary(_) | TypeKind::VarBinary(_) => format!("x'{}'", hex::encode(cell.bytes())),
+        TypeKind::Char(_) | TypeKind::VarChar(_) => quoted(&text),
+        TypeKind::Binary(_) | TypeKind::VarBinary(_) => in_hex(cell.bytes()),
         TypeKind::Date => format!("DATE '{text}'"),
         TypeKind::Time(_) => format!("TIME '{text}'"),
         TypeKind::Timestamp(_) => format!("TIMESTAMP '{text}'"),
@@ -117,6 +117,23 @@ pub(crate) fn value(cell: Cell, kind: &TypeKind) -> String {
 
 /// [`value`], cut short.
 pub(crate) fn excerpt(cell: Cell, kind: &TypeKind) -> String {
-    let text = value(cell, kind);
-    text.char_indices().nth(EXCERPT_CHARS).map_or(text.clone(), |(end, _)| format!("{}...", &text[..end]))
+    // A long string is not copied whole.
+    let text = match kind {
+        _ if cell.is_null() => value(cell, kind),
+        _ if kind.is_string() => quoted(library::take(cell.text(), EXCERPT_CHARS as i64)),
+        _ if kind.is_binary() => in_hex(&cell.bytes()[..cell.bytes().len().min(EXCERPT_CHARS)]),
+        _ => value(cell, kind),
+    };
+    match text.char_indices().nth(EXCERPT_CHARS) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text,
+    }
+}
+
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
+
+fn in_hex(bytes: &[u8]) -> String {
+    format!("x'{}'", hex::encode(bytes))
 }

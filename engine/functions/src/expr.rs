@@ -20,6 +20,7 @@ struct Node {
     hash: u64,
     size: usize,
     traits: Traits,
+    has_secret: bool,
 }
 
 #[derive(PartialEq, Hash)]
@@ -61,7 +62,8 @@ impl Expr {
     pub(crate) fn new(ty: Type, shape: Shape) -> Self {
         let mut hasher = DefaultHasher::new();
         (&ty.kind, &shape).hash(&mut hasher);
-        let (mut size, mut traits) = (1_usize, Traits::default());
+        let (mut size, mut traits) = (own_size(&ty, &shape), Traits::default());
+        let mut has_secret = matches!(&shape, Shape::Literal(literal) if literal.is_secret());
         if let Shape::Call { args, body, .. } = &shape {
             if let Body::Kernel(_, own) = body {
                 traits = *own;
@@ -70,9 +72,10 @@ impl Expr {
                 size = size.saturating_add(arg.0.size);
                 traits.fallible |= arg.0.traits.fallible;
                 traits.volatile |= arg.0.traits.volatile;
+                has_secret |= arg.0.has_secret;
             }
         }
-        Self(Arc::new(Node { ty, shape, hash: hasher.finish(), size, traits }))
+        Self(Arc::new(Node { ty, shape, hash: hasher.finish(), size, traits, has_secret }))
     }
 
     pub fn column(index: usize, ty: Type) -> Self {
@@ -91,8 +94,8 @@ impl Expr {
         &self.0.shape
     }
 
-    /// The number of nodes, counting a shared one each time it is used.
-    pub(crate) fn size(&self) -> usize {
+    /// The number of nodes, counting a shared one each time it is used, and a long constant or a wide row as several.
+    pub fn size(&self) -> usize {
         self.0.size
     }
 
@@ -125,6 +128,10 @@ impl Expr {
     /// Whether some row could make it fail, so that it must not run on rows that a filter would have dropped.
     pub fn can_fail(&self) -> bool {
         self.0.traits.fallible
+    }
+
+    pub(crate) fn has_secret(&self) -> bool {
+        self.0.has_secret
     }
 
     /// The columns that it reads.
@@ -168,6 +175,13 @@ impl Expr {
             expr.as_column().map(|index| Self::column(renumber(index), expr.ty().clone()))
         })
     }
+}
+
+/// In units that each take about as long to show or hash as a plain node does.
+fn own_size(ty: &Type, shape: &Shape) -> usize {
+    let bytes = if let Shape::Literal(literal) = shape { literal.bytes() } else { 0 };
+    let fields = if let freshet_core::TypeKind::Row(fields) = &ty.kind { fields.len() } else { 0 };
+    1 + bytes / 64 + fields / 8
 }
 
 /// Nullability is left out: it changes no value.

@@ -11,7 +11,7 @@ use freshet_core::{Error, Result, Type, TypeKind, text};
 
 use crate::decimal::MAX_PRECISION;
 use crate::expr::Shape;
-use crate::kernel::{Cell, Cells};
+use crate::kernel::{Cell, Cells, room};
 use crate::{Expr, display, time};
 
 /// One value. Its accessors give `None` for NULL and for a value of another type.
@@ -19,6 +19,8 @@ use crate::{Expr, display, time};
 pub struct Literal {
     array: ArrayRef,
     kind: TypeKind,
+    /// What is shown in place of a secret.
+    alias: Option<String>,
 }
 
 impl Literal {
@@ -29,6 +31,12 @@ impl Literal {
 
     pub fn is_null(&self) -> bool {
         self.array.logical_null_count() > 0
+    }
+
+    /// The length of a string or a binary, or the elements of a collection.
+    pub(crate) fn bytes(&self) -> usize {
+        let has_bytes = self.kind.is_string() || self.kind.is_binary();
+        self.read(has_bytes, |cell| cell.bytes().len()).unwrap_or_else(|| room::elements(&self.array))
     }
 
     fn read<T>(&self, fits: bool, read: impl FnOnce(Cell) -> T) -> Option<T> {
@@ -55,14 +63,18 @@ impl Literal {
         self.read(self.kind == TypeKind::IntervalMonths, |cell| cell.int())
     }
 
+    pub fn is_secret(&self) -> bool {
+        self.alias.is_some()
+    }
+
     pub(crate) fn sql(&self) -> String {
-        display::value(Cells::new(&self.array, true).at(0), &self.kind)
+        self.alias.clone().unwrap_or_else(|| display::value(Cells::new(&self.array, true).at(0), &self.kind))
     }
 }
 
 impl PartialEq for Literal {
     fn eq(&self, other: &Self) -> bool {
-        self.kind == other.kind && self.array == ArrayRef::clone(&other.array)
+        self.kind == other.kind && self.alias == other.alias && self.array == ArrayRef::clone(&other.array)
     }
 }
 
@@ -76,8 +88,19 @@ impl Expr {
     /// The constant in an array of one value of this type.
     pub fn literal(array: ArrayRef, kind: TypeKind) -> Self {
         assert!(array.len() == 1 && *array.data_type() == kind.arrow(), "a literal is one value of its type");
-        let literal = Literal { array, kind: kind.clone() };
+        let literal = Literal { array, kind: kind.clone(), alias: None };
         Self::new(Type { kind, nullable: literal.is_null() }, Shape::Literal(literal))
+    }
+
+    /// The same constant, which plans and state then know as `alias`. Nothing is folded from it, and errors do not
+    /// show what is computed from it.
+    #[must_use]
+    pub fn secret(self, alias: &str) -> Self {
+        let Some(literal) = self.as_literal() else { return self };
+        Self::new(
+            self.ty().clone(),
+            Shape::Literal(Literal { alias: Some(alias.to_owned()), ..literal.clone() }),
+        )
     }
 
     /// `Expr::null(TypeKind::Null)` is a bare `NULL`.

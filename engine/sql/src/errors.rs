@@ -17,6 +17,14 @@ pub fn too_deep(what: &str, limit: usize) -> Error {
         .with_hint("split it into simpler parts")
 }
 
+/// `what` reads as "the table has" and `things` as "columns".
+pub fn at_most(limit: usize, count: usize, what: &str, things: &str) -> Result<()> {
+    if count <= limit {
+        return Ok(());
+    }
+    Err(Error::user(format!("{what} more than {limit} {things}")).with_hint("split it into smaller parts"))
+}
+
 /// `kind` is what was looked for, such as "column", and `known` are the names that would have done.
 pub fn unknown<'a>(kind: &str, name: &Ident, known: impl IntoIterator<Item = &'a str>) -> Error {
     const SHOWN: usize = 20;

@@ -1,6 +1,7 @@
-//! What a script may not exceed. `docs/sql.md` lists the same numbers.
+//! What a script may not exceed. `docs/limits.md` states the same numbers.
 
-pub const SCRIPT_BYTES: usize = 16 << 20;
+/// With its variables filled in. Each byte can be a token, which takes about a hundred until blanks are dropped.
+pub const SCRIPT_BYTES: usize = 4 << 20;
 
 pub const TOKENS: usize = 1_000_000;
 
@@ -16,10 +17,18 @@ pub const PLAN_HEIGHT: usize = 1024;
 /// The same once they are merged. Chained operators call one another, so each takes room on a worker's stack.
 pub const DATAFLOW_HEIGHT: usize = 256;
 
-/// The columns and operators of one statement, once its views are expanded.
+/// The operators, columns and parts of expressions of one statement, once its views are expanded.
 pub const PLAN_SIZE: usize = 2_000_000;
 
+/// Of one table or query, and the keys and calls of one `SELECT`.
+pub const COLUMNS: usize = 10_000;
+
+pub const PATTERN_VARIABLES: usize = 100;
+
 pub const GROUPING_SETS: usize = 4096;
+
+/// Those sets times the keys of their `GROUP BY`.
+pub const GROUPING_CELLS: usize = 250_000;
 
 pub const PARALLELISM: usize = 1024;
 

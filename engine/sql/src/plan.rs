@@ -8,7 +8,7 @@ use freshet_core::{Error, Result, Settings};
 use crate::inference::Uninferred;
 use crate::session::Session;
 use crate::syntax::{Span, Statement};
-use crate::{Dataflow, Script, limits, syntax};
+use crate::{Dataflow, Script, limits, report, syntax};
 
 pub struct Plan {
     /// To be run in order, each to its end.
@@ -84,6 +84,8 @@ fn in_session<T: Send>(
     work: impl FnOnce(Session, Vec<(Statement, Span)>) -> Result<T> + Send,
 ) -> Result<T> {
     let work = || {
+        // sqlparser logs the tokens that it reads, which have the variables' values in them.
+        let _silence = tracing::subscriber::set_default(tracing::subscriber::NoSubscriber::new());
         let syntax::Parsed { statements, annotations, notices } = syntax::parse(script)?;
         work(Session::new(script, connectors, &annotations, notices), statements)
     };
@@ -93,6 +95,7 @@ fn in_session<T: Send>(
         let planner = thread
             .spawn_scoped(scope, work)
             .map_err(|error| Error::transient(format!("cannot start planning: {error}")))?;
-        planner.join().map_err(|_| Error::internal("the planner panicked"))?
+        let planned = planner.join().map_err(|_| Error::internal("the planner panicked"))?;
+        planned.map_err(|error| report::tidy(script, &error))
     })
 }

@@ -9,7 +9,7 @@ use freshet_core::{Error, Result, Settings};
 use freshet_operators::OperatorSpec;
 use sqlparser::ast::{Ident, Query};
 
-use crate::bind::{Binder, Context, Relation, table_for_query};
+use crate::bind::{Binder, BoundViews, Context, Relation, table_for_query};
 use crate::catalog::{self, Catalog, Object, View};
 use crate::dataflow::{checked_parallelism, explain, lower, zone_name};
 use crate::errors::unsupported;
@@ -27,6 +27,8 @@ pub struct Session<'a> {
     connectors: &'a Connectors,
     annotations: &'a Annotations,
     catalog: Catalog,
+    /// Kept only from one `CREATE VIEW` of a new name to the next.
+    bound_views: Option<BoundViews>,
     settings: Settings,
     /// As they stood at the first statement that does more than show the catalog or a plan.
     job_settings: Option<Settings>,
@@ -53,6 +55,7 @@ impl<'a> Session<'a> {
             connectors,
             annotations,
             catalog: Catalog::default(),
+            bound_views: None,
             settings: script.settings.clone(),
             notices,
             dataflows: Vec::new(),
@@ -71,6 +74,7 @@ impl<'a> Session<'a> {
                     self.execute(statement)
                 }
                 (Some(Prelude { has_run: true, .. }), Statement::CreateTableAs(table)) => {
+                    self.bound_views = None;
                     self.create_table_as(table, false)
                 }
                 _ => Err(Error::user("an init script may only define things and give settings")
@@ -90,8 +94,9 @@ impl<'a> Session<'a> {
     }
 
     pub fn execute(&mut self, statement: Statement) -> Result<()> {
+        let bound_views = self.bound_views.take();
         match statement {
-            Statement::Define(definition) => self.define(definition),
+            Statement::Define(definition) => self.define(definition, bound_views),
             Statement::Set(property) => self.set(&property).map_err(|error| error.at(property.span)),
             Statement::Reset(key) => self.reset(key.as_deref()),
             Statement::CreateTableAs(table) => self.create_table_as(table, true),
@@ -138,7 +143,7 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn define(&mut self, definition: Definition) -> Result<()> {
+    fn define(&mut self, definition: Definition, bound_views: Option<BoundViews>) -> Result<()> {
         match definition {
             Definition::Table(creation, body, None) => self.create_table(&creation, body),
             Definition::Table(creation, own, Some(like)) => {
@@ -146,12 +151,14 @@ impl<'a> Session<'a> {
                 self.create_table(&creation, catalog::inherit(&base, &like, own)?)
             }
             Definition::View { creation, columns, query, text } => {
-                let view = self.view(columns, query, text)?;
+                let (view, bound_views) = self.view(columns, query, text, bound_views)?;
+                let is_new = self.catalog.is_free(&creation.name);
+                self.bound_views = is_new.then_some(bound_views);
                 self.catalog.create(&creation, view)
             }
             Definition::RedefineView { name, query, text } => {
                 self.catalog.find_view(&name)?;
-                let view = self.view(Vec::new(), query, text)?;
+                let (view, _) = self.view(Vec::new(), query, text, None)?;
                 self.catalog.replace(&name, &name, view)
             }
             Definition::RenameView(from, to) => {
@@ -221,11 +228,18 @@ impl<'a> Session<'a> {
         self.catalog.replace(name, &new_name, Object::Table(body.into()))
     }
 
-    fn view(&self, columns: Vec<Ident>, query: Rc<Query>, text: Span) -> Result<Object> {
+    fn view(
+        &self,
+        columns: Vec<Ident>,
+        query: Rc<Query>,
+        text: Span,
+        earlier: Option<BoundViews>,
+    ) -> Result<(Object, BoundViews)> {
         let database = self.catalog.current_database.clone();
         let mut view = View { columns, query, text, database, first_names: Vec::new() };
-        view.first_names = self.binder().view(&view)?.names;
-        Ok(Object::View(view.into()))
+        let (names, bound) = self.binder().check_view(&view, earlier)?;
+        view.first_names = names;
+        Ok((Object::View(view.into()), bound))
     }
 
     fn modules(&mut self, names: &[Ident]) -> Result<()> {

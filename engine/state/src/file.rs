@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
-use freshet_core::Result;
+use freshet_core::{Result, unless_it_panics};
 
 use crate::envelope::{self, Kind};
 use crate::{Delta, KeyGroup};
@@ -66,12 +66,17 @@ impl Piece {
 
 /// A file's deltas, in order, cut down to some key groups. None is empty.
 pub fn read(file: &[u8], groups: &Range<KeyGroup>) -> Result<Vec<Delta>> {
-    let (mut streams, mut deltas) = (envelope::open(STATE, file)?, Vec::new());
+    let streams = envelope::open(STATE, file)?;
+    unless_it_panics(|| deltas_in(streams, groups)).flatten().ok_or_else(|| STATE.damaged())
+}
+
+fn deltas_in(mut streams: &[u8], groups: &Range<KeyGroup>) -> Option<Vec<Delta>> {
+    let mut deltas = Vec::new();
     while !streams.is_empty() {
-        for batch in StreamReader::try_new(&mut streams, None)? {
-            deltas.push(Delta::from_stored(batch?).ok_or_else(|| STATE.damaged())?.within(groups)?);
+        for batch in StreamReader::try_new(&mut streams, None).ok()? {
+            deltas.push(Delta::from_stored(batch.ok()?)?.within(groups).ok()?);
         }
     }
     deltas.retain(|delta| delta.rows() > 0);
-    Ok(deltas)
+    Some(deltas)
 }

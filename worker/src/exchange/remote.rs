@@ -83,6 +83,13 @@ impl Exchange {
         let address = address.to_owned();
         let broken = async move {
             let status = call.await.ok().and_then(Result::err);
+            if status.as_ref().is_some_and(|status| status.code() == tonic::Code::OutOfRange) {
+                let limit = MAX_MESSAGE_BYTES >> 20;
+                return Error::user(format!(
+                    "a batch of rows for worker {address} is longer than {limit} MiB"
+                ))
+                .with_hint("drop or shorten the long columns before the join or GROUP BY");
+            }
             sleep(BLAME_DELAY).await;
             let why = status.as_ref().map_or("it was closed", Status::message);
             Error::transient(format!("the channel to worker {address} broke: {why}"))

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use apache_avro::Codec;
+use apache_avro::error::Details;
 use bytes::{Buf, Bytes, BytesMut};
 use freshet_core::connector::ScanColumn;
 use freshet_core::{BATCH_ROWS, Error, Field, Result};
@@ -105,18 +106,20 @@ impl Opened {
             return Err(damaged("a block does not end in the file's marker").into());
         }
         let mut records = stored.to_vec();
-        self.codec.decompress(&mut records).map_err(damaged)?;
-        if records.len() > MAX_RECORD_BYTES {
-            Err(too_long().into())
-        } else {
-            Ok((count as u64, records.into()))
+        apache_avro::util::max_allocation_bytes(MAX_RECORD_BYTES);
+        match self.codec.decompress(&mut records).map_err(apache_avro::Error::into_details) {
+            Ok(()) if records.len() <= MAX_RECORD_BYTES => Ok((count as u64, records.into())),
+            Ok(()) | Err(Details::MemoryAllocation { .. }) => Err(too_long().into()),
+            Err(why) => Err(damaged(why).into()),
         }
     }
 
     fn read_records(&self, count: u64, records: &Bytes, rows: &mut Rows) -> Result<()> {
         rows.lend(records);
         let mut input = Input::new(records);
-        input.repeat(count, |input| self.plan.read(input, rows)).map_err(Flaw::into_error)?;
+        let read = input.spend(count.saturating_mul(self.columns.len().max(1) as u64));
+        read.and_then(|()| (0..count).try_for_each(|_| self.plan.read(&mut input, rows)))
+            .map_err(Flaw::into_error)?;
         if input.rest.is_empty() { Ok(()) } else { Err(damaged("a block is longer than its records")) }
     }
 }

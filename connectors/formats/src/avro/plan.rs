@@ -10,6 +10,8 @@ use super::damaged;
 use crate::column::entry_fields;
 use crate::units::{holds_decimals, holds_integers, mismatch, position_of};
 
+const MAX_SCHEMA_BYTES: usize = 4 << 20;
+
 /// The schemas that a reference may name.
 pub(super) type Named = HashMap<Name, Schema>;
 
@@ -24,6 +26,10 @@ pub(super) struct Plan {
 impl Plan {
     /// `ours` are the columns to read, out of `all` that are declared.
     pub fn new(schema: &str, ours: &[Field], all: &[Field]) -> Result<Self> {
+        if schema.len() > MAX_SCHEMA_BYTES {
+            let message = format!("the Avro schema is longer than {} MiB", MAX_SCHEMA_BYTES >> 20);
+            return Err(Error::user(message).with_hint("write the data again with only the fields it needs"));
+        }
         let schema = Schema::parse_str(schema).map_err(damaged)?;
         let resolved = ResolvedSchema::try_from(&schema).map_err(damaged)?;
         let named =

@@ -152,7 +152,11 @@ fn skip(schema: &Schema, input: &mut Input, named: &Named, depth: usize) -> Resu
         Schema::Array(array) => input.items(|input| skip(&array.items, input)),
         Schema::Map(map) => input.items(|input| input.bytes().and_then(|_| skip(&map.types, input))),
         Schema::Union(union) => skip(input.choice(union.variants())?, input),
-        Schema::Record(record) => record.fields.iter().try_for_each(|field| skip(&field.schema, input)),
+        Schema::Record(record) => {
+            // Records of records can double at each level, and take no bytes.
+            input.spend(1)?;
+            record.fields.iter().try_for_each(|field| skip(&field.schema, input))
+        }
         Schema::Ref { name } => {
             skip(named.get(name).ok_or_else(|| damaged(format_args!("its schema lacks {name}")))?, input)
         }

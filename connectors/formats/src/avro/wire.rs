@@ -2,6 +2,10 @@
 
 use freshet_core::Error;
 
+/// In a block or a message: its records' columns, and their collections' items. A `null` takes no bytes, so the
+/// limit on those does not bound the work.
+const MAX_VALUES: u64 = 1 << 25;
+
 pub(super) enum Flaw {
     /// The bytes end too soon.
     Short,
@@ -35,13 +39,12 @@ pub(super) fn complete<T>(read: Result<T>) -> freshet_core::Result<Option<T>> {
 
 pub(super) struct Input<'a> {
     pub rest: &'a [u8],
-    /// An item of type `null` takes no bytes, so a count alone could ask for endless work.
-    items_allowed: u64,
+    values_allowed: u64,
 }
 
 impl<'a> Input<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { rest: bytes, items_allowed: bytes.len() as u64 + (1 << 20) }
+        Self { rest: bytes, values_allowed: MAX_VALUES }
     }
 
     #[inline]
@@ -86,9 +89,12 @@ impl<'a> Input<'a> {
             .ok_or_else(|| super::damaged("a value is none of its type's choices").into())
     }
 
-    pub fn repeat(&mut self, count: u64, mut read: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
-        self.items_allowed = self.items_allowed.checked_sub(count).ok_or(Flaw::Short)?;
-        (0..count).try_for_each(|_| read(self))
+    pub fn spend(&mut self, values: u64) -> Result<()> {
+        self.values_allowed = self.values_allowed.checked_sub(values).ok_or_else(|| {
+            Error::user(format!("an Avro block or message has more than {MAX_VALUES} values"))
+                .with_hint("check that it is whole; if so, write it again with smaller blocks")
+        })?;
+        Ok(())
     }
 
     /// Reads each item of an array or a map.
@@ -101,7 +107,8 @@ impl<'a> Input<'a> {
                 ..0 => drop(self.long()?),
                 _ => {}
             }
-            self.repeat(count.unsigned_abs(), &mut read)?;
+            self.spend(count.unsigned_abs())?;
+            (0..count.unsigned_abs()).try_for_each(|_| read(self))?;
         }
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 
 use bytes::{Buf, Bytes};
-use freshet_core::{BATCH_ROWS, Error};
+use freshet_core::BATCH_ROWS;
 
 use super::{Boundaries, Parser, Salvage};
 use crate::column::Rows;
-use crate::decoder::{BATCH_BYTES, MAX_RECORD_BYTES};
+use crate::decoder::{BATCH_BYTES, MAX_RECORD_BYTES, too_long};
 use crate::{BadRecord, Decoded, Decoder};
 
 /// Parsers make several passes over a run, so it should stay in the nearest cache.
@@ -64,9 +64,8 @@ impl LineDecoder {
         let step = if self.straddling.is_empty() { RUN_BYTES } else { STRADDLING_RUN_BYTES };
         self.scanned_bytes = block.len().min(start + step);
         if self.straddling.len() + start > MAX_RECORD_BYTES {
-            let error = Error::user(format!("the record is longer than {} MiB", MAX_RECORD_BYTES >> 20));
             let hint = "look for a quote that is never closed, or a file that is not in this format";
-            return Err(BadRecord { offset: self.offset, error: error.with_hint(hint) });
+            return Err(BadRecord { offset: self.offset, error: too_long().with_hint(hint) });
         }
         if let Some(boundary) = self.boundaries.last_in(&block[start..self.scanned_bytes]) {
             self.parse(&block[..start + boundary])?;

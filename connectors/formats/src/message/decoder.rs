@@ -9,6 +9,7 @@ use super::Messages;
 use crate::Lines;
 use crate::avro::AvroReader;
 use crate::column::Rows;
+use crate::decoder::{MAX_RECORD_BYTES, too_long};
 use crate::lines::Parser;
 
 /// Few enough that a parser's passes over them stay in the nearest cache.
@@ -73,6 +74,7 @@ impl MessageDecoder {
             for (position, span) in (first..).zip(run) {
                 let message = span.clone().map(|span| &block[span]);
                 let read = match &mut self.reader {
+                    _ if message.is_some_and(|message| message.len() > MAX_RECORD_BYTES) => Err(too_long()),
                     Reader::Lines(parser) => parser.parse_message(message, &mut self.rows),
                     Reader::Avro(avro) => message.map_or(Ok(()), |bytes| avro.read(bytes, &mut self.rows)),
                 };
@@ -95,6 +97,7 @@ impl MessageDecoder {
         };
         let lines = &block[first.start..=last.end];
         let is_regular = parser.parses_by_column()
+            && lines.len() <= MAX_RECORD_BYTES
             && run.iter().all(Option::is_some)
             && memchr::memchr(b'\r', lines).is_none()
             && memchr::memchr_iter(b'\n', lines).count() == run.len();

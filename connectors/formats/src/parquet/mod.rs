@@ -1,5 +1,6 @@
 //! The `parquet` format, on the `parquet` crate.
 
+mod claims;
 mod conform;
 mod infer;
 mod prepare;
@@ -55,6 +56,11 @@ impl Parquet {
             properties: properties(options)?,
         })))
     }
+}
+
+fn damaged(why: impl std::fmt::Display) -> Error {
+    Error::user(format!("the Parquet file is damaged: {why}"))
+        .with_hint("replace the file, or move it out of the table's folder")
 }
 
 fn size(options: &FormatOptions, key: &str, default: u64) -> Result<usize> {

@@ -1,14 +1,12 @@
 //! Reading a Parquet file from the pieces of it that the caller fetches.
 
-use std::fmt::Display;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow_array::{RecordBatch, new_null_array};
 use bytes::{Buf, Bytes};
 use freshet_core::connector::ScanColumn;
-use freshet_core::{Batch, Error, Field, Result};
+use freshet_core::{Batch, Error, Field, Result, unless_it_panics};
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
@@ -20,15 +18,19 @@ use parquet::file::metadata::{
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::schema::types::SchemaDescriptor;
 
-use super::Parquet;
+use super::claims::{check_footer, check_page};
 use super::conform::Conformer;
 use super::schema::disguise_int96;
+use super::{Parquet, damaged};
+use crate::decoder::MAX_RECORD_BYTES;
 use crate::lines::physical;
 use crate::units::position_of;
 
 const MAGIC: &[u8] = b"PAR1";
 /// The footer's length and the magic.
 const TRAILER_BYTES: u64 = 8;
+/// Rows so long that a batch of them would take more than this come in smaller batches.
+const BATCH_BYTES: u64 = 32 << 20;
 
 pub enum Footer {
     /// Call again with this many of the file's last bytes.
@@ -58,6 +60,8 @@ pub struct RowGroup {
     pub bytes: u64,
     /// What the projection needs of the file, ascending, with neighbours joined.
     pub ranges: Vec<Range<u64>>,
+    /// The size of that once it is decompressed.
+    plain_bytes: u64,
 }
 
 impl Parquet {
@@ -74,10 +78,17 @@ impl Parquet {
         let length = u64::from(u32::from_le_bytes(*length));
         match (body.len() as u64).checked_sub(length) {
             _ if length + TRAILER_BYTES > file_bytes => Err(damaged("its footer is longer than the file")),
+            _ if length > MAX_RECORD_BYTES as u64 => {
+                let message =
+                    format!("the Parquet file's footer is longer than {} MiB", MAX_RECORD_BYTES >> 20);
+                Err(Error::user(message).with_hint("write it again with fewer row groups"))
+            }
             None => Ok(Footer::Longer(length + TRAILER_BYTES)),
-            Some(start) => self
-                .match_columns(guarded(|| decode_footer(&body[start as usize..]))?, file_bytes, columns)
-                .map(Footer::Read),
+            Some(start) => {
+                let footer = &body[start as usize..];
+                check_footer(footer)?;
+                self.match_columns(guarded(|| decode_footer(footer))?, file_bytes, columns).map(Footer::Read)
+            }
         }
     }
 
@@ -145,13 +156,16 @@ fn decode_footer(footer: &[u8]) -> Result<ArrowReaderMetadata, ParquetError> {
 }
 
 fn row_group(group: &RowGroupMetaData, projection: &ProjectionMask, file_bytes: u64) -> Option<RowGroup> {
-    let (mut needed, mut bytes) = (Vec::new(), 0_u64);
+    let (mut needed, mut bytes, mut plain_bytes) = (Vec::new(), 0_u64, 0_u64);
     for (leaf, chunk) in group.columns().iter().enumerate() {
         let start = u64::try_from(chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset())).ok()?;
         let end =
             Some(start + u64::try_from(chunk.compressed_size()).ok()?).filter(|&end| end <= file_bytes)?;
         bytes += end - start;
-        needed.extend((projection.leaf_included(leaf) && start < end).then_some(start..end));
+        if projection.leaf_included(leaf) && start < end {
+            needed.push(start..end);
+            plain_bytes = plain_bytes.saturating_add(chunk.uncompressed_size().unsigned_abs());
+        }
     }
     needed.sort_by_key(|range| range.start);
     needed.dedup_by(|next, joined| {
@@ -159,7 +173,7 @@ fn row_group(group: &RowGroupMetaData, projection: &ProjectionMask, file_bytes: 
         joined.end = if touches { joined.end.max(next.end) } else { joined.end };
         touches
     });
-    Some(RowGroup { rows: group.num_rows().try_into().ok()?, bytes, ranges: needed })
+    Some(RowGroup { rows: group.num_rows().try_into().ok()?, bytes, ranges: needed, plain_bytes })
 }
 
 impl ParquetFile {
@@ -185,7 +199,12 @@ impl ParquetFile {
         fetched: Vec<Bytes>,
     ) -> Result<impl Iterator<Item = Result<Batch>> + Send + use<>> {
         let (file, group) = (self.0.clone(), &self.0.row_groups[row_group]);
-        let pieces = Pieces(group.ranges.iter().map(|range| range.start).zip(fetched).collect());
+        let refusal = Arc::new(OnceLock::new());
+        let pieces = Pieces {
+            fetched: group.ranges.iter().map(|range| range.start).zip(fetched).collect(),
+            refusal: refusal.clone(),
+        };
+        let rows_that_fit = BATCH_BYTES / (group.plain_bytes / group.rows.max(1)).max(1);
         let mut reader = guarded(|| {
             let mut builder =
                 ParquetRecordBatchReaderBuilder::new_with_metadata(pieces, file.metadata.clone());
@@ -195,14 +214,15 @@ impl ParquetFile {
             builder
                 .with_row_groups(vec![row_group])
                 .with_projection(file.projection.clone())
-                .with_batch_size(file.batch_rows)
+                .with_batch_size((rows_that_fit as usize).clamp(1, file.batch_rows))
                 .build()
         })?;
         let mut rows_left = group.rows.saturating_sub(skip_rows);
         Ok(std::iter::from_fn(move || {
             // Taken, so that nothing follows an error.
             let expected = Some(std::mem::take(&mut rows_left)).filter(|&rows| rows > 0)?;
-            Some(guarded(|| reader.next().transpose()).and_then(|decoded| {
+            let decoded = guarded(|| reader.next().transpose());
+            Some(decoded.map_err(|error| refusal.get().cloned().unwrap_or(error)).and_then(|decoded| {
                 let decoded = decoded.filter(|decoded| decoded.num_rows() as u64 <= expected);
                 let batch = file.conform(
                     &decoded.ok_or_else(|| damaged("a row group's pages do not hold its number of rows"))?,
@@ -227,22 +247,20 @@ impl Opened {
     }
 }
 
-/// The `parquet` crate asserts some of what it should check, so its panic too means a damaged file.
-fn guarded<T, E: Display>(decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(decode)).map_err(|_| damaged("it contradicts itself"))?.map_err(damaged)
+fn guarded<T, E: std::fmt::Display>(decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    unless_it_panics(decode).ok_or_else(|| damaged("it contradicts itself"))?.map_err(damaged)
 }
 
-fn damaged(why: impl Display) -> Error {
-    Error::user(format!("the Parquet file is damaged: {why}"))
-        .with_hint("replace the file, or move it out of the table's folder")
+struct Pieces {
+    /// Each with its offset in the file, ascending.
+    fetched: Vec<(u64, Bytes)>,
+    /// Why a page was withheld. The crate keeps only the text of an error.
+    refusal: Arc<OnceLock<Error>>,
 }
-
-/// Fetched bytes, each with its offset in the file, ascending.
-struct Pieces(Vec<(u64, Bytes)>);
 
 impl Pieces {
     fn from(&self, offset: u64, least_bytes: usize) -> Result<Bytes, ParquetError> {
-        let before = &self.0[..self.0.partition_point(|(start, _)| *start <= offset)];
+        let before = &self.fetched[..self.fetched.partition_point(|(start, _)| *start <= offset)];
         let piece = before.last().map(|(start, bytes)| ((offset - start) as usize, bytes));
         let piece = piece.filter(|(skipped, bytes)| skipped.saturating_add(least_bytes) <= bytes.len());
         piece
@@ -253,15 +271,19 @@ impl Pieces {
 
 impl Length for Pieces {
     fn len(&self) -> u64 {
-        self.0.last().map_or(0, |(start, bytes)| start + bytes.len() as u64)
+        self.fetched.last().map_or(0, |(start, bytes)| start + bytes.len() as u64)
     }
 }
 
 impl ChunkReader for Pieces {
     type T = bytes::buf::Reader<Bytes>;
 
+    /// The crate reads pages' headers in this way, and nothing else.
     fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
-        self.from(start, 0).map(Buf::reader)
+        let page = self.from(start, 0)?;
+        check_page(&page)
+            .map_err(|error| ParquetError::General(self.refusal.get_or_init(|| error).to_string()))?;
+        Ok(page.reader())
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {

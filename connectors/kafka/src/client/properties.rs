@@ -55,7 +55,12 @@ pub(super) fn servers(options: &Options) -> Result<Vec<String>> {
             options.blame(key, error.with_hint("write it as 'kafka-1:9092,kafka-2:9092'"))
         })
     };
-    options.require::<String>(key)?.split(',').map(server).collect()
+    let servers: String = options.require(key)?;
+    if servers.contains('@') {
+        let error = Error::user("a login in an address would be shown in plans and logs");
+        return Err(options.blame(key, error.with_hint("give it in 'properties.sasl.jaas.config'")));
+    }
+    servers.split(',').map(server).collect()
 }
 
 pub(super) fn translate(options: &Options) -> Result<BTreeMap<String, String>> {
@@ -92,8 +97,10 @@ fn translate_one(name: &str, value: String) -> Result<Option<(String, String)>> 
     };
     match ClientConfig::new().set(name, &value).create_native_config() {
         Ok(_) => Ok(Some((name.to_owned(), value))),
-        Err(KafkaError::ClientConfig(_, why, ..)) if !Secret::is_named_by(name) => Err(Error::user(why)
-            .with_hint("correct or remove it; the client is librdkafka, which lacks some of Java's")),
+        Err(KafkaError::ClientConfig(_, why, ..)) if !Secret::is_nearly_named_by(name) => {
+            Err(Error::user(why)
+                .with_hint("correct or remove it; the client is librdkafka, which lacks some of Java's"))
+        }
         Err(_) => Err(Error::user("the Kafka client does not take it").with_hint("remove it")),
     }
 }

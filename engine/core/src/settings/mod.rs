@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 
 pub use table::*;
 
-use crate::{Error, FromOption, Result, did_you_mean};
+use crate::{Error, FromOption, Result, Secret, did_you_mean};
 
 /// A declared setting whose value is a `T`.
 pub struct Setting<T> {
@@ -37,7 +37,10 @@ impl Settings {
     /// Sets a value. A Flink key that means nothing here gives a notice to show the user.
     pub fn set(&mut self, key: &str, value: &str) -> Result<Option<String>> {
         let Some((declaration, declared_key)) = resolve(key)? else {
-            return Ok(Some(format!("'{key}' is not needed by Freshet, and has no effect")));
+            return Ok(Some(format!(
+                "'{}' is not needed by Freshet, and has no effect",
+                Secret::shown_key(key)
+            )));
         };
         (declaration.check)(value).map_err(|error| error.within(format_args!("setting '{key}'")))?;
         self.given.insert(declared_key, value.to_owned());
@@ -91,11 +94,12 @@ fn resolve(key: &str) -> Result<Option<(&'static Declaration, String)>> {
     if WITHOUT_EFFECT.iter().any(|pattern| wildcard(pattern, key).is_some()) {
         return Ok(None);
     }
+    let shown = Secret::shown_key(key);
     if let Some((_, hint)) = REFUSED.iter().find(|(pattern, _)| wildcard(pattern, key).is_some()) {
-        return Err(Error::user(format!("the setting '{key}' is not supported")).with_hint(*hint));
+        return Err(Error::user(format!("the setting '{shown}' is not supported")).with_hint(*hint));
     }
     let hint = did_you_mean(key, spellings().map(|(_, spelling)| spelling));
-    Err(Error::user(format!("unknown setting '{key}'"))
+    Err(Error::user(format!("unknown setting '{shown}'"))
         .with_hint("docs/settings.md lists them all")
         .with_hint(hint))
 }

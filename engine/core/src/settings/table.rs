@@ -53,6 +53,8 @@ settings! {
     SOURCE_RATE: Option<NonZeroUsize> = "execution.source.rows-per-second", default "";
     /// A split that has been caught up for this long no longer holds event time back. With 0, it always does.
     SOURCE_IDLE_TIMEOUT: Duration = "table.exec.source.idle-timeout", default "0 ms";
+    /// A row whose watermark is more than this ahead of the clock does not move event time. By default any row does.
+    MAX_FUTURE_SKEW: Option<Duration> = "table.exec.source.max-future-skew", default "";
     /// `ENABLED` makes a failed `CAST` give NULL, and leaves lengths unchecked, as before Flink 1.15.
     LEGACY_CAST: Switch = "table.exec.legacy-cast-behaviour", default "DISABLED";
     /// What becomes of a row with NULL in a sink's `NOT NULL` column: `ERROR` or `DROP`.

@@ -10,7 +10,7 @@ use freshet_core::{Error, MAX_LENGTH, Result, text};
 use super::{OnFailure, TextStyle, impossible};
 use crate::call::Call;
 use crate::decimal::{self, digits};
-use crate::kernel::Row;
+use crate::kernel::{Row, room};
 use crate::time::Clock;
 use crate::{Expr, library};
 
@@ -181,7 +181,7 @@ fn to_binary(call: Call) -> Result<Expr> {
 /// A type's length, and whether shorter values are padded to it.
 fn length_of(kind: &TypeKind) -> (usize, bool) {
     match *kind {
-        Char(length) | Binary(length) => (length as usize, true),
+        Char(length) | Binary(length) => (room::SPOILT_BYTES.min(length as usize), true),
         VarChar(length) | VarBinary(length) => (length as usize, false),
         _ => (usize::MAX, false),
     }

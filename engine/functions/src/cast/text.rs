@@ -7,7 +7,7 @@ use freshet_core::{Opaque, TypeKind};
 
 use crate::bitmap;
 use crate::coerce::entry_types;
-use crate::kernel::Cell;
+use crate::kernel::{Cell, room};
 use crate::time::Zone;
 
 #[derive(Default)]
@@ -96,6 +96,9 @@ pub(crate) fn enclose<T>(
 ) {
     out.push(open);
     for (position, item) in items.into_iter().enumerate() {
+        if out.len() >= room::SPOILT_BYTES {
+            break;
+        }
         if position > 0 {
             out.extend(separator.as_bytes());
         }

@@ -6,6 +6,7 @@
 pub(crate) mod ascii;
 mod cell;
 mod output;
+pub(crate) mod room;
 mod rows;
 mod scan;
 
@@ -37,6 +38,7 @@ impl Value {
         if self.array.len() == rows {
             return Ok(self.array);
         }
+        room::check_elements(room::elements(&self.array).saturating_mul(rows))?;
         Ok(take(&self.array, &UInt32Array::from_value(0, rows), None)?)
     }
 }

@@ -8,10 +8,10 @@ use arrow_array::{Array, ArrayRef, BinaryViewArray, Int64Array, ListArray, Strin
 use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field};
 use arrow_select::interleave::interleave;
-use freshet_core::{Error, MAX_LENGTH, Result};
+use freshet_core::{Error, Result};
 
 use super::ascii::is_ascii;
-use super::{Cell, Cells};
+use super::{Cell, Cells, room};
 
 /// A view holds this many bytes itself.
 pub(super) const INLINE_BYTES: usize = 12;
@@ -36,15 +36,15 @@ impl Texts {
     #[inline]
     pub fn commit(&mut self, index: usize) -> Result<()> {
         let value = &self.out[self.kept..];
-        if value.len() > MAX_LENGTH as usize {
-            return Err(Error::user("the result is longer than 2 GiB"));
-        }
+        room::check_value(value.len())?;
         self.views.resize(index, 0);
         self.views.push(make_view(value, self.full.len() as u32, self.kept as u32));
         if value.len() <= INLINE_BYTES {
             self.discard();
-        } else if self.out.len() > MAX_LENGTH as usize {
+        } else if self.out.len() > room::BUFFER_BYTES {
+            self.out.shrink_to_fit();
             self.full.push(std::mem::take(&mut self.out).into());
+            room::check_batch(self.full.iter().map(Buffer::len).sum())?;
         }
         self.kept = self.out.len();
         Ok(())
@@ -155,9 +155,7 @@ pub(crate) fn list_array(
     items: ArrayRef,
     nulls: Option<NullBuffer>,
 ) -> Result<ArrayRef> {
-    if i32::try_from(items.len()).is_err() {
-        return Err(Error::user("a batch's arrays hold more than 2,147,483,647 elements"));
-    }
+    room::check_elements(items.len() + room::elements(&items))?;
     let field = Arc::new(Field::new_list_field(items.data_type().clone(), true));
     Ok(Arc::new(ListArray::try_new(field, OffsetBuffer::from_lengths(lengths), items, nulls)?))
 }

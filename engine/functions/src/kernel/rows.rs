@@ -9,10 +9,10 @@ use arrow_array::{ArrayRef, BooleanArray, Decimal128Array, Float64Array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::DataType;
 use freshet_core::text::power_of_ten;
-use freshet_core::{Error, Result, TypeKind};
+use freshet_core::{Error, Result, Secret, TypeKind};
 
 use super::output::{Picks, Slices, integer_array};
-use super::{Cell, Cells, Row, Texts, list_array};
+use super::{Cell, Cells, Row, Texts, list_array, room};
 use crate::call::Call;
 use crate::{Expr, display};
 
@@ -58,7 +58,8 @@ impl<T> Outcome<T> for Result<Option<T>> {
 /// What a loop remembers of its call.
 struct Facts {
     name: &'static str,
-    arg_kinds: Vec<TypeKind>,
+    /// `None` for one whose values may give a secret away.
+    arg_kinds: Vec<Option<TypeKind>>,
     result: TypeKind,
     strict_args: usize,
     failure: Option<Error>,
@@ -112,8 +113,10 @@ impl<'a> Pass<'a> {
     fn miss(&self, index: usize, error: Option<Error>, missing: &mut Vec<bool>) -> Result<()> {
         if let Some(error) = error.or_else(|| self.facts.failure.clone()) {
             let cells = Row { args: self.args, index }.rest(0);
-            let values: Vec<_> =
-                cells.zip(&self.facts.arg_kinds).map(|(cell, kind)| display::excerpt(cell, kind)).collect();
+            let shown = |(cell, kind): (_, &Option<_>)| {
+                kind.as_ref().map_or(Secret::MASK.to_owned(), |kind| display::excerpt(cell, kind))
+            };
+            let values: Vec<_> = cells.zip(&self.facts.arg_kinds).map(shown).collect();
             return Err(error.within(display::call(self.facts.name, &values, &self.facts.result)));
         }
         missing.resize(self.rows, false);
@@ -140,7 +143,7 @@ impl Call<'_> {
     fn looped(mut self, optional: bool, fallible: bool, run: Loop) -> Result<Expr> {
         let facts = Facts {
             name: self.name,
-            arg_kinds: self.args.iter().map(|arg| arg.kind().clone()).collect(),
+            arg_kinds: self.args.iter().map(|arg| (!arg.has_secret()).then(|| arg.kind().clone())).collect(),
             result: self.result.clone(),
             strict_args: self.strict_args,
             failure: self.failure.take(),
@@ -275,8 +278,11 @@ impl Call<'_> {
     pub fn lists(self, gather: for<'a> fn(Row<'a>, &mut Vec<Cell<'a>>)) -> Result<Expr> {
         let run: Loop = Box::new(move |pass| {
             let (mut picks, mut lengths, mut items) = (Picks::default(), vec![0; pass.rows], Vec::new());
+            let mut count = 0;
             let nulls = pass.each(|row| {
                 gather(row, &mut items);
+                count += items.len();
+                room::check_elements(count)?;
                 lengths[row.index] = items.len();
                 items.drain(..).for_each(|item| picks.push(item));
                 Ok(true)
@@ -297,12 +303,17 @@ impl Call<'_> {
         let run: Loop = Box::new(move |pass| {
             let (mut items, mut lengths) =
                 (arrow_array::builder::StringViewBuilder::new(), vec![0; pass.rows]);
+            let mut count = 0;
             let nulls = pass.each(|row| {
                 let mut push = |item: Option<&str>| {
                     lengths[row.index] += 1;
-                    items.append_option(item);
+                    count += 1;
+                    if count <= room::BATCH_ELEMENTS {
+                        items.append_option(item);
+                    }
                 };
-                Ok(split(row, &mut push).resolve()?.is_some())
+                let is_split = split(row, &mut push).resolve()?.is_some();
+                room::check_elements(count).map(|()| is_split)
             })?;
             list_array(lengths, Arc::new(items.finish()), nulls)
         });

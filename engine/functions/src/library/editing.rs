@@ -1,6 +1,6 @@
 //! Functions that make new strings from old.
 
-use freshet_core::{Error, MAX_LENGTH, Result, TypeKind};
+use freshet_core::{MAX_LENGTH, Result, TypeKind};
 use memchr::memmem;
 
 use super::printf;
@@ -8,6 +8,7 @@ use super::strings::{char_count, skip, take};
 use crate::Expr;
 use crate::call::Call;
 use crate::catalog::{Function, define};
+use crate::kernel::room::{self, append};
 use crate::kernel::{Cell, Row, ascii, positions};
 
 pub(super) static FUNCTIONS: &[Function] = &[
@@ -104,8 +105,8 @@ pub(super) fn push_char(out: &mut Vec<u8>, c: char) {
 
 pub(super) fn join<'a>(out: &mut Vec<u8>, separator: &[u8], parts: impl Iterator<Item = Cell<'a>>) {
     for (position, part) in parts.enumerate() {
-        out.extend(if position > 0 { separator } else { &[] });
-        out.extend(part.bytes());
+        append(out, if position > 0 { separator } else { &[] });
+        append(out, part.bytes());
     }
 }
 
@@ -121,7 +122,7 @@ fn concat_operator(call: Call) -> Result<Expr> {
 }
 
 fn concat(call: Call) -> Result<Expr> {
-    call.texts(|row, out| row.rest(0).for_each(|part| out.extend(part.bytes())))
+    call.texts(|row, out| row.rest(0).for_each(|part| append(out, part.bytes())))
 }
 
 fn recase(call: Call, to_upper: bool) -> Result<Expr> {
@@ -145,7 +146,7 @@ fn replace(row: Row, out: &mut Vec<u8>) {
     let mut done = 0;
     let mut replace_at = |at| {
         out.extend(&text.as_bytes()[done..at]);
-        out.extend(new);
+        append(out, new);
         done = at + old.len();
     };
     match *old {
@@ -196,10 +197,14 @@ fn pad(call: Call, on_left: bool) -> Result<Expr> {
 /// Appends so many characters from endless copies of the text.
 fn repeat(out: &mut Vec<u8>, text: &str, chars: i64) -> Result<()> {
     let period = char_count(text).max(1);
-    if (chars / period).saturating_mul(text.len() as i64) > i64::from(MAX_LENGTH) {
-        return Err(Error::user("the result is longer than 2 GiB"));
+    let bytes = usize::try_from(chars / period).unwrap_or(0).saturating_mul(text.len());
+    room::check_value(bytes)?;
+    let start = out.len();
+    out.extend(&text.as_bytes()[..text.len().min(bytes)]);
+    while out.len() < start + bytes {
+        let written = out.len() - start;
+        out.extend_from_within(start..start + written.min(bytes - written));
     }
-    (0..chars / period).for_each(|_| out.extend(text.as_bytes()));
     out.extend(take(text, chars % period).as_bytes());
     Ok(())
 }

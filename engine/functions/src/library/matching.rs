@@ -10,7 +10,7 @@ use super::strings::char_count;
 use super::values::with_distinct_keys;
 use crate::call::Call;
 use crate::catalog::{Function, define};
-use crate::kernel::{Row, list_array};
+use crate::kernel::{Row, list_array, room};
 use crate::pattern::{Compiled, Like, Regex, similar_to_regex};
 use crate::{Expr, Literal};
 
@@ -97,7 +97,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
                 let replaced = regex.with(row, |regex| {
                     regex.each(row.text(0), 0, |found| {
                         out.extend(&text[done..found.whole.start]);
-                        out.extend(row.bytes(2));
+                        room::append(out, row.bytes(2));
                         done = found.whole.end;
                     })
                 });

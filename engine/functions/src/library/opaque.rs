@@ -11,10 +11,7 @@ use crate::bitmap::{self, Bitmap};
 use crate::call::Call;
 use crate::catalog::{Function, define};
 use crate::json::{Json, write_variant};
-use crate::kernel::{Cell, Row};
-
-/// All that an Arrow list's offsets can count.
-const MOST_NUMBERS: u64 = i32::MAX as u64;
+use crate::kernel::{Cell, Row, room};
 
 pub(super) static BITMAPS: &[Function] = &[
     define("BITMAP_BUILD(ARRAY numbers) -> BITMAP", "The set of the `INT`s that are not NULL.", |call| {
@@ -105,13 +102,8 @@ fn to_array(call: Call) -> Result<Expr> {
         for index in 0..args.rows {
             let row = Row { args: &cells, index };
             let numbers = row.cell(0).non_null().map(|_| set(row, 0)).transpose()?;
-            if numbers
-                .iter()
-                .any(|set| set.len() + lists.values_ref().values_slice().len() as u64 > MOST_NUMBERS)
-            {
-                return Err(Error::user(format!("the arrays of one batch have over {MOST_NUMBERS} numbers"))
-                    .with_hint("keep such large sets as bitmaps"));
-            }
+            let count = numbers.as_ref().map_or(0, |set| set.len() as usize);
+            room::check_elements(lists.values_ref().values_slice().len() + count)?;
             lists.append_option(numbers.map(|set| set.into_iter().map(|number| Some(number.cast_signed()))));
         }
         Ok(Arc::new(lists.finish()))

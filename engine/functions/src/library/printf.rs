@@ -9,7 +9,7 @@ use crate::Expr;
 use crate::call::Call;
 use crate::cast::TextStyle;
 use crate::decimal::{self, MAX_PRECISION, digits};
-use crate::kernel::Cell;
+use crate::kernel::{Cell, room};
 
 /// `%2$-8.3f`.
 struct Specifier<'a> {
@@ -25,7 +25,7 @@ pub(super) fn bind(call: Call) -> Result<Expr> {
     let style = TextStyle { zone: call.builder.zone.clone(), legacy: true };
     call.strict_in(1).texts(move |row, out| -> Option<()> {
         let (mut rest, mut unnumbered) = (row.text(0), 1..);
-        while let Some((plain, after)) = rest.split_once('%') {
+        while let Some((plain, after)) = rest.split_once('%').filter(|_| out.len() < room::SPOILT_BYTES) {
             out.extend(plain.as_bytes());
             let (specifier, start);
             ((specifier, rest), start) = (Specifier::parse(after)?, out.len());

@@ -9,7 +9,7 @@ use super::call::keeps_nulls;
 use super::deferred::Value;
 use super::scope::Allows;
 use super::{Binder, Scope};
-use crate::logical::{RelId, meaning};
+use crate::logical::{DistinctNames, RelId, meaning};
 use crate::ops::Call;
 use crate::syntax::{arguments, plain_arguments};
 
@@ -98,12 +98,10 @@ impl Binder<'_> {
 
     /// Appends to the node what the calls read, and gives them in terms of its columns.
     pub(super) fn calls_over(&mut self, id: &mut RelId, calls: &[BoundCall]) -> Result<Vec<Call>> {
-        let (mut read, mut specs) = (Vec::new(), Vec::<AggregateCall>::new());
+        let (mut read, mut specs) = (Vec::new(), Vec::new());
+        let mut names = DistinctNames::default();
         for call in calls {
-            let mut meaning = self.call_meaning(*id, call);
-            while specs.iter().any(|earlier| earlier.meaning == meaning) {
-                meaning.push('\'');
-            }
+            let meaning = names.claim(&self.call_meaning(*id, call));
             let mut operands =
                 call.function.operands(&self.builder, call.arguments.clone(), call.keeps_nulls)?;
             // A row that FILTER turns away must not make an argument fail.

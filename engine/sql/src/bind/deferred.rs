@@ -139,6 +139,7 @@ impl Binder<'_> {
                 _ => continue,
             };
             scope.deferred.settled.insert(column, value);
+            self.check_size(rows)?;
         }
         Ok(expr.rewrite(&mut |part| scope.deferred.settled.get(part).cloned()))
     }

@@ -9,19 +9,31 @@ use sqlparser::ast::{
 use super::deferred::Place;
 use super::subquery::is_subquery;
 use super::{Binder, Scope, at};
-use crate::errors::{too_deep, unsupported};
+use crate::errors::{at_most, too_deep, unsupported};
 use crate::limits;
-use crate::syntax::{function_name, plain_arguments};
+use crate::syntax::{Located, function_name, has_secret_variable, plain_arguments};
 
 impl Binder<'_> {
     pub(super) fn expr(&mut self, expr: &ast::Expr, scope: &mut Scope) -> Result<Expr> {
+        let earlier_parts = self.expr_parts;
         self.expr_depth += 1;
         let bound = match self.expr_depth {
             ..=limits::NESTING => self.any_expr(expr, scope),
             _ => Err(too_deep("the expression", limits::NESTING)),
         };
         self.expr_depth -= 1;
-        bound.map_err(at(expr))
+        // Its operands are counted already, but it may use each of them many times.
+        self.expr_parts = self.expr_parts.max(earlier_parts + bound.as_ref().map_or(0, Expr::size));
+        let check = |bound| {
+            at_most(
+                limits::COLUMNS,
+                scope.deferred.values.len(),
+                "the query has",
+                "aggregates and subqueries",
+            )?;
+            self.check_total_size().map(|()| bound)
+        };
+        bound.and_then(check).map_err(at(expr))
     }
 
     pub(super) fn exprs<'e>(
@@ -47,6 +59,13 @@ impl Binder<'_> {
             ast::Expr::CompoundIdentifier(path) => self.path(path, scope),
             ast::Expr::CompoundFieldAccess { root, access_chain } => self.access(root, access_chain, scope),
             ast::Expr::Nested(inner) => self.expr(inner, scope),
+            ast::Expr::Value(value)
+                if let written = &self.context.sql[expr.bytes()]
+                    && written.starts_with('\'')
+                    && has_secret_variable(written) =>
+            {
+                literal(&value.value, "").map(|constant| constant.secret(written))
+            }
             ast::Expr::Value(value) => literal(&value.value, ""),
             ast::Expr::UnaryOp { op: UnaryOperator::Minus, expr: operand }
                 if let ast::Expr::Value(value) = &**operand

@@ -10,6 +10,8 @@ use sqlparser::ast::{self, Select, SelectItem};
 use super::deferred::Value;
 use super::grouping_sets::Sets;
 use super::{Binder, Relation, Scope, at};
+use crate::errors::at_most;
+use crate::limits;
 use crate::logical::{RelId, meaning};
 use crate::ops::{Aggregate, Call, Emission};
 
@@ -45,7 +47,7 @@ impl Binder<'_> {
                     .map(|key| self.group_key(select, key, &mut grouping.keys, scope).map_err(at(key)));
                 bound.push(keys.filter_map(Result::transpose).collect::<Result<_>>()?);
             }
-            grouping.sets.multiply(key, bound).map_err(at(key))?;
+            grouping.sets.multiply(key, bound, grouping.keys.len()).map_err(at(key))?;
         }
         Ok(grouping)
     }
@@ -73,7 +75,7 @@ impl Binder<'_> {
         let key = self.expr(aliased.unwrap_or(key), scope)?;
         let position = keys.iter().position(|known| *known == key).unwrap_or(keys.len());
         keys.extend((position == keys.len()).then_some(key));
-        Ok(Some(position))
+        at_most(limits::COLUMNS, keys.len(), "GROUP BY has", "keys").map(|()| Some(position))
     }
 
     /// Replaces the rows by their groups, with every aggregate that the scope has met.

@@ -7,6 +7,7 @@ use freshet_functions::{Builder, Expr};
 use sqlparser::ast;
 
 use super::Binder;
+use crate::errors::at_most;
 use crate::limits;
 use crate::logical::RelId;
 use crate::ops::Unnest;
@@ -21,8 +22,8 @@ impl Default for Sets {
 }
 
 impl Sets {
-    /// Takes in one element of `GROUP BY`, whose lists of keys are given.
-    pub fn multiply(&mut self, element: &ast::Expr, lists: Vec<Vec<usize>>) -> Result<()> {
+    /// Takes in one element of `GROUP BY`, whose lists of keys are given. So many `keys` are known by now.
+    pub fn multiply(&mut self, element: &ast::Expr, lists: Vec<Vec<usize>>, keys: usize) -> Result<()> {
         let count = match element {
             ast::Expr::Cube(_) => 2_usize.saturating_pow(lists.len() as u32),
             ast::Expr::Rollup(_) => lists.len() + 1,
@@ -35,11 +36,23 @@ impl Sets {
             ))
             .with_hint("list those that you need in GROUPING SETS"));
         }
+        at_most(
+            limits::GROUPING_CELLS,
+            count * self.0.len() * keys,
+            "GROUP BY has",
+            "keys times grouping sets",
+        )?;
         let has = |set: usize, list: usize| match element {
             ast::Expr::Cube(_) => set >> list & 1 == 0,
             ast::Expr::Rollup(_) => list + set < lists.len(),
             _ => list == set,
         };
+        if let [list] = &lists[..]
+            && count == 1
+        {
+            list.iter().for_each(|&key| self.add_to_all(key));
+            return Ok(());
+        }
         let mut product = Vec::new();
         for (earlier, set) in self.0.iter().flat_map(|earlier| (0..count).map(move |set| (earlier, set))) {
             let keys = (0..lists.len()).filter(|&list| has(set, list)).flat_map(|list| &lists[list]);

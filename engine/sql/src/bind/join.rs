@@ -115,7 +115,8 @@ impl Binder<'_> {
                 self.join_streams(left, right, kind, on, &[])?
             }
         };
-        Ok(Joined { rows: self.check_size(joined.rows)?, ttl: None, ..joined })
+        self.check_size(&joined.rows)?;
+        Ok(Joined { ttl: None, ..joined })
     }
 
     /// `lateral` has the conditions by which the right input depends on the left.

@@ -43,8 +43,8 @@ pub use schema::in_table;
 use scope::Scope;
 pub use show::{function_names, quote};
 
-use crate::catalog::{Catalog, Database, Path};
-use crate::errors::{refuse_repeats, too_deep};
+use crate::catalog::{Catalog, Database, Path, View};
+use crate::errors::{at_most, refuse_repeats, too_deep};
 use crate::limits;
 use crate::logical::{Graph, RelId};
 use crate::syntax::{Annotations, Located};
@@ -74,7 +74,12 @@ pub struct Binder<'a> {
     outer: Vec<Scope>,
     query_depth: usize,
     expr_depth: usize,
+    /// The sizes of the expressions bound so far.
+    expr_parts: usize,
 }
+
+/// The views that a binder has met. They hold for as long as their names and the settings keep their meaning.
+pub struct BoundViews(Graph, BTreeMap<Path, Relation>);
 
 /// A node, and the names that SQL knows its columns by. It may have more columns after those, which SQL cannot see.
 #[derive(Clone)]
@@ -97,6 +102,7 @@ impl<'a> Binder<'a> {
             outer: Vec::new(),
             query_depth: 0,
             expr_depth: 0,
+            expr_parts: 0,
         }
     }
 
@@ -104,15 +110,32 @@ impl<'a> Binder<'a> {
         self.graph
     }
 
-    fn check_size(&self, relation: Relation) -> Result<Relation> {
-        if self.graph[relation.id].height > limits::PLAN_HEIGHT {
+    /// Gives a view's column names. It goes on from earlier views, so that a chain is not bound anew at each link.
+    pub fn check_view(
+        mut self,
+        view: &View,
+        earlier: Option<BoundViews>,
+    ) -> Result<(Vec<String>, BoundViews)> {
+        // What they hold counts towards the limit, and must leave nearly all of it.
+        if let Some(earlier) = earlier.filter(|earlier| earlier.0.size() < limits::PLAN_SIZE / 8) {
+            BoundViews(self.graph, self.views) = earlier;
+        }
+        let names = self.view(view)?.names;
+        Ok((names, BoundViews(self.graph, self.views)))
+    }
+
+    /// To be called wherever a loop adds to the plan, since each step can take as much as all before it.
+    fn check_size(&self, rows: &Relation) -> Result<()> {
+        if self.graph[rows.id].height > limits::PLAN_HEIGHT {
             return Err(too_deep("the plan", limits::PLAN_HEIGHT));
         }
-        if self.graph.size() > limits::PLAN_SIZE {
-            let message = format!("the statement has more than {} columns and operators", limits::PLAN_SIZE);
-            return Err(Error::user(message).with_hint("split it into several jobs"));
-        }
-        Ok(relation)
+        at_most(limits::COLUMNS, rows.names.len(), "the query has", "columns")?;
+        self.check_total_size()
+    }
+
+    fn check_total_size(&self) -> Result<()> {
+        let parts = self.graph.size() + self.expr_parts;
+        at_most(limits::PLAN_SIZE, parts, "the statement has", "operators, columns and parts of expressions")
     }
 }
 

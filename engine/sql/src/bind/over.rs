@@ -175,6 +175,7 @@ impl Binder<'_> {
                 .map(|(call, column)| (call.work, column))
                 .unzip();
             rows.id = self.add_window(rows.id, &first.window, &correlated, &works)?;
+            self.check_size(rows)?;
             let results = self.graph[rows.id].exprs();
             scope.deferred.settled.extend(columns.into_iter().rev().zip(results.into_iter().rev()));
         }
@@ -207,7 +208,10 @@ impl Binder<'_> {
             .filter_map(|work| if let Work::Aggregate(call) = work { Some(call.clone()) } else { None })
             .collect();
         let mut aggregates = self.calls_over(&mut id, &aggregates)?.into_iter();
-        let mut functions = Vec::new();
+        let neighbours =
+            works.iter().flat_map(|work| if let Work::Neighbour(args, _) = work { &args[..] } else { &[] });
+        let mut read = self.graph.extend(&mut id, &neighbours.cloned().collect::<Vec<_>>()).into_iter();
+        let (inputs, mut functions) = (fields(&self.graph[id].columns), Vec::new());
         for work in works {
             let call = match work {
                 Work::Rank(function) => over::OverCall::Rank(*function),
@@ -215,7 +219,7 @@ impl Binder<'_> {
                     over::OverCall::Aggregate(aggregates.next().expect("each call was placed").spec)
                 }
                 Work::Neighbour(args, ahead) => {
-                    let columns = self.graph.extend(&mut id, args);
+                    let columns: Vec<_> = read.by_ref().take(args.len()).collect();
                     let other = Neighbour {
                         column: columns[0],
                         offset: ahead.unsigned_abs(),
@@ -224,7 +228,7 @@ impl Binder<'_> {
                     if *ahead > 0 { over::OverCall::Lead(other) } else { over::OverCall::Lag(other) }
                 }
             };
-            let column = Column::from(&call.field(&fields(&self.graph[id].columns))?);
+            let column = Column::from(&call.field(&inputs)?);
             functions.push(OverFunction { call, column });
         }
         Ok(self.graph.add(Over { partition, order, frame: window.frame, functions }, vec![id]))

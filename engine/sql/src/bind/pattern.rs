@@ -15,7 +15,8 @@ use super::join::Joined;
 use super::order::sort_key;
 use super::scope::Allows;
 use super::{Binder, Relation, Scope, at};
-use crate::errors::{refuse_repeats, unknown, unsupported};
+use crate::errors::{at_most, refuse_repeats, unknown, unsupported};
+use crate::limits;
 use crate::logical::{Column, RelId};
 use crate::ops::{Pattern, Sort};
 use crate::syntax::{Located, WITHIN, arguments, idents, plain_arguments};
@@ -249,6 +250,7 @@ fn steps(pattern: &MatchRecognizePattern) -> Result<(Vec<Ident>, Vec<Step>)> {
         steps.push(step(name, quantifier, true).map_err(at(name))?);
         variables.push(name.clone());
     }
+    at_most(limits::PATTERN_VARIABLES, variables.len(), "the pattern has", "variables")?;
     refuse_repeats("variable", &variables)?;
     if steps.iter().all(|step| step.min == 0) {
         return Err(Error::user("the pattern could match no rows at all").at(variables.bytes()));

@@ -35,7 +35,7 @@ impl Binder<'_> {
         };
         self.query_depth -= 1;
         self.named_queries.truncate(outer_queries);
-        bound.and_then(|relation| self.check_size(relation)).map_err(at(query))
+        bound.and_then(|relation| self.check_size(&relation).map(|()| relation)).map_err(at(query))
     }
 
     fn query_clauses(&mut self, query: &Query, purpose: Use) -> Result<Relation> {
@@ -85,7 +85,7 @@ impl Binder<'_> {
             }
             _ => Err(unsupported("this kind of query")),
         };
-        bound.and_then(|relation| self.check_size(relation)).map_err(at(body))
+        bound.and_then(|relation| self.check_size(&relation).map(|()| relation)).map_err(at(body))
     }
 
     fn values(&mut self, values: &ast::Values) -> Result<Relation> {

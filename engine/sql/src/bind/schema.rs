@@ -12,7 +12,8 @@ use sqlparser::ast::Ident;
 
 use super::bad_records::BadRecords;
 use super::{Binder, Scope, at};
-use crate::errors::{refuse_repeats, unknown};
+use crate::errors::{at_most, refuse_repeats, unknown};
+use crate::limits;
 use crate::logical::Digest;
 use crate::syntax::{ColumnKind, Located, Property, TableBody, WatermarkDefinition};
 
@@ -35,6 +36,7 @@ pub struct Opened {
 
 impl Binder<'_> {
     pub fn schema(&mut self, name: String, body: &TableBody) -> Result<Schema> {
+        at_most(limits::COLUMNS, body.columns.len(), "the table has", "columns")?;
         refuse_repeats("column", body.columns.iter().map(|column| &column.name))?;
         let (mut physical, mut metadata) = (Vec::new(), Vec::new());
         for column in &body.columns {

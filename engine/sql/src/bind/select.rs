@@ -14,7 +14,8 @@ use super::join::Joined;
 use super::query::{Use, unnamed_column};
 use super::scope::Allows;
 use super::{Binder, Relation, Scope};
-use crate::errors::unsupported;
+use crate::errors::{at_most, unsupported};
+use crate::limits;
 use crate::logical::{Role, conjuncts};
 use crate::syntax::{CLOCKS, Located, function_name, idents};
 
@@ -45,6 +46,8 @@ impl Binder<'_> {
         let mut items = Vec::new();
         for item in &select.projection {
             self.item(item, &mut scope, &mut items)?;
+            at_most(limits::COLUMNS, items.len(), "the query has", "columns")?;
+            self.check_total_size()?;
         }
         let named: Vec<_> = items.iter().map(|item| (item.name.clone(), item.expr.clone())).collect();
         scope.aliases.clone_from(&named);
@@ -153,6 +156,7 @@ impl Binder<'_> {
             SelectItem::ExprWithAlias { expr, alias } => (expr, alias.value.clone()),
             wildcard => {
                 let columns = self.expand(wildcard, scope)?;
+                self.expr_parts += columns.iter().map(|(_, column)| column.size()).sum::<usize>();
                 items.extend(columns.into_iter().map(|(name, expr)| Item { name, expr, syntax: None }));
                 return Ok(());
             }

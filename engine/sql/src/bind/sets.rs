@@ -42,7 +42,7 @@ impl Binder<'_> {
                 (_, false) => self.by_matches(operator, &inputs, width)?,
             };
             result = if is_all { result } else { self.distinct(result)? };
-            result = self.check_size(result)?;
+            self.check_size(&result)?;
         }
         Ok(result)
     }

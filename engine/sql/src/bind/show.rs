@@ -10,8 +10,8 @@ use sqlparser::ast::Ident;
 use super::{Binder, Relation};
 use crate::catalog::{Object, Path};
 use crate::inference::literal;
+use crate::masking::without_secrets;
 use crate::ops::Values;
-use crate::report::{MASK, without_secrets};
 use crate::syntax::{ColumnKind, NameFilter, ObjectKind, Property, Show, Subject, TableBody};
 
 pub fn function_names() -> BTreeSet<&'static str> {
@@ -78,7 +78,11 @@ impl Binder<'_> {
                 let row = |(key, value): (&str, &str)| {
                     [
                         key.to_owned(),
-                        if Secret::is_named_by(key) { MASK.to_owned() } else { without_secrets(value) },
+                        if Secret::is_named_by(key) {
+                            Secret::MASK.to_owned()
+                        } else {
+                            without_secrets(value)
+                        },
                     ]
                 };
                 self.texts(["key", "value"], self.context.settings.expose().map(row))

@@ -2,7 +2,7 @@
 
 use freshet_core::{Error, Result};
 
-use crate::syntax::{ColumnKind, Feature, Like, Located, Merge, TableBody};
+use crate::syntax::{ColumnKind, Feature, Like, Located, Merge, Property, TableBody};
 
 /// The table that has `base`'s parts and then its `own`.
 pub fn inherit(base: &TableBody, like: &Like, own: TableBody) -> Result<TableBody> {
@@ -28,7 +28,8 @@ pub fn inherit(base: &TableBody, like: &Like, own: TableBody) -> Result<TableBod
         if let Some(option) = repeated.filter(|_| rule(like, Feature::Options) == Merge::Including) {
             return Err(conflict(&format!("the option '{}'", option.key)).at(option.span.clone()));
         }
-        merged.options.clone_from(&base.options);
+        let is_inherited = |old: &&Property| own.options.iter().all(|option| option.key != old.key);
+        merged.options = base.options.iter().filter(is_inherited).cloned().collect();
     }
     merged.options.extend(own.options);
     merged.watermark =

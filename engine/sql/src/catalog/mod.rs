@@ -112,6 +112,14 @@ impl Catalog {
         }
     }
 
+    /// Whether nothing goes by this name.
+    pub fn is_free(&self, name: &[Ident]) -> bool {
+        let is_free = |path: Path| {
+            [true, false].iter().all(|&temporary| !self.objects.contains_key(&(path.clone(), temporary)))
+        };
+        self.path(name, &self.current_database).is_ok_and(is_free)
+    }
+
     pub fn find_table(&self, name: &[Ident]) -> Result<(Path, Rc<TableBody>)> {
         match self.find(name, &self.current_database)? {
             (path, Object::Table(body)) => Ok((path, body.clone())),

@@ -52,6 +52,8 @@ pub struct SourceNode {
     pub watermark: Option<Expr>,
     /// A split that has been caught up for this long holds no time back.
     pub idle_timeout: Option<std::time::Duration>,
+    /// A row whose watermark is further ahead of the clock does not move time.
+    pub max_future_skew: Option<std::time::Duration>,
 }
 
 pub struct Input {
@@ -80,17 +82,15 @@ impl Dataflow {
     /// its head, and each other node has one input, earlier in the chain.
     pub fn chains(&self) -> Vec<Vec<usize>> {
         let mut chains: Vec<Vec<usize>> = Vec::new();
+        let mut chain_of = Vec::new();
         for (position, node) in self.nodes.iter().enumerate() {
-            let upstream = match &node.inputs[..] {
-                [Input { from, route: Route::Forward, port: 0 }] => {
-                    chains.iter_mut().find(|chain| chain.contains(from))
-                }
-                _ => None,
+            let chain = match node.inputs[..] {
+                [Input { from, route: Route::Forward, port: 0 }] => chain_of[from],
+                _ => chains.len(),
             };
-            match upstream {
-                Some(chain) => chain.push(position),
-                None => chains.push(vec![position]),
-            }
+            chains.resize(chains.len().max(chain + 1), Vec::new());
+            chains[chain].push(position);
+            chain_of.push(chain);
         }
         chains
     }

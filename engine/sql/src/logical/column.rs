@@ -1,6 +1,6 @@
 //! What is known of one column.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use freshet_core::{Field, Type};
@@ -106,13 +106,26 @@ pub fn meaning(expr: &Expr, columns: &[Column]) -> String {
 
 /// The columns as stored state names them: by their meanings, made distinct.
 pub fn fields(columns: &[Column]) -> Vec<Field> {
-    let mut taken = HashSet::new();
-    let field = |column: &Column| {
-        let mut name = column.meaning.clone();
-        while !taken.insert(name.clone()) {
+    let mut names = DistinctNames::default();
+    columns.iter().map(|column| Field::new(names.claim(&column.meaning), column.ty.clone())).collect()
+}
+
+/// Tells equal meanings apart by primes.
+#[derive(Default)]
+pub struct DistinctNames {
+    taken: HashSet<String>,
+    /// How many primes each meaning had last.
+    primes: HashMap<String, usize>,
+}
+
+impl DistinctNames {
+    pub fn claim(&mut self, meaning: &str) -> String {
+        let primes = self.primes.entry(meaning.to_owned()).or_default();
+        let mut name = meaning.to_owned() + &"'".repeat(*primes);
+        while !self.taken.insert(name.clone()) {
             name.push('\'');
+            *primes += 1;
         }
-        Field::new(name, column.ty.clone())
-    };
-    columns.iter().map(field).collect()
+        name
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::{Debug, Display};
 
-use freshet_functions::Expr;
+use freshet_functions::{Expr, Literal};
 use xxhash_rust::xxh3::xxh3_128;
 
 /// Each part is written with its length, so no two sequences of parts run together.
@@ -35,6 +35,9 @@ impl Digest {
             args.iter().for_each(|arg| self.expr(arg));
         } else {
             self.text(format_args!("literal {expr:?}"));
+            // Another value gives other rows, though it is shown alike.
+            let secret = expr.as_literal().filter(|literal| literal.is_secret());
+            secret.and_then(Literal::as_str).into_iter().for_each(|text| self.text(text));
         }
     }
 

@@ -11,9 +11,16 @@ use super::{Graph, RelId, Role};
 impl Graph {
     /// The rows of `id` that meet all the conditions.
     pub fn filter(&mut self, id: RelId, mut conditions: Vec<Expr>) -> Result<RelId> {
+        let may_recur = self.shared.contains(&id) && conditions.iter().all(Expr::is_deterministic);
+        let key = may_recur.then(|| (id, conditions.clone()));
+        if let Some(&filtered) = key.as_ref().and_then(|key| self.filtered.get(key)) {
+            return Ok(filtered);
+        }
         let id = self.absorb(id, &mut conditions)?;
         let filter = joined_by(&self.builder, "AND", conditions)?;
-        Ok(self.calc(id, filter, self[id].pass_all()))
+        let filtered = self.calc(id, filter, self[id].pass_all());
+        self.filtered.extend(key.zip(Some(filtered)));
+        Ok(filtered)
     }
 
     /// As [`Op::absorb`](super::Op::absorb). Only a limit on a rank goes into a shared node.

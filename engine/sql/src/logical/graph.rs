@@ -33,18 +33,14 @@ pub struct Graph {
     rels: Vec<Rel>,
     by_digest: HashMap<u128, RelId>,
     size: usize,
+    /// What filtering a shared node has given. Without it, a view of two uses of a view doubles the work.
+    pub(super) filtered: HashMap<(RelId, Vec<Expr>), RelId>,
 }
 
 impl Graph {
     pub fn new(builder: Builder) -> Self {
-        Self {
-            builder,
-            shared: HashSet::new(),
-            shown: None,
-            rels: Vec::new(),
-            by_digest: HashMap::new(),
-            size: 0,
-        }
+        let (shared, rels, by_digest, filtered) = Default::default();
+        Self { builder, shared, shown: None, rels, by_digest, size: 0, filtered }
     }
 
     pub fn add(&mut self, op: impl Op, inputs: Vec<RelId>) -> RelId {
@@ -62,6 +58,7 @@ impl Graph {
         }
         let digest = digest.finish();
         if let Some(&existing) = self.by_digest.get(&digest) {
+            self.size += 1 + self[existing].width();
             return existing;
         }
         let (columns, facts) = (op.columns(&input_rels), op.facts(&input_rels));
@@ -123,7 +120,7 @@ impl Graph {
         self[*id].column(position)
     }
 
-    /// Nodes and their columns, counted together.
+    /// Nodes and their columns, counted together each time that they were added: a measure of the work so far.
     pub fn size(&self) -> usize {
         self.size
     }

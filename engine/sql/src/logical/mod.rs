@@ -11,7 +11,7 @@ mod filter;
 mod graph;
 mod op;
 
-pub use column::{Column, Role, Windowing, fields, meaning};
+pub use column::{Column, DistinctNames, Role, Windowing, fields, meaning};
 pub use digest::Digest;
 pub use facts::{Facts, State, positions_among};
 pub use filter::{can_move, conjuncts, joined_by};

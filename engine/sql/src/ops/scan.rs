@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use arrow_array::cast::AsArray;
 use freshet_core::connector::{self, PartitionFilter, ScanColumn, Table};
+use freshet_core::settings::MAX_FUTURE_SKEW;
 use freshet_core::{Changelog, Error, Field, Result};
 use freshet_functions::{Builder, Expr};
 use sqlparser::ast::Ident;
@@ -209,8 +210,12 @@ impl Op for Scan {
         let parallelism = if source.is_ordered() { 1 } else { lowering.parallelism.min(max_readers) };
         let ending = if self.table.is_bounded { "bounded" } else { "unbounded" };
         let reads = format!("{} ({ending})", source.describe());
-        let node =
-            SourceNode { source, watermark: self.watermark.clone(), idle_timeout: self.table.idle_timeout };
+        let node = SourceNode {
+            source,
+            watermark: self.watermark.clone(),
+            idle_timeout: self.table.idle_timeout,
+            max_future_skew: lowering.settings.get(&MAX_FUTURE_SKEW),
+        };
         let step = Step::new(format!("Source {}", self.table.name), NodeKind::Source(node))
             .with("reads", Some(reads))
             .with("watermark", self.watermark.as_ref().map(|millis| meaning(millis, &lowering.rel().columns)))

@@ -65,7 +65,12 @@ impl Op for Values {
     }
 
     fn lower(&self, lowering: &mut Lowering) -> Result<Vec<Stream>> {
-        let node = SourceNode { source: Arc::new(self.clone()), watermark: None, idle_timeout: None };
+        let node = SourceNode {
+            source: Arc::new(self.clone()),
+            watermark: None,
+            idle_timeout: None,
+            max_future_skew: None,
+        };
         let step = Step::new("Values", NodeKind::Source(node)).with("reads", Some(self.describe()));
         Ok(vec![lowering.add(step, 1, &[])])
     }

@@ -75,6 +75,11 @@ impl Dialect for Flink {
         &[]
     }
 
+    /// Else a `NOT` whose operand is wrong would be taken for a column, and the mistake put down to something else.
+    fn is_reserved_for_identifier(&self, keyword: Keyword) -> bool {
+        keyword == Keyword::NOT || sqlparser::keywords::RESERVED_FOR_IDENTIFIER.contains(&keyword)
+    }
+
     fn is_column_alias(&self, keyword: &Keyword, _: &mut Parser) -> bool {
         !RESERVED_FOR_COLUMN_ALIAS.contains(keyword) && !starts_statement(*keyword)
     }

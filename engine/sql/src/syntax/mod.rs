@@ -29,7 +29,7 @@ pub use hints::{Hints, TtlHints};
 pub use respell::{ROWS_OF, WITHIN};
 pub use statement::*;
 pub use tree::{Located, arguments, function_name, idents, plain_arguments, walk};
-pub use variables::{placeholder_at, variable_names};
+pub use variables::{has_secret_variable, placeholder_at, variable_names};
 
 use crate::{Script, limits};
 
@@ -47,8 +47,10 @@ pub struct Annotations {
 }
 
 pub fn parse(script: &Script) -> Result<Parsed> {
-    if script.sql.len() > limits::SCRIPT_BYTES {
-        let message = format!("the script is larger than {} MiB", limits::SCRIPT_BYTES >> 20);
+    let value_bytes = variables::value_bytes(&script.sql, &script.variables);
+    if script.sql.len() + value_bytes > limits::SCRIPT_BYTES {
+        let what = if value_bytes == 0 { "the script" } else { "the script, with its variables," };
+        let message = format!("{what} is larger than {} MiB", limits::SCRIPT_BYTES >> 20);
         return Err(Error::user(message).with_hint("keep data in files, and read it as a table"));
     }
     let mut notices = Vec::new();

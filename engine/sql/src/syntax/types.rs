@@ -2,15 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use freshet_core::{Field, MAX_LENGTH, Opaque, Type, TypeKind};
+use freshet_core::{Field, MAX_LENGTH, MAX_TYPE_DEPTH, Opaque, Type, TypeKind};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::cursor::{Cursor, Parse};
 use super::parse::identifier;
-
-/// Far more than data has, and few enough for every kernel that descends a type.
-const MAX_DEPTH: usize = 64;
 
 /// A longer spelling comes before any that it starts with.
 const NAMES: &[&str] = &[
@@ -70,10 +67,10 @@ fn nested_type(parser: &mut Parser, mut depth: usize) -> Parse<Type> {
 }
 
 fn deeper(parser: &mut Parser, depth: usize) -> Parse<usize> {
-    if depth < MAX_DEPTH {
+    if depth < MAX_TYPE_DEPTH {
         return Ok(depth + 1);
     }
-    parser.refuse(&format!("the type nests more than {MAX_DEPTH} levels deep"), "flatten it")
+    parser.refuse(&format!("the type nests more than {MAX_TYPE_DEPTH} levels deep"), "flatten it")
 }
 
 fn kind(parser: &mut Parser, depth: usize) -> Parse<TypeKind> {

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use freshet_core::{Error, Result, did_you_mean};
+use freshet_core::{Error, Result, Secret, did_you_mean};
 use sqlparser::tokenizer::Token;
 
 use super::tokens::{is_name_part, split};
 use super::{Located, Span};
+use crate::limits;
 
 /// The name in the `${name}` that starts `text`, and the length of the whole.
 pub fn placeholder_at(text: &str) -> Option<(&str, usize)> {
@@ -20,7 +21,20 @@ fn placeholders(text: &str) -> impl Iterator<Item = (&str, Span)> {
         .filter_map(|(at, _)| placeholder_at(&text[at..]).map(|(name, length)| (name, at..at + length)))
 }
 
+pub fn has_secret_variable(text: &str) -> bool {
+    placeholders(text).any(|(name, _)| Secret::is_named_by(name))
+}
+
+/// The length of all the values that would be filled in.
+pub fn value_bytes(sql: &str, variables: &BTreeMap<String, String>) -> usize {
+    placeholders(sql).filter_map(|(name, _)| variables.get(name)).map(String::len).sum()
+}
+
 pub fn variable_names(sql: &str) -> BTreeSet<String> {
+    // Planning refuses such a script, without the cost of its tokens.
+    if sql.len() > limits::SCRIPT_BYTES || !sql.contains("${") {
+        return BTreeSet::new();
+    }
     let tokens = split(sql, 0..sql.len()).unwrap_or_default();
     let is_comment = |at: usize| {
         let token = tokens.get(tokens.partition_point(|token| token.bytes().end <= at));

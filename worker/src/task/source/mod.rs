@@ -3,6 +3,7 @@
 mod discovery;
 mod pace;
 mod share;
+mod skew;
 mod splits;
 mod throttle;
 

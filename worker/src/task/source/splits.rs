@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
-use arrow_arith::aggregate::{max, min};
+use arrow_arith::aggregate::min;
 use arrow_array::Int64Array;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
@@ -17,6 +17,8 @@ use freshet_functions::Expr;
 use freshet_proto::internal::SplitState;
 use freshet_sql::SourceNode;
 use futures::{StreamExt, TryStreamExt, stream};
+
+use super::skew::Skew;
 
 /// Several splits are open when reads are slow or their times overlap, as far as these limits allow.
 const MAX_OPEN: usize = 32;
@@ -39,6 +41,7 @@ pub struct Splits {
     /// Of all splits that it has been given, and of those that it has finished.
     added_weight: f64,
     finished_weight: f64,
+    skew: Skew,
 }
 
 struct Open {
@@ -108,7 +111,8 @@ pub async fn peek_all(source: SourceNode, splits: Vec<SplitState>) -> Result<Vec
         if split.watermark.is_none()
             && let Some(first_rows) = source.source.peek(&Split::from(&split)).await?
         {
-            split.watermark = min(&watermarks(expression, &first_rows)?);
+            let earliest = min(&watermarks(expression, &first_rows)?);
+            split.watermark = earliest.filter(|&millis| Skew::new(source.max_future_skew).allows(millis));
         }
         Ok(split)
     };
@@ -126,6 +130,7 @@ impl Splits {
             is_throttled,
             added_weight: 0.0,
             finished_weight: 0.0,
+            skew: Skew::new(source.max_future_skew),
         }
     }
 
@@ -202,7 +207,8 @@ impl Splits {
                 Poll::Ready(Some(batch)) => {
                     (open.caught_up, open.is_idle) = (None, false);
                     if let Some(expression) = &self.source.watermark {
-                        open.reached = open.reached.max(max(&watermarks(expression, &batch)?));
+                        let moved = self.skew.furthest(&watermarks(expression, &batch)?, &open.state.id);
+                        open.reached = open.reached.max(moved);
                     }
                     if open.begun.is_none() || self.is_throttled {
                         open.state.watermark = open.state.watermark.max(open.reached);

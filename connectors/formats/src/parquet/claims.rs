@@ -1,0 +1,144 @@
+//! Checks what a footer or a page's header claims before the `parquet` crate believes it.
+//!
+//! The crate recurses as deep as a schema nests and allocates as much as a header says, and neither a stack overflow
+//! nor a failed allocation can be caught. Both are in Thrift's compact protocol, of which this reads just enough.
+//! Whatever it cannot follow it leaves for the crate to refuse.
+
+use freshet_core::{Error, Result};
+
+use super::damaged;
+
+/// A list or a map takes two levels.
+const MAX_SCHEMA_DEPTH: usize = 256;
+/// Each NULL takes as much memory as a value.
+const MAX_FIXED_BYTES: i64 = 64 << 10;
+const MAX_PAGE_BYTES: i64 = 1 << 30;
+/// As deep as the crate itself passes over what it does not know.
+const MAX_THRIFT_DEPTH: usize = 70;
+
+/// The numbers of fields in `parquet.thrift`.
+mod field {
+    pub const SCHEMA: i64 = 2;
+    pub const TYPE_LENGTH: i64 = 2;
+    pub const CHILDREN: i64 = 5;
+    pub const PAGE_BYTES: i64 = 2;
+    pub const DICTIONARY: i64 = 7;
+    pub const DICTIONARY_VALUES: i64 = 1;
+}
+
+pub(super) fn check_footer(footer: &[u8]) -> Result<()> {
+    // The schema's tree is listed depth first. These are the children yet to come of each group that is open.
+    let (mut open, mut depth, mut fixed_bytes) = (Vec::new(), 0, 0);
+    Thrift(footer).members(&mut Vec::new(), &mut |path, number| match *path {
+        [field::SCHEMA] => {
+            while open.pop_if(|children| *children == 0).is_some() {}
+            open.last_mut().into_iter().for_each(|children| *children -= 1);
+        }
+        [field::SCHEMA, field::CHILDREN] if number > 0 && depth <= MAX_SCHEMA_DEPTH => {
+            open.push(number);
+            depth = depth.max(open.len());
+        }
+        [field::SCHEMA, field::TYPE_LENGTH] => fixed_bytes = fixed_bytes.max(number),
+        _ => {}
+    });
+    let message = if depth > MAX_SCHEMA_DEPTH {
+        format!("the Parquet file's schema nests more than {MAX_SCHEMA_DEPTH} levels deep")
+    } else if fixed_bytes > MAX_FIXED_BYTES {
+        format!("the Parquet file has a column of a fixed length above {} KiB", MAX_FIXED_BYTES >> 10)
+    } else {
+        return Ok(());
+    };
+    Err(Error::user(message).with_hint("write the file again without that column"))
+}
+
+/// `page` begins with its header.
+pub(super) fn check_page(page: &[u8]) -> Result<()> {
+    let (mut bytes, mut values) = (0, 0);
+    Thrift(page).members(&mut Vec::new(), &mut |path, number| match *path {
+        [field::PAGE_BYTES] => bytes = number,
+        [field::DICTIONARY, field::DICTIONARY_VALUES] => values = number,
+        _ => {}
+    });
+    if bytes > MAX_PAGE_BYTES {
+        let message = format!("a Parquet page is longer than {} MiB when decompressed", MAX_PAGE_BYTES >> 20);
+        return Err(Error::user(message).with_hint("write the file again with smaller pages"));
+    }
+    // A value takes a byte at least, but for the two of a BOOLEAN.
+    if values > bytes + 2 { Err(damaged("a dictionary has more values than bytes")) } else { Ok(()) }
+}
+
+/// Is told each integer, and with a 0 the start of each struct, under the numbers of the fields that lead to it.
+type Visit<'v> = &'v mut dyn FnMut(&[i64], i64);
+
+/// The bytes not yet read.
+struct Thrift<'a>(&'a [u8]);
+
+impl Thrift<'_> {
+    fn members(&mut self, path: &mut Vec<i64>, visit: Visit) -> Option<()> {
+        let mut id = 0_i64;
+        loop {
+            let (step, kind) = self.nibbles()?;
+            if kind == 0 {
+                return Some(());
+            }
+            id = if step == 0 { self.integer()? } else { id + i64::from(step) };
+            path.push((id as i16).into());
+            // A field's BOOLEAN is in its kind.
+            if kind > 2 {
+                self.value(kind, path, visit)?;
+            }
+            path.pop();
+        }
+    }
+
+    fn value(&mut self, kind: u8, path: &mut Vec<i64>, visit: Visit) -> Option<()> {
+        match kind {
+            _ if path.len() > MAX_THRIFT_DEPTH => None,
+            1..=3 => self.skip(1),
+            4..=6 => self.integer().map(|number| visit(path, number)),
+            7 => self.skip(8),
+            8 => self.varint().and_then(|length| self.skip(length)),
+            9 | 10 => {
+                let (count, kind) = self.nibbles()?;
+                let count = if count == 15 { self.varint()? } else { count.into() };
+                (0..count).try_for_each(|_| self.item(kind, path, visit))
+            }
+            11 => {
+                let count = self.varint()?;
+                let (key, value) = if count == 0 { (0, 0) } else { self.nibbles()? };
+                (0..count).flat_map(|_| [key, value]).try_for_each(|kind| self.item(kind, path, visit))
+            }
+            12 => {
+                visit(path, 0);
+                self.members(path, visit)
+            }
+            13 => self.skip(16),
+            _ => None,
+        }
+    }
+
+    /// A collection in a collection has no field, so a 0 in the path counts its depth.
+    fn item(&mut self, kind: u8, path: &mut Vec<i64>, visit: Visit) -> Option<()> {
+        let depth = path.len();
+        path.extend((9..=11).contains(&kind).then_some(0));
+        self.value(kind, path, visit).map(|()| path.truncate(depth))
+    }
+
+    fn nibbles(&mut self) -> Option<(u8, u8)> {
+        self.0.split_off_first().map(|byte| (byte >> 4, byte & 15))
+    }
+
+    fn varint(&mut self) -> Option<u64> {
+        let length = self.0.iter().position(|byte| *byte < 0x80)? + 1;
+        Some(self.0.split_off(..length)?.iter().rfold(0, |number, byte| number << 7 | u64::from(byte & 0x7f)))
+    }
+
+    /// All that are checked have 32 bits.
+    fn integer(&mut self) -> Option<i64> {
+        self.varint().map(|zigzag| (((zigzag >> 1) ^ (zigzag & 1).wrapping_neg()) as i32).into())
+    }
+
+    fn skip(&mut self, bytes: u64) -> Option<()> {
+        self.0.split_off(..bytes.try_into().ok()?).map(drop)
+    }
+}
