@@ -1,0 +1,83 @@
+//! A checkpoint's state files. An input is a file's content, which is given a true checksum so that it gets further.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow_array::{ArrayRef, Int64Array, StringViewArray};
+use freshet_core::{Blame, Field, Result, Subtask, TypeKind};
+use freshet_state::envelope::{self, Kind};
+use freshet_state::file::{self, Piece};
+use freshet_state::{Delta, KeyGroup, KeyIndex, Keys, Merge, RowStore};
+
+use crate::Target;
+
+pub const CHECKPOINT: Target = Target { name: "checkpoint", check, seeds };
+
+const STATE: Kind = Kind { name: "state file", magic: *b"FRST", version: 1 };
+const TTL: Option<Duration> = Some(Duration::from_secs(1));
+
+fn read(file: &[u8]) -> Result<Vec<Delta>> {
+    file::read(file, &KeyGroup::owned_by(Subtask { index: 0, count: 1 }))
+}
+
+/// It is called damaged, or else it can be merged and restored, if only to an error.
+fn check(input: &[u8]) {
+    let deltas = match read(&envelope::seal(STATE, input)) {
+        Ok(deltas) => deltas,
+        Err(error) => return assert_eq!(error.blame(), Blame::User, "{error}"),
+    };
+    let mut index = KeyIndex::with_ttl(TTL);
+    deltas.iter().for_each(|delta| drop(index.restore(delta)));
+    index.tick(i64::from(u32::MAX));
+    for store in stores() {
+        _ = restore(store, &deltas);
+    }
+    let mut merge = Merge::new(false);
+    if let Ok(Some(piece)) = merge.add(deltas).and_then(|_| merge.finish())
+        && let Ok(file) = piece.write()
+    {
+        assert_eq!(read(&file).unwrap().iter().map(Delta::rows).sum::<usize>(), piece.rows());
+    }
+}
+
+fn restore(mut store: RowStore, deltas: &[Delta]) -> Result<()> {
+    let mut index = KeyIndex::default();
+    deltas.iter().try_for_each(|delta| store.restore(delta))?;
+    store.finish_restore(&mut index)?;
+    let ids: Vec<_> = index.slots().flat_map(|slot| store.rows(slot)).collect();
+    assert_eq!(ids.len(), store.ids().count());
+    store.gather(&ids).map(drop)
+}
+
+fn stores() -> [RowStore; 2] {
+    let fields = [Field::new("k", TypeKind::BigInt.nullable()), Field::new("s", TypeKind::STRING.nullable())];
+    let store = || RowStore::of_fields(&fields);
+    [store().with_ttl(TTL), store().keyed_by(&[0]).with_retractions([0, 1])]
+}
+
+/// The files of an index and of each kind of row store: after some rows, and after a removal.
+fn seeds() -> Vec<Vec<u8>> {
+    let columns: [ArrayRef; 2] = [
+        Arc::new(Int64Array::from(vec![Some(1), None, Some(1)])),
+        Arc::new(StringViewArray::from(vec![Some("too long to be held in a view"), Some("é"), None])),
+    ];
+    let mut keys = Keys::default();
+    keys.encode(&columns[..1], 3);
+    let mut histories = Vec::new();
+    for mut store in stores() {
+        let mut index = KeyIndex::with_ttl(TTL);
+        let slots = index.update(&keys);
+        let ids = store.insert(&index, &columns, &slots).unwrap();
+        let mut of_rows = store.take_changes(&index).unwrap().deltas;
+        store.remove(ids[1]);
+        of_rows.extend(store.take_changes(&index).unwrap().deltas);
+
+        let values = |slots: &[_]| Ok(vec![("s".to_owned(), columns[1].slice(0, slots.len()))]);
+        let mut of_keys = index.take_changes(values).unwrap().deltas;
+        index.remove(slots[1]);
+        of_keys.extend(index.take_changes(values).unwrap().deltas);
+        histories.extend([of_rows, of_keys]);
+    }
+    let files = histories.into_iter().flat_map(Piece::cut).map(|piece| piece.write().unwrap());
+    files.map(|file| envelope::open(STATE, &file).unwrap().to_vec()).collect()
+}
