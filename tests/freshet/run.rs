@@ -115,6 +115,47 @@ fn late_rows_are_reported_when_a_run_ends() {
 }
 
 #[test]
+fn a_row_from_the_future_is_named_and_can_be_kept_from_moving_time() {
+    let workspace = Workspace::new();
+    workspace.write("in/0.csv", format!("2000000000\n{}", an_hour()));
+    let unbounded = workspace.run(PER_MINUTE);
+    unbounded.succeeds();
+    for phrase in ["0.csv", "2087-05-18 03:33:19", "max-future-skew", "came after their window had closed"] {
+        assert!(unbounded.stderr.contains(phrase), "{}", unbounded.stderr);
+    }
+
+    fs::remove_dir_all(workspace.path("out")).unwrap();
+    let bounded = workspace.run(&format!("SET 'table.exec.source.max-future-skew' = '1 d'; {PER_MINUTE}"));
+    bounded.succeeds();
+    let counted: u64 = json_rows(&workspace.path("out")).iter().map(|row| row["n"].as_u64().unwrap()).sum();
+    assert_eq!(counted, 3 * 3600 + 1, "{}", bounded.stderr);
+}
+
+#[test]
+fn a_watched_folder_gives_each_file_once_whatever_its_name_or_date() {
+    let workspace = Workspace::new();
+    let sql = "SET 'execution.checkpointing.interval' = '20 ms';
+        CREATE TABLE t (n INT) WITH ('connector' = 'filesystem', 'path' = 'in', 'format' = 'csv', 'source.monitor-interval' = '20 ms');
+        CREATE TABLE o WITH ('connector' = 'filesystem', 'path' = 'out', 'format' = 'json',
+          'sink.rolling-policy.rollover-interval' = '0 s') AS SELECT * FROM t;";
+    fs::create_dir(workspace.path("in")).unwrap();
+    let mut job = workspace.start_job(sql, &[]);
+    // Each is older than the last, and sorts before it.
+    for n in 1..=4 {
+        workspace.write("next", format!("{n}\n"));
+        let modified = std::time::UNIX_EPOCH + Duration::from_secs(9 - n);
+        fs::File::open(workspace.path("next")).unwrap().set_modified(modified).unwrap();
+        fs::rename(workspace.path("next"), workspace.path(&format!("in/{}.csv", 9 - n))).unwrap();
+        if n == 3 {
+            job.kill();
+            job = workspace.start_job(sql, &[]);
+        }
+        wait_until("the file is read", || json_rows(&workspace.path("out")).contains(&json!({"n": n})));
+    }
+    assert_eq!(json_rows(&workspace.path("out")), [1, 2, 3, 4].map(|n| json!({"n": n})));
+}
+
+#[test]
 fn wrong_sql_is_shown_in_place() {
     let outcome = Workspace::new()
         .run("CREATE TABLE t (amount INT) WITH ('connector' = 'datagen');\nSELECT amonut FROM t;");

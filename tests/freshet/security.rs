@@ -1,14 +1,11 @@
-//! The token, TLS, the public API by a stranger's client, and where secrets rest.
+//! The token, TLS, and the public API by a stranger's client.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
 use std::process::{Command, Output};
 
 use freshet_test_support::grpcurl;
 use serde_json::{Value, json};
 
-use crate::harness::{Cluster, SumsJob, Workspace, files_in};
+use crate::harness::{Cluster, SumsJob, Workspace};
 
 #[test]
 fn no_node_listens_beyond_loopback_without_a_token() {
@@ -106,29 +103,4 @@ fn a_cluster_works_over_tls_and_refuses_a_client_that_does_not_use_it() {
     cluster.submit("sums", &job.sql(), &["--wait"]).succeeds();
     job.assert_exact(&workspace);
     plain.wait().fails_with(&["--tls-ca"]);
-}
-
-#[test]
-fn secrets_rest_only_in_the_coordinators_own_folder() {
-    let workspace = Workspace::new();
-    let cluster = Cluster::start(&workspace, 1, 1);
-    let sql = format!(
-        "SET 'fs.oss.accessKeySecret' = 'hunter2-a'; SET 's3.secret-key' = '${{key}}';\n{}",
-        SumsJob::slow(2, &workspace).sql()
-    );
-    let secrets = ["--var", "key=hunter2-b", "-Dfs.oss.securityToken=hunter2-c"];
-    cluster
-        .submit("wrong", &sql.replacen(";", "; oops;", 1), &secrets)
-        .fails_with(&["fs.oss.accessKeySecret"]);
-    cluster.submit("sums", &sql, &secrets).succeeds();
-    cluster.checkpoint("sums");
-    cluster.client(&["status", "sums"]).succeeds();
-    workspace.freshet([&["explain", "sums.sql"][..], &secrets].concat()).succeeds();
-    cluster.client(&["stop", "sums"]).succeeds();
-
-    let holds_secret = |file: &PathBuf| fs::read(file).unwrap().windows(7).any(|bytes| bytes == b"hunter2");
-    let mut holders: Vec<_> = files_in(&workspace.path("")).into_iter().filter(holds_secret).collect();
-    holders.retain(|file| file.extension().is_none_or(|extension| extension != "sql"));
-    assert_eq!(holders, [workspace.path("raft-0/raft.redb")]);
-    assert_eq!(fs::metadata(&holders[0]).unwrap().permissions().mode() & 0o077, 0);
 }

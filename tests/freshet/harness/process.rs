@@ -13,6 +13,7 @@ use super::eventually;
 pub struct Workspace {
     folder: TempDir,
     processes: AtomicUsize,
+    environment: Vec<(&'static str, &'static str)>,
 }
 
 /// Killed when it is dropped.
@@ -31,7 +32,12 @@ pub struct Outcome {
 
 impl Workspace {
     pub fn new() -> Self {
-        Self { folder: TempDir::new().unwrap(), processes: AtomicUsize::new(0) }
+        Self { folder: TempDir::new().unwrap(), processes: AtomicUsize::new(0), environment: Vec::new() }
+    }
+
+    /// For each process from now on.
+    pub fn set_variable(&mut self, name: &'static str, value: &'static str) {
+        self.environment.push((name, value));
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -56,6 +62,7 @@ impl Workspace {
             ("AWS_EC2_METADATA_DISABLED", "true"),
             ("ALIBABA_CLOUD_ECS_METADATA_DISABLED", "true"),
         ]);
+        command.envs(self.environment.iter().copied());
         command
     }
 

@@ -8,3 +8,5 @@ mod security;
 mod site;
 mod time;
 mod writing;
+
+pub use site::Site;

@@ -188,4 +188,8 @@ fn avro_is_read_and_written_through_a_registry() {
     assert_eq!(site.query(&copy, "SELECT * FROM copy"), "1|~ 2|x");
     let changed = table("copy", "b BOOLEAN", "me:secret", "") + "INSERT INTO copy VALUES (TRUE);";
     site.workspace.run(&changed).fails_with(&["subject copy-value", "incompatible"]);
+
+    let strangers = (10..120).map(|id| json!({"value": format!("\0\0\0\0{}", char::from(id))}));
+    site.produce("t", strangers.collect());
+    look(source).fails_with(&["more than 100 schemas", "avro-confluent.url"]);
 }

@@ -39,14 +39,14 @@ fn worker_with_slow_output(cluster: &Cluster) -> Process {
         .start_with(|command| _ = command.args(["worker", "--coordinator", &coordinators]).stdout(writer))
 }
 
-struct Reply {
-    status: u16,
+pub struct Reply {
+    pub status: u16,
     head: String,
-    body: String,
+    pub body: String,
 }
 
 /// Sends `GET /metrics`, say, to the plain HTTP server at `url`, with some headers.
-fn http(url: &str, request: &str, headers: &[&str]) -> Reply {
+pub fn http(url: &str, request: &str, headers: &[&str]) -> Reply {
     let address = url.trim_start_matches("http://").trim_end_matches('/');
     let own_host = format!("Host: {address}");
     let host = (!headers.iter().any(|header| header.starts_with("Host:"))).then_some(own_host.as_str());

@@ -132,6 +132,9 @@ fn the_history_lasts_holds_no_secret_and_is_its_owners_alone() {
         "SET fs.oss.accessKeySecret = hunter2;",
         "CREATE TABLE k (a INT) WITH (\r'properties.sasl.jaas.config' = 'Login required\rusername=\"u\" password=\"hunter2\";');",
         "CREAT TABLE r (a INT) WITH ('accessKey' = 'it''s hunter2');",
+        "SET 's3.secert-key' = 'hunter2';",
+        "SET 's3.endpoint' = 'https://me:hunter2@localhost';",
+        "SET;",
         "SET 's3.secret-key' = 'hunter2';",
     ] {
         assert!(!terminal.answer(statement).contains("hunter2"));

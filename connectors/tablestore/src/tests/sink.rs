@@ -112,6 +112,30 @@ async fn inserts_are_written_once_enough_wait_or_the_time_has_passed() {
 }
 
 #[tokio::test]
+async fn a_barrier_waits_for_the_inserts_before_it() {
+    let site = Site::new("");
+    let given = "valueColumns=a; bufferSize=100; batchWriteTimeoutMs=3600000";
+    let mut writer = site.writer(COLUMNS, given, InsertOnly).await.unwrap();
+    site.inject(|faults| faults.delay_ms = 60_000);
+    writer.write("1 x _").await.unwrap();
+    tokio::select! {
+        _ = writer.checkpoint() => panic!("the barrier passed a write that has no answer"),
+        () = a_while() => {}
+    }
+}
+
+#[tokio::test]
+async fn a_row_that_is_too_large_is_named() {
+    let site = Site::new("");
+    let mut writer = site.writer(COLUMNS, "valueColumns=a", InsertOnly).await.unwrap();
+    let error = writer.store(&format!("1 x _; 4711 {} _", "x".repeat(3 << 20))).await.unwrap_err();
+    assert!(
+        ["4711", "column 'a'", "over the limit"].iter().all(|word| error.message().contains(word)),
+        "{error}"
+    );
+}
+
+#[tokio::test]
 async fn a_slow_service_holds_the_writer_back() {
     let site = Site::new("");
     let mut writer = site.writer(COLUMNS, "valueColumns=a; bufferSize=1", InsertOnly).await.unwrap();
