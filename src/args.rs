@@ -4,8 +4,10 @@ use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand, value_parser};
 use clap_complete::Shell;
+use freshet_core::Secret;
 
 use crate::logs::LogFormat;
 
@@ -37,7 +39,8 @@ impl Arguments {
             Some(rest) => format!("-D{rest}").into(),
             None => argument,
         };
-        Self::parse_from(std::env::args_os().map(respelt))
+        let arguments: Vec<_> = std::env::args_os().map(respelt).collect();
+        Self::try_parse_from(&arguments).unwrap_or_else(|error| without_secrets(error, &arguments).exit())
     }
 }
 
@@ -327,6 +330,25 @@ pub struct IdentityArgs {
     /// The PEM file of its private key
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     pub tls_key: Option<PathBuf>,
+}
+
+/// A usage error quotes the word at fault, which is a secret if a `=` was mistyped or a space crept in.
+fn without_secrets(mut error: clap::Error, arguments: &[OsString]) -> clap::Error {
+    let words: Vec<_> = arguments.iter().map(|argument| argument.to_string_lossy()).collect();
+    for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue] {
+        let Some(ContextValue::String(word)) = error.get(kind) else { continue };
+        let follows_name = words.array_windows().any(|[before, this]| {
+            this == word
+                && !word.starts_with("--")
+                && !before.starts_with("--")
+                && Secret::is_nearly_named_by(before)
+        });
+        let shown = if follows_name { Secret::MASK.to_owned() } else { Secret::shown_key(word) };
+        if kind == ContextKind::InvalidValue || follows_name {
+            error.insert(kind, ContextValue::String(shown));
+        }
+    }
+    error
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {

@@ -1,6 +1,7 @@
 //! Reads the files and the environment that arguments point to.
 
 use std::collections::BTreeMap;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -13,6 +14,9 @@ use crate::args::{
     ChangeArgs, ClusterArgs, DashboardArgs, IdentityArgs, JobArgs, SecurityArgs, SettingArgs, ValueArgs,
 };
 use crate::pairs::{self, Pair};
+
+/// Far above any script or file of settings, for when a data file is given in the place of one.
+const MAX_FILE_BYTES: u64 = 64 << 20;
 
 impl JobArgs {
     pub fn read(&self) -> Result<v1::Script> {
@@ -134,8 +138,16 @@ pub fn absolute(path: String) -> String {
 }
 
 pub fn read_text(path: &Path) -> Result<String> {
-    let text = fs::read_to_string(path).map_err(|error| {
-        let hint = (error.kind() == std::io::ErrorKind::InvalidData).then(|| "save it as UTF-8".to_owned());
+    let read = |file: fs::File| {
+        let mut bytes = Vec::new();
+        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
+        }
+        io::read_to_string(&bytes[..])
+    };
+    let text = fs::File::open(path).and_then(read).map_err(|error| {
+        let hint = (error.kind() == io::ErrorKind::InvalidData).then(|| "save it as UTF-8".to_owned());
         Error::user(format!("cannot read {}: {error}", path.display())).with_hint(hint)
     })?;
     let text = text.trim_start_matches('\u{feff}');

@@ -165,6 +165,8 @@ fn a_file_past_a_limit_is_refused() {
     File::create(workspace.path("endless.json")).unwrap().set_len(300 << 20).unwrap();
     read(&workspace, "endless.json").fails_with(&["endless.json", "longer than 256 MiB"]);
 
+    workspace.freshet(["run", "endless.json"]).fails_with(&["larger than 64 MiB"]);
+
     let nulls = r#"{"name": "b", "type": {"type": "array", "items": "null"}}"#;
     // After the magic come the first page's kind and its size.
     let mut long_page = parquet(&workspace);

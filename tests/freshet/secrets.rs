@@ -147,6 +147,10 @@ fn mistakes_beside_a_secret_do_not_show_it() {
     for (arguments, file) in [
         ("-Dfs.oss.accessKeySecert=hunter2", ""),
         ("-Ds3.secret-key:hunter2==", ""),
+        ("-Ds3.secret-key:hunter2", ""),
+        ("-D s3.secret-key hunter2", ""),
+        ("--var password:hunter2", ""),
+        ("--var password= hunter2", ""),
         ("--token=hunter2", ""),
         ("--from oss://id:hunter2@lake/a", ""),
         ("--var-file given/file.yaml", "password hunter2"),
@@ -222,7 +226,8 @@ fn refused_logins_and_dead_endpoints_do_not_show_them() {
             "SET 'restart-strategy.type' = 'none'; CREATE TABLE t (a INT) WITH ({options}); SELECT * FROM t"
         );
         freshet(&workspace, "explain", &sql, &arguments).succeeds();
-        freshet(&workspace, "run", &sql, &arguments).fails_with(&[]);
+        freshet(&workspace, "explain", &sql, &format!("{arguments} --deep")).fails_with(&[]);
+        freshet(&workspace, "run", &sql, &format!("{arguments} --log-format json")).fails_with(&[]);
     }
     assert_no_leak(&workspace);
 }

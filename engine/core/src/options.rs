@@ -45,9 +45,10 @@ impl Options {
             let known = self.known.borrow();
             let error = Error::user(format!("the option '{key}' is missing"));
             match crate::nearest(key, self.given.keys().filter(|given| !known.contains(*given))) {
-                Some(misspelt) => {
-                    self.mark(misspelt, error.with_hint(format!("change '{}' to '{key}'", Secret::shown_key(misspelt))))
-                }
+                Some(misspelt) => self.mark(
+                    misspelt,
+                    error.with_hint(format!("change '{}' to '{key}'", Secret::shown_key(misspelt))),
+                ),
                 None => error.with_hint(format!("add '{key}' = '...' to the table's WITH clause")),
             }
         })
