@@ -153,7 +153,12 @@ impl Folder {
     pub async fn retire_all_before(&self, new: &Manifest) -> Result<()> {
         for name in self.names().await? {
             if checkpoint_in(&name).is_some_and(|checkpoint| checkpoint < new.checkpoint) {
-                self.retire(&self.read_manifest(&name).await?, new).await?;
+                match self.read_manifest(&name).await {
+                    Ok(old) => self.retire(&old, new).await?,
+                    // The last leader has just retired it.
+                    Err(_) if self.store.stat(&name).await?.is_none() => {}
+                    Err(error) => return Err(error),
+                }
             }
         }
         Ok(())

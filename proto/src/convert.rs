@@ -33,6 +33,13 @@ impl v1::JobState {
     }
 }
 
+impl internal::Progress {
+    /// Whether running the job again from nothing would repeat work that it has done.
+    pub fn can_go_on(&self) -> bool {
+        self.outcome() != v1::JobState::Finished && (self.checkpoint.is_some() || self.statement > 0)
+    }
+}
+
 pub fn state_as_word<S: serde::Serializer>(state: &i32, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&v1::JobState::try_from(*state).unwrap_or_default().word())
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{Request, State};
-use axum::http::HeaderMap;
+use axum::http::{self, HeaderMap};
 use axum::middleware::{self, Next};
 use axum::response::Response;
 use axum::serve::Listener;
@@ -18,10 +18,13 @@ use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 use tonic::Status;
+use tonic::body::Body;
 use tonic::metadata::{Ascii, MetadataValue};
 use tonic::service::interceptor::InterceptedService;
 use tonic::service::{Interceptor, Routes};
-use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity, Server, ServerTlsConfig};
+use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity, Server, ServerTlsConfig};
+use tower::ServiceExt;
+use tower::util::BoxCloneSyncService;
 
 use crate::door::Door;
 
@@ -34,7 +37,10 @@ const WINDOW_BYTES: u32 = 16 << 20;
 const FRAME_BYTES: u32 = 1 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub type Connection = InterceptedService<Channel, Bearer>;
+pub type Connection = InterceptedService<Line, Bearer>;
+/// Carries calls to one address.
+pub type Line = BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Status>;
+type Dial = dyn Fn(&str) -> Line + Send + Sync;
 
 #[derive(Clone, Default)]
 pub struct Transport {
@@ -42,6 +48,7 @@ pub struct Transport {
     /// A certificate chain and its key, as PEM.
     identity: Option<Arc<[Vec<u8>; 2]>>,
     authority: Option<Certificate>,
+    dial: Option<Arc<Dial>>,
 }
 
 impl Transport {
@@ -70,12 +77,23 @@ impl Transport {
         Self { authority: Some(Certificate::from_pem(certificate)), ..self }
     }
 
+    /// Makes its calls over another network than TCP, such as a simulated one.
+    #[must_use]
+    pub fn with_network(self, dial: impl Fn(&str) -> Line + Send + Sync + 'static) -> Self {
+        Self { dial: Some(Arc::new(dial)), ..self }
+    }
+
     /// A connection to `host:port` that is made when first used, and again whenever it breaks.
     pub fn connect(&self, address: &str) -> Result<Connection> {
         if address.contains('@') {
             return Err(Error::user("an address cannot hold a login")
                 .with_hint("write it as host:port, and give the token by --token-file or FRESHET_TOKEN"));
         }
+        let line = self.dial.as_ref().map_or_else(|| self.dial_tcp(address), |dial| Ok(dial(address)))?;
+        Ok(InterceptedService::new(line, self.bearer.clone()))
+    }
+
+    fn dial_tcp(&self, address: &str) -> Result<Line> {
         let scheme = if self.authority.is_some() { "https" } else { "http" };
         let endpoint = Endpoint::from_shared(format!("{scheme}://{address}")).ok();
         let mut endpoint = endpoint.filter(|endpoint| endpoint.uri().port().is_some()).ok_or_else(|| {
@@ -93,7 +111,7 @@ impl Transport {
             .initial_stream_window_size(WINDOW_BYTES)
             .initial_connection_window_size(WINDOW_BYTES)
             .connect_lazy();
-        Ok(InterceptedService::new(channel, self.bearer.clone()))
+        Ok(Line::new(channel.map_err(|error| Status::from_error(error.into()))))
     }
 
     pub async fn listen(&self, address: SocketAddr) -> Result<TcpListener> {

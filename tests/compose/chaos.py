@@ -5,34 +5,12 @@ import argparse
 import random
 import tempfile
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from threading import Event
 
 from cluster import compose, containers, cut_off, freshet, kill, listed, say, wait_until
-from workloads import Oss, Tablestore
+from workloads import Oss, Tablestore, feeding
 
 Workloads = list[Oss | Tablestore]
 COORDINATORS = ("coordinator-1", "coordinator-2", "coordinator-3")
-
-
-@contextmanager
-def feeding(workloads: Workloads) -> Iterator[None]:
-    done = Event()
-
-    def feed() -> None:
-        while not done.wait(0.25):
-            for workload in workloads:
-                workload.feed()
-
-    with ThreadPoolExecutor() as pool:
-        feeder = pool.submit(feed)
-        try:
-            yield
-        finally:
-            done.set()
-        feeder.result()
 
 
 def strike(dice: random.Random) -> None:

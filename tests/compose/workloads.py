@@ -3,11 +3,43 @@
 import json
 import random
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from threading import Event
+from typing import Protocol
 
 import oss2
 import tablestore as ots
 
 KEY = ("id", "secret")
+
+
+class Workload(Protocol):
+    name: str
+    fed: int
+
+    def feed(self) -> None: ...
+
+    def is_exact(self) -> bool: ...
+
+
+@contextmanager
+def feeding(workloads: Sequence[Workload], pause_seconds: float = 0.25) -> Iterator[None]:
+    done = Event()
+
+    def feed() -> None:
+        while not done.wait(pause_seconds):
+            for workload in workloads:
+                workload.feed()
+
+    with ThreadPoolExecutor() as pool:
+        feeder = pool.submit(feed)
+        try:
+            yield
+        finally:
+            done.set()
+        feeder.result()
 
 
 class Oss:
@@ -16,10 +48,10 @@ class Oss:
     name = "oss"
     GROUPS = 100
 
-    def __init__(self, dice: random.Random) -> None:
+    def __init__(self, dice: random.Random, endpoint: str = "http://127.0.0.1:8900") -> None:
         self.dice, self.fed = dice, 0
         self.landing, self.curated = (
-            oss2.Bucket(oss2.AuthV4(*KEY), "http://127.0.0.1:8900", name, region="cn-hangzhou")
+            oss2.Bucket(oss2.AuthV4(*KEY), endpoint, name, region="cn-hangzhou")
             for name in ("landing", "curated")
         )
 
@@ -47,9 +79,9 @@ class Tablestore:
 
     name = "tablestore"
 
-    def __init__(self, dice: random.Random) -> None:
+    def __init__(self, dice: random.Random, endpoint: str = "http://127.0.0.1:8800") -> None:
         self.dice, self.fed = dice, 0
-        self.client = ots.OTSClient("http://127.0.0.1:8800", *KEY, "demo")
+        self.client = ots.OTSClient(endpoint, *KEY, "demo")
         for table, key in (("totals", "buyer"), ("latest", "order")):
             capacity = ots.ReservedThroughput(ots.CapacityUnit(0, 0))
             self.client.create_table(ots.TableMeta(table, [(key, "STRING")]), ots.TableOptions(), capacity)

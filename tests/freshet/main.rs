@@ -7,6 +7,7 @@ mod deep_check;
 mod docs;
 mod examples;
 mod failover;
+mod faults;
 mod habits;
 mod harness;
 mod inference;

@@ -15,5 +15,7 @@ mod staged;
 mod store;
 
 pub use backend::FileInfo;
+pub use folders::volume;
+pub use location::mount;
 pub use staged::{Prepared, StagedFile};
 pub use store::Store;

@@ -1,15 +1,28 @@
 //! From a URL and settings to the backend that serves it.
 
+use std::collections::BTreeMap;
 use std::path::{self, PathBuf};
 
 use freshet_core::settings::{JINDO_LIBRARY, JINDO_LOCAL_DIR};
 use freshet_core::{Error, Result, Settings};
+use parking_lot::RwLock;
 
 use crate::account::{Account, Service};
 use crate::backend::{Backend, join};
 use crate::bucket::Bucket;
 use crate::folders::{Disk, Folders, Jindo};
 use crate::store::check_path;
+use crate::volume::Volume;
+
+/// Gives the backend for a root folder.
+type Open = fn(String) -> Box<dyn Backend>;
+
+static MOUNTED: RwLock<BTreeMap<&str, Open>> = RwLock::new(BTreeMap::new());
+
+/// Serves this process's `scheme://` URLs from a volume that is not built in, such as a simulated one.
+pub fn mount<V: Volume + Default>(scheme: &'static str) {
+    MOUNTED.write().insert(scheme, |root| Box::new(Folders::new(V::default(), root)));
+}
 
 pub(crate) struct Location {
     /// With no final `/`, unless it is the root of the local disk.
@@ -25,6 +38,14 @@ impl Location {
         let Some((scheme, rest)) = url.split_once(":/").filter(|(scheme, _)| is_scheme(scheme)) else {
             return Self::local(url);
         };
+        if let Some((&scheme, open)) = MOUNTED.read().get_key_value(scheme) {
+            let root = rest.trim_end_matches('/');
+            return Ok(Self {
+                url: format!("{scheme}:/{root}"),
+                service: Some(scheme),
+                backend: open(root.into()),
+            });
+        }
         match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix('/')) {
             ("file", None) => Self::local(&format!("/{rest}")),
             ("file", Some(path)) if path.starts_with('/') => Self::local(path),

@@ -166,16 +166,14 @@ async fn unfinished(home: &Home, version: &Arc<Version>, options: &RunOptions) -
     };
     let is_same_sql = progress.fingerprint == version.plan()?.fingerprint();
     let starts_elsewhere = options.from.as_ref().is_some_and(|from| *from != progress.from || !is_same_sql);
-    let is_finished = progress.outcome() == JobState::Finished;
-    let has_done_work = !is_finished && (progress.checkpoint.is_some() || progress.statement > 0);
 
-    if starts_elsewhere && has_done_work {
+    if starts_elsewhere && progress.can_go_on() {
         // Its checkpoint may be the very one to start from.
         Ok(None)
-    } else if options.fresh || starts_elsewhere || !(is_same_sql || has_done_work) {
+    } else if options.fresh || starts_elsewhere || !(is_same_sql || progress.can_go_on()) {
         leader::discard(&progress, std::slice::from_ref(version)).await.map(|()| None)
     } else if is_same_sql {
-        if !is_finished {
+        if progress.outcome() != JobState::Finished {
             progress.set_outcome(JobState::Unspecified);
         }
         Ok(Some(Progress { placements: Vec::new(), settled: false, error: String::new(), ..progress }))

@@ -120,7 +120,10 @@ impl Leader {
 
     async fn discard_ended(self: &Arc<Self>, name: &str, but: RunId) -> Result<()> {
         let left_over = |job: &&Job| {
-            job.progress().name == name && job.progress().settled && job.can_go_on() && job.run() != but
+            job.progress().name == name
+                && job.progress().settled
+                && job.progress().can_go_on()
+                && job.run() != but
         };
         let files = |job: &Job| (job.progress().clone(), job.versions().to_vec());
         let ended: Vec<_> =
@@ -152,7 +155,7 @@ fn admit(
         Some(job) if !job.progress().settled => {
             Err(Error::transient(format!("the last job named '{name}' is still ending")))
         }
-        Some(job) if job.can_go_on() && !request.fresh && request.from.is_empty() => {
+        Some(job) if job.progress().can_go_on() && !request.fresh && request.from.is_empty() => {
             Err(Error::user(format!("the last job named '{name}' did not finish, and has left a checkpoint"))
                 .with_hint(format!(
                     "`freshet resume {name}` goes on from it; --from starts elsewhere; --fresh discards it"

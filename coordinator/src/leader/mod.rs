@@ -19,7 +19,7 @@ use freshet_core::{Error, Lease, Result, RunId};
 use freshet_proto::internal::{Checked, Write};
 use parking_lot::Mutex;
 pub use steps::discard;
-use tokio::sync::{broadcast, mpsc, watch};
+use tokio::sync::{Notify, broadcast, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use self::sessions::Session;
@@ -36,7 +36,7 @@ pub struct Leader {
     state: Mutex<State>,
     records: mpsc::UnboundedSender<Vec<Write>>,
     /// Fires whenever something may have changed.
-    changed: watch::Sender<()>,
+    changed: Notify,
     checks: broadcast::Sender<(String, Checked)>,
     /// Ends the term, and with it every session and step.
     term: CancellationToken,
@@ -79,11 +79,10 @@ impl Leader {
             }
             let versions =
                 definitions.versions.into_iter().map(|each| Version::new(each, &connectors)).collect();
-            state.scheduler.load(Job::new(progress, versions, definitions.may_revert, now()));
+            state.scheduler.load(Job::new(progress, versions, definitions.may_revert, now()), now());
         }
         let (records, unrecorded) = mpsc::unbounded_channel();
-        let (changed, checks, term) =
-            (watch::Sender::new(()), broadcast::Sender::new(4096), CancellationToken::new());
+        let (changed, checks, term) = (Notify::new(), broadcast::Sender::new(4096), CancellationToken::new());
         let leader = Arc::new(Self {
             connectors,
             defaults,
@@ -99,6 +98,7 @@ impl Leader {
         let lead = async move {
             let _ends_term = ends_term;
             tokio::select! {
+                biased;
                 error = leading.record_all(&*ledger, unrecorded) => error,
                 error = leading.tick() => error,
             }
@@ -136,7 +136,7 @@ impl Leader {
                 }
             }
         }
-        self.changed.send_replace(());
+        self.changed.notify_waiters();
     }
 
     fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
@@ -171,8 +171,9 @@ impl Leader {
 
     /// Waits until `test` gives an answer, and then until all that it could have seen is durable.
     async fn wait_for<T>(&self, mut test: impl FnMut(&mut Scheduler) -> Option<T>) -> Result<T> {
-        let (mut changes, mut answer) = (self.changed.subscribe(), None);
+        let mut answer = None;
         loop {
+            let change = self.changed.notified();
             {
                 let scheduler = &mut self.state.lock().scheduler;
                 let (recorded, durable) = scheduler.records();
@@ -181,10 +182,8 @@ impl Leader {
                     return Ok(answer);
                 }
             }
-            let changed = self.term.run_until_cancelled(changes.changed()).await;
-            changed
-                .and_then(Result::ok)
-                .ok_or_else(|| Error::transient("this coordinator no longer leads"))?;
+            let changed = self.term.run_until_cancelled(change).await;
+            changed.ok_or_else(|| Error::transient("this coordinator no longer leads"))?;
         }
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use freshet_core::{Error, Result};
 use freshet_state::envelope::{self, Kind};
 use raft::eraftpb::{ConfState, Entry, HardState, Snapshot};
-use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
+use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition, WriteTransaction};
 
 use super::{Member, member_of};
 
@@ -44,7 +44,7 @@ impl Disk {
             DirBuilder::new().recursive(true).mode(0o700).create(data_dir)?;
             let database = Database::builder().set_cache_size(8 << 20).create(&path)?;
             std::fs::set_permissions(&path, Permissions::from_mode(0o600))?;
-            let transaction = database.begin_write()?;
+            let transaction = begin_write(&database)?;
             transaction.open_table(ENTRIES)?;
             transaction.open_table(META)?;
             transaction.commit()?;
@@ -121,7 +121,7 @@ impl Disk {
         replaces_log: bool,
         identity: Option<&[u8]>,
     ) -> Result<(), Failure> {
-        let transaction = self.database.begin_write()?;
+        let transaction = begin_write(&self.database)?;
         {
             let (mut entries, mut meta) = (transaction.open_table(ENTRIES)?, transaction.open_table(META)?);
             if let Some(snapshot) = &contents.snapshot {
@@ -149,6 +149,14 @@ impl Disk {
         let stored = table.get(key)?;
         Ok(stored.map(|stored| envelope::open(RECORD, stored.value()).map(<[u8]>::to_vec)).transpose()?)
     }
+}
+
+/// In one phase, a last commit that was damaged later looks like one cut short by a crash, and is dropped in silence.
+/// A record would then be lost after its output had been committed.
+fn begin_write(database: &Database) -> Result<WriteTransaction, Failure> {
+    let mut transaction = database.begin_write()?;
+    transaction.set_two_phase_commit(true);
+    Ok(transaction)
 }
 
 fn seal(message: &impl protobuf::Message) -> Result<Vec<u8>, Failure> {

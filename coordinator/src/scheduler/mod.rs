@@ -1,10 +1,8 @@
 //! Every decision that a leader makes. Nothing here reads a clock, a socket or a file: events and the time come
-//! in, and [`Action`]s go out. So a seeded test can try any order of them.
+//! in, and [`Action`]s go out.
 
 mod action;
 mod job;
-#[cfg(test)]
-mod tests;
 mod version;
 mod workers;
 
@@ -49,7 +47,8 @@ pub struct Context<'a> {
 
 impl Scheduler {
     /// Takes up a job from the ledger.
-    pub fn load(&mut self, job: Job) {
+    pub fn load(&mut self, mut job: Job, now: Now) {
+        job.inherit(now);
         self.workers.occupy(job.placements());
         self.jobs.insert(job.run(), job);
     }

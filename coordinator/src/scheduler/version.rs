@@ -6,7 +6,7 @@ use std::sync::Arc;
 use freshet_core::connector::Connectors;
 use freshet_core::{Error, Result};
 use freshet_proto::internal::Definition;
-use freshet_sql::{Dataflow, Plan};
+use freshet_sql::{Dataflow, NodeKind, Plan};
 
 pub struct Version {
     pub definition: Definition,
@@ -29,6 +29,13 @@ impl Version {
 
     pub fn exclusive_claims(&self) -> BTreeSet<String> {
         self.plan.iter().flat_map(|plan| &plan.statements).flat_map(freshet_job::exclusive_claims).collect()
+    }
+
+    /// Whether any of its sinks cannot refuse a stale writer.
+    pub fn needs_lease(&self) -> bool {
+        let mut nodes =
+            self.plan.iter().flat_map(|plan| &plan.statements).flat_map(|dataflow| &dataflow.nodes);
+        nodes.any(|node| matches!(&node.kind, NodeKind::Sink(sink) if sink.needs_lease()))
     }
 
     pub fn dataflow(&self, statement: u32) -> Result<&Dataflow> {

@@ -13,7 +13,7 @@ use super::eventually;
 pub struct Workspace {
     folder: TempDir,
     processes: AtomicUsize,
-    environment: Vec<(&'static str, &'static str)>,
+    environment: Vec<(&'static str, String)>,
 }
 
 /// Killed when it is dropped.
@@ -36,8 +36,8 @@ impl Workspace {
     }
 
     /// For each process from now on.
-    pub fn set_variable(&mut self, name: &'static str, value: &'static str) {
-        self.environment.push((name, value));
+    pub fn set_variable(&mut self, name: &'static str, value: &str) {
+        self.environment.push((name, value.to_owned()));
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -62,7 +62,7 @@ impl Workspace {
             ("AWS_EC2_METADATA_DISABLED", "true"),
             ("ALIBABA_CLOUD_ECS_METADATA_DISABLED", "true"),
         ]);
-        command.envs(self.environment.iter().copied());
+        command.envs(self.environment.iter().cloned());
         command
     }
 

@@ -15,6 +15,8 @@ pub struct SumsJob {
     pub parallelism: usize,
     /// Of the copy. The sums are always debezium-json.
     pub format: &'static str,
+    /// How long a file of the copy stays open.
+    pub rollover: &'static str,
     /// The folder or URL that holds `copy` and `sums`.
     pub output: String,
 }
@@ -22,7 +24,14 @@ pub struct SumsJob {
 impl SumsJob {
     /// One that outlasts any test, until it is hurried.
     pub fn slow(parallelism: usize, workspace: &Workspace) -> Self {
-        Self { rows: 30_000, rows_per_second: 60, parallelism, format: "json", output: workspace.at("out") }
+        Self {
+            rows: 30_000,
+            rows_per_second: 60,
+            parallelism,
+            format: "json",
+            rollover: "1 min",
+            output: workspace.at("out"),
+        }
     }
 
     pub fn quick(parallelism: usize, workspace: &Workspace) -> Self {
@@ -44,14 +53,15 @@ impl SumsJob {
     }
 
     pub fn sql(&self) -> String {
-        let Self { rows, rows_per_second, parallelism, format, output } = self;
+        let Self { rows, rows_per_second, parallelism, format, rollover, output } = self;
         format!(
             "SET 'parallelism.default' = '{parallelism}';
              SET 'execution.source.rows-per-second' = '{rows_per_second}';
              CREATE TABLE numbers (n BIGINT, k AS MOD(n, {GROUPS})) WITH (
                'connector' = 'datagen', 'rows-per-second' = '100000000', 'scan.parallelism' = '6',
                'fields.n.kind' = 'sequence', 'fields.n.start' = '1', 'fields.n.end' = '{rows}');
-             CREATE TABLE copied (n BIGINT) WITH ('connector' = 'filesystem', 'path' = '{output}/copy', 'format' = '{format}');
+             CREATE TABLE copied (n BIGINT) WITH ('connector' = 'filesystem', 'path' = '{output}/copy', 'format' = '{format}',
+               'sink.rolling-policy.rollover-interval' = '{rollover}');
              CREATE TABLE sums (k BIGINT, total BIGINT, kinds BIGINT)
                WITH ('connector' = 'filesystem', 'path' = '{output}/sums', 'format' = 'debezium-json');
              EXECUTE STATEMENT SET BEGIN

@@ -13,4 +13,4 @@ mod tools;
 
 pub use kafka::KafkaBroker;
 pub use minio::Minio;
-pub use tools::{chromium, grpcurl, jindo_library, promtool, python};
+pub use tools::{chromium, faketime_library, grpcurl, jindo_library, promtool, python};

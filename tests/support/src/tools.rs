@@ -17,6 +17,11 @@ pub fn jindo_library() -> Option<PathBuf> {
     find("jindo/pyjindo/libjindosdk_python.so")
 }
 
+/// The value for `LD_PRELOAD`.
+pub fn faketime_library() -> Option<PathBuf> {
+    find("faketime/lib/faketime/libfaketimeMT.so.1")
+}
+
 pub fn grpcurl() -> Option<PathBuf> {
     find("grpcurl/bin/grpcurl")
 }

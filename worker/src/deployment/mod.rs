@@ -66,9 +66,13 @@ impl Deployment {
         Self { shared, barriers, recorded, supervisor }
     }
 
+    /// A repeat is ignored: a task that stored its part twice would be taken for two.
     pub fn trigger(&self, barrier: Barrier) {
-        self.shared.status.lock().triggered = barrier.checkpoint;
-        _ = self.barriers.send(barrier);
+        let triggered = &mut self.shared.status.lock().triggered;
+        if barrier.checkpoint > *triggered {
+            *triggered = barrier.checkpoint;
+            _ = self.barriers.send(barrier);
+        }
     }
 
     pub fn commit(&self, checkpoint: u64) {
@@ -127,6 +131,7 @@ impl Shared {
         let mut wanted: Option<(Instant, u64)> = None;
         loop {
             tokio::select! {
+                biased;
                 Some(barrier) = triggered.recv() => sources.iter().for_each(|source| _ = source.send(barrier)),
                 Some(()) = OptionFuture::from(wanted.map(|(due, _)| sleep_until(due.into()))) => {
                     self.update(|status| status.impatient_after = wanted.take().map(|(_, after)| after));

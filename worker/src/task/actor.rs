@@ -81,8 +81,9 @@ pub async fn run(head: Head, chain: Chain, context: Context) -> Result<()> {
         last_barrier,
     };
     tokio::select! {
-        result = actor.run() => result,
+        biased;
         error = uploads => Err(error),
+        result = actor.run() => result,
     }
 }
 

@@ -12,6 +12,7 @@ use freshet_state::file::{self, Piece};
 use freshet_state::{Changes, Delta, KeyGroup, Merge};
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -184,5 +185,9 @@ async fn write(
 
 /// For work that may take far longer than a task's time slice.
 async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    // A runtime of one thread is there to make the order of events repeatable.
+    if Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread {
+        return work();
+    }
     tokio::task::spawn_blocking(work).await.map_err(|error| Error::internal(error.to_string()))?
 }

@@ -99,15 +99,17 @@ impl FileWriter {
     fn take_parts_to_close(&mut self, barrier: Barrier, clocks: Clocks) -> Vec<Part> {
         let FileSink { files, options, .. } = &self.opener.sink;
         let now_ms = clocks.now_ms;
-        let checks_ages = now_ms - self.ages_checked_ms >= options.check_ms;
+        // A clock that was set back must not keep rows hidden until it has caught up.
+        let age = |since_ms: i64| (now_ms - since_ms).abs();
+        let checks_ages = age(self.ages_checked_ms) >= options.check_ms;
         if checks_ages {
             self.ages_checked_ms = now_ms;
         }
         let closes_all = barrier.closes_output || !(files.format.is_appendable() || options.compacts);
         let success = options.success.as_ref().filter(|_| files.partitioning.depth() > 0);
         let closes = |part: &Part| {
-            let is_old = now_ms - part.opened_ms >= options.rollover_ms
-                || now_ms - part.written_ms >= options.inactivity_ms;
+            let is_old =
+                age(part.opened_ms) >= options.rollover_ms || age(part.written_ms) >= options.inactivity_ms;
             let is_due = success.is_some_and(|success| success.is_due(part.since_ms, clocks));
             closes_all || is_due || checks_ages && is_old || part.is_full(options.file_bytes)
         };

@@ -111,6 +111,12 @@ impl Sink for KafkaSink {
         self.look().await
     }
 
+    /// Brokers fence only the ids that a sweep has found. A stale writer could open a transaction under a new one,
+    /// which nobody would end, and which would hold readers back until it timed out.
+    fn needs_lease(&self) -> bool {
+        self.recovery.is_some()
+    }
+
     async fn writer(&self, attempt: Attempt, subtask: Subtask) -> Result<Box<dyn SinkWriter>> {
         let outlet = match &self.recovery {
             Some(recovery) => {

@@ -131,7 +131,9 @@ fn if_present<T>(outcome: io::Result<T>) -> Result<Option<T>> {
 /// Only a network mount has faults that pass.
 fn blame(error: io::Error) -> Error {
     let passes = matches!(error.kind(), ErrorKind::TimedOut | ErrorKind::StaleNetworkFileHandle);
+    let is_full = matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
     Error::new(if passes { Blame::Transient } else { Blame::User }, error.to_string())
+        .with_hint(is_full.then(|| "make room there, and then resume the job".to_owned()))
 }
 
 /// Fails unless this process could make files in the folder, and the folder itself if need be.

@@ -7,7 +7,7 @@ mod disk;
 mod jindo;
 mod staging;
 mod tree;
-mod volume;
+pub mod volume;
 
 pub(crate) use disk::{Disk, check_folder};
 pub(crate) use jindo::Jindo;

@@ -1,14 +1,13 @@
 //! Staging by rename: `name` grows as `.name.staged`, which only its own writer ever appends to.
 
 use std::mem;
-use std::pin::Pin;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use freshet_core::Result;
 
 use super::Folders;
-use super::volume::{Node, Reader, Volume};
+use super::volume::{Node, Reader, Started, Volume};
 use crate::Prepared;
 use crate::backend::{RANGE_BYTES, pieces};
 use crate::spool::{Spool, room_to_send};
@@ -98,7 +97,7 @@ pub(super) struct HiddenFile<V> {
     folders: Folders<V>,
     path: String,
     unsent: Spool,
-    sending: Option<Pin<Box<dyn Future<Output = Result<()>> + Send + Sync>>>,
+    sending: Option<Started<()>>,
     is_created: bool,
     is_durable: bool,
 }
@@ -121,10 +120,10 @@ impl<V: Volume> HiddenFile<V> {
         let room = room_to_send(self.unsent.size()).await;
         let content = mem::take(&mut self.unsent).load()?;
         let write = if mem::replace(&mut self.is_created, true) { V::append } else { V::create };
-        self.sending = Some(Box::pin(self.folders.run(&self.path, move |volume, path| {
+        self.sending = Some(self.folders.run(&self.path, move |volume, path| {
             let _room = room;
             write(volume, &hidden_path(path), &content)
-        })));
+        }));
         Ok(())
     }
 }

@@ -10,7 +10,7 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 
 use super::staging::{self, HiddenFile};
-use super::volume::{Node, Reader, Volume};
+use super::volume::{Node, Reader, Started, Volume};
 use crate::backend::{Backend, Filter, RANGE_BYTES, RANGES_AHEAD, join, pieces};
 use crate::staged::Staging;
 use crate::{FileInfo, Prepared};
@@ -35,13 +35,13 @@ impl<V: Volume> Folders<V> {
     }
 
     /// Starts `call` on a thread that may block, with the absolute form of `path`.
-    pub(super) fn run<T: Send + 'static, F: FnOnce(&V, &str) -> Result<T> + Send + 'static>(
+    pub(super) fn run<T: Send + 'static>(
         &self,
         path: &str,
-        call: F,
-    ) -> impl Future<Output = Result<T>> + Send + Sync + use<V, T, F> {
+        call: impl FnOnce(&V, &str) -> Result<T> + Send + 'static,
+    ) -> Started<T> {
         let (volume, path) = (self.volume.clone(), join(&self.root, path));
-        off_thread(move || call(&volume, &path))
+        V::start(move || call(&volume, &path))
     }
 
     /// Makes a call on this thread, which is for local volumes alone.
@@ -113,7 +113,7 @@ impl<V: Volume> Backend for Folders<V> {
             let reader = Arc::new(this.run(&path, V::open).await?);
             let reads = pieces(range, RANGE_BYTES).map(move |range| {
                 let reader = reader.clone();
-                off_thread(move || reader.read(range))
+                V::start(move || reader.read(range))
             });
             Ok(stream::iter(reads).buffered(RANGES_AHEAD).boxed())
         };
@@ -158,13 +158,6 @@ impl<V: Volume> Backend for Folders<V> {
         }
         Ok(count)
     }
-}
-
-fn off_thread<T: Send + 'static>(
-    call: impl FnOnce() -> Result<T> + Send + 'static,
-) -> impl Future<Output = Result<T>> + Send + Sync {
-    let task = tokio::task::spawn_blocking(call);
-    async { task.await.map_err(|error| Error::internal(error.to_string()))? }
 }
 
 fn children_or_self<V: Volume>(volume: &V, path: &str) -> Result<Vec<(String, Node)>> {

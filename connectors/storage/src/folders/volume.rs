@@ -1,20 +1,30 @@
 //! The few blocking calls that a store with folders must offer. Paths here are absolute.
 
 use std::ops::Range;
+use std::pin::Pin;
 
 use bytes::Bytes;
-use freshet_core::Result;
+use freshet_core::{Error, Result};
+
+/// Calls that are under way. They go on even if this is dropped.
+pub type Started<T> = Pin<Box<dyn Future<Output = Result<T>> + Send + Sync>>;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Node {
+pub enum Node {
     File { size: u64, modified_ms: i64 },
     Folder,
 }
 
-pub(crate) trait Volume: Send + Sync + 'static {
+pub trait Volume: Send + Sync + 'static {
     /// Whether reads and appends only copy to and from the page cache, and so belong on the caller's thread.
     const IS_LOCAL: bool;
     type Reader: Reader;
+
+    /// Starts some calls where they may block.
+    fn start<T: Send + 'static>(calls: impl FnOnce() -> Result<T> + Send + 'static) -> Started<T> {
+        let task = tokio::task::spawn_blocking(calls);
+        Box::pin(async { task.await.map_err(|error| Error::internal(error.to_string()))? })
+    }
 
     fn stat(&self, path: &str) -> Result<Option<Node>>;
     /// The names in a folder. A folder that is missing has none.
@@ -38,7 +48,7 @@ pub(crate) trait Volume: Send + Sync + 'static {
     fn remove_all(&self, folder: &str) -> Result<()>;
 }
 
-pub(crate) trait Reader: Send + Sync + 'static {
+pub trait Reader: Send + Sync + 'static {
     fn size(&self) -> Result<u64>;
     /// All of `range`. It is an error if the file ends sooner.
     fn read(&self, range: Range<u64>) -> Result<Bytes>;

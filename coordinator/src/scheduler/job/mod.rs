@@ -16,6 +16,7 @@ mod nodes;
 mod requests;
 mod restart;
 mod view;
+mod writers;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -32,6 +33,7 @@ use freshet_sql::Dataflow;
 use self::execution::Execution;
 use self::history::History;
 use self::restart::Restarts;
+use self::writers::Writers;
 use super::action::{Actions, Memos};
 use super::workers::SILENCE;
 use super::{Action, Context, Now, Order, Outcome, Step, Version, workers_of};
@@ -55,6 +57,7 @@ pub struct Job {
     /// What each worker last said of the attempt.
     statuses: BTreeMap<String, AttemptStatus>,
     history: History,
+    writers: Writers,
 }
 
 enum Phase {
@@ -87,7 +90,21 @@ impl Job {
             restarts,
             statuses,
             history: History::default(),
+            writers: Writers::default(),
         }
+    }
+
+    /// Takes the job up from the last leader, which may still be at work on it, as may the workers that it chose.
+    pub(super) fn inherit(&mut self, now: Now) {
+        self.writers.succeed_leader(now.instant);
+        self.renew_leases(now);
+    }
+
+    fn renew_leases(&mut self, now: Now) {
+        self.progress
+            .placements
+            .iter()
+            .for_each(|placement| self.writers.renew(&placement.worker, now.instant));
     }
 
     pub fn run(&self) -> RunId {
@@ -106,14 +123,8 @@ impl Job {
         self.progress.outcome().has_ended()
     }
 
-    /// Whether running it again from nothing would repeat work that it has done.
-    pub fn can_go_on(&self) -> bool {
-        self.progress.outcome() != JobState::Finished
-            && (self.progress.checkpoint.is_some() || self.progress.statement > 0)
-    }
-
     pub(super) fn is_spent(&self) -> bool {
-        self.progress.settled && !self.can_go_on()
+        self.progress.settled && !self.progress.can_go_on()
     }
 
     pub(super) fn order(&self) -> (i64, RunId) {
@@ -149,7 +160,10 @@ impl Job {
     pub(super) fn advance(&mut self, context: &mut Context) {
         self.check_deadlines(context);
         while !self.has_step && self.last_record <= context.actions.durable {
+            let must_wait = !self.writers.are_gone(context.now.instant)
+                && self.versions.iter().any(|version| version.needs_lease());
             let went_on = match &self.phase {
+                Phase::Waiting { .. } | Phase::Stopping { .. } if must_wait => Ok(false),
                 Phase::Waiting { .. } if self.has_ended() => self.begin(Step::Settle, context),
                 Phase::Waiting { until } => {
                     Ok(*until <= context.now.instant).and_then(|due| Ok(due && self.place(context)?))
@@ -231,6 +245,7 @@ impl Job {
             checkpoint: self.recorded_checkpoint(),
         };
         self.tell_workers(&Directive::Deploy(deploy), context);
+        self.renew_leases(context.now);
         self.phase = Phase::Running(self.new_execution(memos, context.now)?);
         Ok(())
     }
@@ -263,11 +278,14 @@ impl Job {
             (Phase::Running(_) | Phase::Adopting { .. }, Some(status)) => {
                 self.statuses.insert(heartbeat.worker.clone(), status.clone());
                 self.take_sample(context.now);
+                self.writers.renew(&heartbeat.worker, context.now.instant);
                 status.failure.clone().into_iter().for_each(|failure| self.fail(failure.into(), context));
                 return Some(self.attempt());
             }
             // The last leader placed the attempt, but never deployed it.
             (Phase::Adopting { .. }, None) => self.stop_tasks(context),
+            // The deployment is on its way, and the answer to this heartbeat follows it.
+            (Phase::Running(_), None) => self.writers.renew(&heartbeat.worker, context.now.instant),
             // A new leader has told nobody to stop yet, and a worker that has no tasks will not say that it has.
             (Phase::Stopping { .. }, None) if self.last_record == 0 => {
                 self.stopped(&heartbeat.worker, self.attempt())
@@ -278,9 +296,14 @@ impl Job {
     }
 
     pub(super) fn stopped(&mut self, worker: &str, attempt: Attempt) {
-        if attempt == self.attempt()
-            && let Phase::Stopping { workers, .. } = &mut self.phase
-        {
+        if attempt == self.attempt() {
+            self.writers.stopped(worker);
+            self.stop_waiting_for(worker);
+        }
+    }
+
+    fn stop_waiting_for(&mut self, worker: &str) {
+        if let Phase::Stopping { workers, .. } = &mut self.phase {
             workers.remove(worker);
         }
     }
@@ -288,7 +311,7 @@ impl Job {
     pub(super) fn lose_worker(&mut self, worker: &str, error: &Error, context: &mut Context) {
         if self.placements().iter().any(|placement| placement.worker == worker) {
             self.fail(error.clone(), context);
-            self.stopped(worker, self.attempt());
+            self.stop_waiting_for(worker);
         }
     }
 
