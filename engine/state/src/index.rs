@@ -27,8 +27,9 @@ pub struct KeyIndex {
     keys: Paged<Key>,
     records: Vec<Record>,
     free: Vec<Slot>,
-    /// The slots whose record says `changed`.
-    changed: Vec<Slot>,
+    /// The slots whose record says `changed`. They are listed only from the first checkpoint on, as many an index
+    /// is never stored.
+    changed: Option<Vec<Slot>>,
     /// Keys that are gone here but stand in a stored delta.
     removed: Vec<(KeyGroup, Key)>,
     heap_bytes: usize,
@@ -118,8 +119,10 @@ impl KeyIndex {
             if self.len() > known {
                 self.added.push((row, slot));
             }
-            if !std::mem::replace(&mut self.records[slot as usize].changed, true) {
-                self.changed.push(slot);
+            if !std::mem::replace(&mut self.records[slot as usize].changed, true)
+                && let Some(changed) = &mut self.changed
+            {
+                changed.push(slot);
             }
             slot
         };
@@ -197,7 +200,6 @@ impl KeyIndex {
         self.keys.clear();
         self.records.clear();
         self.free.clear();
-        self.changed.clear();
         self.heap_bytes = 0;
     }
 
@@ -206,7 +208,9 @@ impl KeyIndex {
         &mut self,
         mut values: impl FnMut(&[Slot]) -> Result<Vec<Column>>,
     ) -> Result<Changes> {
-        let mut slots = std::mem::take(&mut self.changed);
+        let mut slots = self.changed.replace(Vec::new()).unwrap_or_else(|| {
+            (0..).zip(&self.records).filter(|(_, record)| record.changed).map(|(slot, _)| slot).collect()
+        });
         slots.retain(|&slot| {
             let record = &mut self.records[slot as usize];
             (record.changed, record.stored) = (false, record.live);

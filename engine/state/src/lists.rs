@@ -1,19 +1,15 @@
-//! Many doubly linked lists of small numbers, in one vector.
+//! Many linked lists of small numbers, in one vector.
 
 use crate::Paged;
 
 const NONE: u32 = u32::MAX;
 
-/// A number is in at most one list at a time.
+/// A number is below 2^31, and in at most one list at a time.
 #[derive(Default)]
 pub(crate) struct Lists {
-    links: Paged<Link>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Link {
-    previous: u32,
-    next: u32,
+    /// For each item its next, and then its previous unless the lists are one-way.
+    links: Paged<u32>,
+    is_one_way: bool,
 }
 
 /// One list, which its owner keeps.
@@ -42,18 +38,49 @@ impl List {
 }
 
 impl Lists {
+    /// Takes half the memory, but no item can be removed or asked for its previous.
+    pub fn one_way() -> Self {
+        Self { is_one_way: true, ..Self::default() }
+    }
+
+    #[inline]
+    fn next_at(&self, item: u32) -> u32 {
+        item << u32::from(!self.is_one_way)
+    }
+
+    #[inline]
+    fn previous_at(&self, item: u32) -> u32 {
+        assert!(!self.is_one_way, "a one-way list has no way back");
+        2 * item + 1
+    }
+
     /// Makes room at once for the items below `bound`.
+    #[inline]
     pub fn grow(&mut self, bound: usize) {
-        self.links.grow(bound);
+        self.links.grow(bound << u32::from(!self.is_one_way));
+    }
+
+    #[inline]
+    fn set_next(&mut self, item: u32, next: u32) {
+        let at = self.next_at(item);
+        self.links[at] = next;
+    }
+
+    #[inline]
+    fn set_previous(&mut self, item: u32, previous: u32) {
+        let at = self.previous_at(item);
+        self.links[at] = previous;
     }
 
     #[inline]
     pub fn push(&mut self, list: &mut List, item: u32) {
-        let link = Link { previous: list.last().unwrap_or(NONE), next: NONE };
-        self.links.grow(item as usize + 1);
-        self.links[item] = link;
+        self.grow(item as usize + 1);
+        self.set_next(item, NONE);
+        if !self.is_one_way {
+            self.set_previous(item, list.last().unwrap_or(NONE));
+        }
         match list.last() {
-            Some(last) => self.links[last].next = item,
+            Some(last) => self.set_next(last, item),
             None => list.first = item,
         }
         list.last = item;
@@ -62,32 +89,32 @@ impl Lists {
 
     #[inline]
     pub fn remove(&mut self, list: &mut List, item: u32) {
-        let Link { previous, next } = self.links[item];
+        let (previous, next) = (self.links[self.previous_at(item)], self.links[self.next_at(item)]);
         match previous {
             NONE => list.first = next,
-            _ => self.links[previous].next = next,
+            _ => self.set_next(previous, next),
         }
         match next {
             NONE => list.last = previous,
-            _ => self.links[next].previous = previous,
+            _ => self.set_previous(next, previous),
         }
         list.length -= 1;
     }
 
     #[inline]
     pub fn next(&self, item: u32) -> Option<u32> {
-        Some(self.links[item].next).filter(|&next| next != NONE)
+        Some(self.links[self.next_at(item)]).filter(|&next| next != NONE)
     }
 
     #[inline]
     pub fn previous(&self, item: u32) -> Option<u32> {
-        Some(self.links[item].previous).filter(|&previous| previous != NONE)
+        Some(self.links[self.previous_at(item)]).filter(|&previous| previous != NONE)
     }
 
     /// Brings into the cache what a push to each list will write.
     pub fn warm(&self, lists: impl Iterator<Item = List>) {
-        let lasts = lists.filter_map(|list| self.links.get(list.last as usize));
-        std::hint::black_box(lasts.fold(0, |all, link| all ^ link.next));
+        let lasts = lists.filter_map(|list| self.links.get(self.next_at(list.last) as usize));
+        std::hint::black_box(lasts.fold(0, |all, next| all ^ next));
     }
 
     pub fn iter(&self, list: List) -> impl Iterator<Item = u32> {

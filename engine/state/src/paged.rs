@@ -2,7 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
-const PAGE_ITEMS: usize = 1 << 14;
+/// So many that the allocator gives a page a block of its own, and rounds nothing up.
+const PAGE_ITEMS: usize = 1 << 18;
 
 pub struct Paged<T> {
     /// All but the last are full. The first starts small, since most tables stay so.
@@ -79,7 +80,7 @@ mod tests {
     fn items_keep_their_places_across_pages_and_are_new_after_a_clear() {
         let mut paged = Paged::<u32>::default();
         for _ in 0..2 {
-            for length in [1, PAGE_ITEMS - 1, PAGE_ITEMS, PAGE_ITEMS + 1, 4 * PAGE_ITEMS + 7] {
+            for length in [1, PAGE_ITEMS - 1, PAGE_ITEMS, PAGE_ITEMS + 1, 3 * PAGE_ITEMS + 7] {
                 let added = paged.len() as u32..length as u32;
                 paged.grow(length);
                 added.for_each(|index| paged[index] += index);

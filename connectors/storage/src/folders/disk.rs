@@ -49,6 +49,13 @@ impl Volume for Disk {
         write_all(File::create_new(path), content)
     }
 
+    #[cfg(target_os = "linux")]
+    fn create_cold(&self, path: &str, content: &[Bytes]) -> Result<()> {
+        create_folder(parent(Path::new(path))).map_err(blame)?;
+        let file = File::create_new(path).map_err(blame)?;
+        content.iter().try_for_each(|bytes| super::direct::write_all(&file, bytes)).map_err(blame)
+    }
+
     fn append(&self, path: &str, content: &[Bytes]) -> Result<()> {
         write_all(File::options().append(true).open(path), content)
     }

@@ -3,6 +3,8 @@
 //! Each is a [`volume::Volume`] of blocking calls. [`Folders`] builds a backend on those, and `staging` commits by
 //! rename.
 
+#[cfg(target_os = "linux")]
+mod direct;
 mod disk;
 mod jindo;
 mod staging;

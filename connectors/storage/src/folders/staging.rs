@@ -44,7 +44,7 @@ pub(super) fn write_whole<V: Volume>(
 ) -> Result<()> {
     let scratch = format!("{}-{}", hidden_path(path), fastrand::u64(..));
     let mut write = || {
-        volume.create(&scratch, content.next().transpose()?.as_slice())?;
+        volume.create_cold(&scratch, content.next().transpose()?.as_slice())?;
         content.try_for_each(|bytes| volume.append(&scratch, &[bytes?]))?;
         volume.sync(&scratch)?;
         rename(volume, &scratch, path)

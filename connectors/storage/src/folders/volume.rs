@@ -32,6 +32,10 @@ pub trait Volume: Send + Sync + 'static {
     fn open(&self, path: &str) -> Result<Self::Reader>;
     /// Makes a new file, and any folders above it.
     fn create(&self, path: &str, content: &[Bytes]) -> Result<()>;
+    /// As [`Self::create`], for a whole file that is not likely to be read soon.
+    fn create_cold(&self, path: &str, content: &[Bytes]) -> Result<()> {
+        self.create(path, content)
+    }
     /// Adds to a file, which must exist.
     fn append(&self, path: &str, content: &[Bytes]) -> Result<()>;
     /// Makes a file's bytes and its name durable.

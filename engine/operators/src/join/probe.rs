@@ -249,7 +249,7 @@ pub fn same_key(sides: &Sides, side: Side, id: RowId, found: &mut Vec<RowId>) {
 
 impl JoinKind {
     #[inline]
-    fn gives_pairs(self) -> bool {
+    pub(super) fn gives_pairs(self) -> bool {
         matches!(self, Self::Inner | Self::Left | Self::Right | Self::Full)
     }
 

@@ -5,7 +5,7 @@ use arrow_buffer::NullBuffer;
 use freshet_core::{Batch, Changelog, Result};
 use freshet_state::{Changes, Delta, KeyIndex, Keys, RowId, RowStore, Slot};
 
-use super::{JoinInput, JoinKind, StreamJoinSpec};
+use super::{JoinInput, JoinKind, StreamJoinSpec, Timing};
 use crate::Stateful;
 
 /// The left input or the right, numbered as its port.
@@ -38,7 +38,9 @@ impl Sides {
     pub fn new(spec: &StreamJoinSpec) -> Self {
         let store = |input: &JoinInput| {
             let store = RowStore::of_fields(&input.columns).keyed_by(&input.keys).with_ttl(input.ttl);
+            let keeps_all = spec.timing == Timing::Regular && spec.kind.gives_pairs() && input.ttl.is_none();
             match input.changelog {
+                Changelog::InsertOnly if keeps_all => store.append_only(),
                 Changelog::InsertOnly => store,
                 _ => store.with_retractions(0..input.columns.len()),
             }

@@ -18,8 +18,8 @@ const MAX_SMALL: usize = 32;
 const MIN_WASTE_BYTES: usize = 256 << 10;
 /// Bounds the pause that one compaction makes.
 const MAX_MOVED_ROWS: usize = 16 * BATCH_ROWS;
-/// As many as a [`Place`] can tell apart.
-const MAX_SEGMENTS: usize = u32::MAX as usize / BATCH_ROWS;
+/// As many as a [`Place`] can tell apart, with ids that a list can hold.
+const MAX_SEGMENTS: usize = i32::MAX as usize / BATCH_ROWS;
 
 pub(super) struct Segments {
     types: Vec<DataType>,

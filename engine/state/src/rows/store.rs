@@ -91,6 +91,12 @@ impl RowStore {
         Self { key_columns: Some(columns.to_vec()), ..self }
     }
 
+    /// Saves memory, for an owner that neither removes a row nor asks for [`Self::previous`].
+    #[must_use]
+    pub fn append_only(self) -> Self {
+        Self { links: Lists::one_way(), ..self }
+    }
+
     /// Lets [`Self::apply`] take retractions, which find their row by these columns: usually all of them.
     #[must_use]
     pub fn with_retractions(self, columns: impl IntoIterator<Item = usize>) -> Self {
