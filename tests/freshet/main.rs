@@ -19,6 +19,7 @@ mod mistakes;
 mod monitoring;
 mod object_stores;
 mod pressure;
+mod releases;
 mod run;
 mod saved_files;
 mod secrets;

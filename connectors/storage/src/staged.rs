@@ -25,14 +25,12 @@ pub struct Prepared {
     pub(crate) hiding: Hiding,
 }
 
-/// Where the bytes wait. The stored names carry the version of each form.
+/// Where the bytes wait. A variant is stored by its position.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Hiding {
     /// Under a hidden name beside the final one.
-    #[serde(rename = "hidden-name.1")]
     HiddenName,
     /// In an uncompleted multipart upload. The finished object carries the token in its metadata.
-    #[serde(rename = "upload.1")]
     Upload { id: String, token: String, parts: Vec<Part> },
 }
 
@@ -141,4 +139,15 @@ impl Prepared {
         Error::user("the file was staged on another kind of store")
             .with_hint("restore with the storage settings that the checkpoint was taken with")
     }
+}
+
+#[test]
+fn a_released_upload_is_read() {
+    let hiding = Hiding::Upload {
+        id: "i".into(),
+        token: "t".into(),
+        parts: vec![Part { number: 2, etag: "e".into() }],
+    };
+    let stored = freshet_core::stored::decode(1, b"\x01\x01p\x09\x00\x01\x01i\x01t\x01\x02\x01e");
+    assert_eq!(Some(Prepared { path: "p".into(), size: 9, is_open: false, hiding }), stored.ok());
 }

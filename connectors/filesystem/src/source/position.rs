@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::given::Given;
 use crate::table::Files;
 
-const VERSION: u8 = 2;
+const VERSION: u8 = 1;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Position {

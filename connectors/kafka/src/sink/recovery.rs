@@ -162,3 +162,12 @@ impl Recovery {
         coordinators.fence(id, self.table.sink.transaction_timeout)
     }
 }
+
+#[test]
+fn a_released_commit_is_read() {
+    let prepared = Prepared::decode(b"\x01\x07\x02\x01\x04\x09\x01\x01x\x03\x0c\x10").unwrap();
+    let Prepared { attempt, subtask, slots, checkpoint, transaction } = prepared;
+    assert_eq!((attempt.run.0, attempt.number, subtask, slots, checkpoint.0), (7, 2, 1, 4, 9));
+    let Transaction { id, slot, producer } = transaction.unwrap();
+    assert_eq!((&*id, slot, producer.id, producer.epoch), ("x", 3, 6, 8));
+}

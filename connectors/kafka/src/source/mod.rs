@@ -166,3 +166,10 @@ impl Source for KafkaSource {
         gauges
     }
 }
+
+#[test]
+fn a_released_position_is_read() {
+    let split = Split { id: String::new(), position: b"\x01\x01t\x06\x01\x0a\x00"[..].into(), size: None };
+    let Position { topic, partition, next, end } = Position::of(&split).unwrap();
+    assert_eq!((&*topic, partition, next, end), ("t", 3, Some(5), None));
+}

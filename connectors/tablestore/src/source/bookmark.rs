@@ -33,3 +33,10 @@ impl Bookmark {
         self.token.clone().into()
     }
 }
+
+#[test]
+fn a_released_bookmark_is_read() {
+    let Bookmark { tunnel_id, token, found_consumed_by } =
+        Bookmark::decode(b"\x01\x01a\x01b\x01\x05").unwrap();
+    assert_eq!((&*tunnel_id, &*token, found_consumed_by), ("a", "b", Some(5)));
+}
