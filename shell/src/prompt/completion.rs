@@ -33,7 +33,7 @@ pub fn complete(sql: &str, cursor: usize, tables: &Tables) -> (usize, Vec<Pair>)
         (Some(Kind::Text), _) if is_setting => (start, setting_keys(&typed[1..])),
         (None, _) if is_setting => (start, setting_keys("")),
         (Some(Kind::Text | Kind::Comment | Kind::Number), _) => (start, BTreeSet::new()),
-        _ => (start, names(sql, typed, &before, tables)),
+        _ => (start, names(&before, typed, &sql[cursor..], tables)),
     };
     let offers = offers.into_iter().filter(|offer| is_harmless(offer));
     (start, offers.map(|offer| Pair { display: offer.clone(), replacement: offer }).collect())
@@ -52,13 +52,14 @@ fn setting_keys(typed: &str) -> BTreeSet<String> {
     keys.map(|key| format!("'{key}'")).collect()
 }
 
-fn names(sql: &str, typed: &str, before: &[Token], tables: &Tables) -> BTreeSet<String> {
+fn names(before: &[Token], typed: &str, after: &str, tables: &Tables) -> BTreeSet<String> {
     let wanted = typed.trim_start_matches('`').to_lowercase();
     let matching = |names: &mut dyn Iterator<Item = &String>| {
         let found = names.filter(|name| name.to_lowercase().starts_with(&wanted));
         found.map(|name| spelt(name, typed.starts_with('`'))).collect::<BTreeSet<_>>()
     };
-    let all: Vec<_> = words(sql).collect();
+    // Without the word being typed, whose open quote would swallow the rest.
+    let all: Vec<_> = before.iter().copied().chain(words(after)).collect();
     let named = || all.iter().filter_map(|token| tables.get(token.value()));
     let mut offers = match before {
         [.., qualifier, dot] if dot.is(".") => {
