@@ -23,6 +23,7 @@ mod releases;
 mod run;
 mod saved_files;
 mod secrets;
+mod scans;
 mod security;
 mod shell;
 mod start_guide;

@@ -48,12 +48,14 @@ impl Table {
                 (opened.decoder(opened.first_block()), opened.first_block() as usize)
             }
             Layout::Parquet(parquet) => {
-                let Footer::Read(opened) = parquet.open(&file, size, &self.projection)? else {
+                let Footer::Read(opened) = parquet.open(&file, size, &self.projection, None)? else {
                     unreachable!()
                 };
                 let mut batches = Vec::new();
                 for (number, group) in opened.row_groups().iter().enumerate() {
-                    batches.extend(opened.read(number, 0, fetch(&file, group))?);
+                    batches.extend(
+                        opened.read(number, 0, fetch(&file, group))?.map(|decoded| Ok(decoded?.batch)),
+                    );
                 }
                 return batches.into_iter().collect();
             }

@@ -6,7 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, Int64Array, Scalar, StringViewArray, UInt32Array};
 use arrow_select::take::take;
 use arrow_select::zip::zip;
-use freshet_core::connector::{MetadataColumn, ScanColumn, bad_record};
+use freshet_core::connector::{MetadataColumn, RowFilter, ScanColumn, bad_record};
 use freshet_core::{Batch, Field, Result, TypeKind};
 use freshet_storage::{FileInfo, Store};
 
@@ -53,12 +53,16 @@ fn text(value: &str) -> ArrayRef {
 }
 
 /// Where each column of a scan comes from.
+#[derive(Clone)]
 pub struct Projection {
     /// What to ask the format for, each column once.
     pub decoded: Vec<ScanColumn>,
+    /// Its positions are in `decoded`.
+    pub filter: Option<RowFilter>,
     origins: Vec<Origin>,
 }
 
+#[derive(Clone, Copy)]
 enum Origin {
     Decoded(usize),
     DecodedOrFileName(usize),
@@ -97,7 +101,17 @@ impl Projection {
                 }
             }
         });
-        Self { origins: origins.collect(), decoded }
+        Self { origins: origins.collect(), decoded, filter: None }
+    }
+
+    /// The same with a scan's filter, if that reads only what the files hold.
+    pub fn filtered(&self, filter: RowFilter) -> Option<Self> {
+        let decoded = |&column: &usize| match self.origins[column] {
+            Origin::Decoded(index) => Some(index),
+            _ => None,
+        };
+        let columns = filter.columns.iter().map(decoded).collect::<Option<_>>()?;
+        Some(Self { filter: Some(RowFilter { columns, ..filter }), ..self.clone() })
     }
 
     /// `may_lack_name` says that a NULL in an undeclared `file.name` column means that the file has none.

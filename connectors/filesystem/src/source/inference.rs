@@ -118,7 +118,7 @@ fn partition_keys(folder: &Folder, files: &[FileInfo], declared: Vec<String>) ->
 
 async fn from_footers(format: &Parquet, files: Vec<OpenFile>) -> Result<Inferred> {
     let footer = |file: OpenFile| async move {
-        Ok::<_, Error>((file.url(), parquet::footer(format, &file, &[]).await?))
+        Ok::<_, Error>((file.url(), parquet::footer(format, &file, &[], None).await?))
     };
     infer_from_parquet(&try_join_all(files.into_iter().map(footer)).await?)
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Once};
 
 use arrow_array::Array;
-use freshet_core::connector::PartitionFilter;
+use freshet_core::connector::Condition;
 use freshet_core::{Error, Result, nearest};
 use freshet_storage::{FileInfo, Store};
 use futures::{StreamExt, TryStreamExt, future};
@@ -16,12 +16,12 @@ use crate::table::Files;
 pub struct Listing {
     files: Arc<Files>,
     options: SourceOptions,
-    partition_filter: Option<PartitionFilter>,
+    partition_filter: Option<Condition>,
     stray_file_warning: Once,
 }
 
 impl Listing {
-    pub fn new(files: Arc<Files>, options: SourceOptions, partition_filter: Option<PartitionFilter>) -> Self {
+    pub fn new(files: Arc<Files>, options: SourceOptions, partition_filter: Option<Condition>) -> Self {
         Self { files, options, partition_filter, stray_file_warning: Once::new() }
     }
 
@@ -72,8 +72,8 @@ impl Listing {
 }
 
 /// A partition that cannot be judged is entered, and its fault is reported when a row of it is read.
-fn is_wanted_folder(files: &Files, filter: Option<&PartitionFilter>, folder: &str) -> bool {
-    let is_ruled_out = |filter: &PartitionFilter| {
+fn is_wanted_folder(files: &Files, filter: Option<&Condition>, folder: &str) -> bool {
+    let is_ruled_out = |filter: &Condition| {
         let verdict = files.partitioning.values(folder).and_then(|values| filter(&values));
         verdict.is_ok_and(|verdict| verdict.is_null(0) || !verdict.value(0))
     };

@@ -73,6 +73,7 @@ pub struct FileSource {
     listing: Listing,
     columns: Vec<ScanColumn>,
     projection: Arc<Projection>,
+    filtered: Option<Arc<Projection>>,
     allowances: Arc<Allowances>,
     /// A column that is NULL but in bad records, if the scan takes those.
     bad_mark: Option<usize>,
@@ -90,9 +91,12 @@ impl FileSource {
             return Err(Error::user(format!("{option} would hide the bad records from 'scan.bad-records'"))
                 .with_hint("remove one of the two options"));
         }
+        let projection = Projection::new(&files, &scan.columns);
+        let row_filter = scan.row_filter.filter(|_| matches!(files.format.layout(), Layout::Parquet(_)));
         Ok(Self {
             listing: Listing::new(files.clone(), options.clone(), scan.partition_filter),
-            projection: Arc::new(Projection::new(&files, &scan.columns)),
+            filtered: row_filter.and_then(|filter| projection.filtered(filter)).map(Arc::new),
+            projection: Arc::new(projection),
             columns: scan.columns,
             allowances: Arc::default(),
             bad_mark,
@@ -101,6 +105,32 @@ impl FileSource {
             files,
             options,
         })
+    }
+
+    fn chunks(&self, split: &Split, projection: &Arc<Projection>) -> ChunkStream {
+        let (files, projection, position) = (self.files.clone(), projection.clone(), split.position.clone());
+        let (allowances, ignored, warning) =
+            (self.allowances.clone(), self.bad_records.clone(), self.doubt_warning.clone());
+        let chunks = async move {
+            let reader =
+                SplitReader::open(&files, &projection, &position, &allowances.of_this_reader()).await?;
+            if let Some(doubt) = reader.doubt() {
+                warning.call_once(|| tracing::warn!("{doubt}"));
+            }
+            let next = |(mut reader, ignored): (SplitReader, Arc<AtomicUsize>)| async {
+                let chunk = reader.next().await?;
+                ignored.fetch_add(reader.take_ignored(), Ordering::Relaxed);
+                Ok(chunk.map(|chunk| (chunk, (reader, ignored))))
+            };
+            Ok::<_, Error>(stream::try_unfold((reader, ignored), next))
+        };
+        let (bad_mark, bad_records) = (self.bad_mark, self.bad_records.clone());
+        let count_bad = move |chunk: &Chunk| {
+            if let Some(marks) = bad_mark.map(|index| chunk.batch.column(index)) {
+                bad_records.fetch_add(marks.len() - marks.null_count(), Ordering::Relaxed);
+            }
+        };
+        stream::once(chunks).try_flatten().inspect_ok(count_bad).boxed()
     }
 }
 
@@ -150,30 +180,11 @@ impl Source for FileSource {
     }
 
     fn read(&self, split: &Split) -> ChunkStream {
-        let (files, projection, position) =
-            (self.files.clone(), self.projection.clone(), split.position.clone());
-        let (allowances, ignored, warning) =
-            (self.allowances.clone(), self.bad_records.clone(), self.doubt_warning.clone());
-        let chunks = async move {
-            let reader =
-                SplitReader::open(&files, &projection, &position, &allowances.of_this_reader()).await?;
-            if let Some(doubt) = reader.doubt() {
-                warning.call_once(|| tracing::warn!("{doubt}"));
-            }
-            let next = |(mut reader, ignored): (SplitReader, Arc<AtomicUsize>)| async {
-                let chunk = reader.next().await?;
-                ignored.fetch_add(reader.take_ignored(), Ordering::Relaxed);
-                Ok(chunk.map(|chunk| (chunk, (reader, ignored))))
-            };
-            Ok::<_, Error>(stream::try_unfold((reader, ignored), next))
-        };
-        let (bad_mark, bad_records) = (self.bad_mark, self.bad_records.clone());
-        let count_bad = move |chunk: &Chunk| {
-            if let Some(marks) = bad_mark.map(|index| chunk.batch.column(index)) {
-                bad_records.fetch_add(marks.len() - marks.null_count(), Ordering::Relaxed);
-            }
-        };
-        stream::once(chunks).try_flatten().inspect_ok(count_bad).boxed()
+        self.chunks(split, &self.projection)
+    }
+
+    fn read_wanted(&self, split: &Split) -> Option<ChunkStream> {
+        self.filtered.as_ref().map(|filtered| self.chunks(split, filtered))
     }
 
     async fn peek(&self, split: &Split) -> Result<Option<Batch>> {

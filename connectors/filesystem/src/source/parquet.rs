@@ -4,14 +4,15 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use bytes::Bytes;
-use freshet_core::connector::ScanColumn;
+use freshet_core::connector::{RowFilter, ScanColumn};
 use freshet_core::{Batch, Error, Result};
-use freshet_formats::{Footer, Parquet, ParquetFile};
+use freshet_formats::{Decoded, Footer, Parquet, ParquetFile};
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::allowance::Allowance;
+use super::columns::Projection;
 use super::open_file::{GLANCE_BYTES, OpenFile};
 use super::position::Position;
 
@@ -33,19 +34,26 @@ pub struct RowGroups {
     /// A remote row group is fetched while the one before it is decoded, if the allowance has room.
     prefetch: Option<AbortOnDropHandle<Result<Fetched>>>,
     batches: Option<(Batches, OwnedSemaphorePermit)>,
+    /// The first row of the group that is being decoded.
+    first_row: u64,
     next_row: u64,
     /// Those of the groups that were left to read when it was opened.
     pub rows: Range<u64>,
 }
 
-type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
+type Batches = Box<dyn Iterator<Item = Result<Decoded>> + Send>;
 type Fetched = (Vec<Bytes>, OwnedSemaphorePermit);
 
-pub async fn footer(parquet: &Parquet, file: &OpenFile, columns: &[ScanColumn]) -> Result<ParquetFile> {
+pub async fn footer(
+    parquet: &Parquet,
+    file: &OpenFile,
+    columns: &[ScanColumn],
+    filter: Option<&RowFilter>,
+) -> Result<ParquetFile> {
     let (size, mut length) = (file.info.size, GLANCE_BYTES);
     loop {
         let tail = file.read(size.saturating_sub(length)..size).await?;
-        match parquet.open(&tail, size, columns).map_err(|error| error.within(file.url()))? {
+        match parquet.open(&tail, size, columns, filter).map_err(|error| error.within(file.url()))? {
             Footer::Read(footer) => return Ok(footer),
             Footer::Longer(longer) => length = longer,
         }
@@ -57,15 +65,16 @@ impl RowGroups {
         parquet: &Parquet,
         mut file: OpenFile,
         position: &Position,
-        columns: &[ScanColumn],
+        projection: &Projection,
         allowance: Allowance,
     ) -> Result<Self> {
         file.hold_if_small().await?;
-        let footer = footer(parquet, &file, columns).await?;
+        let footer = footer(parquet, &file, &projection.decoded, projection.filter.as_ref()).await?;
         let rows: Vec<_> = footer.row_groups().iter().map(|group| group.rows).collect();
-        let pending = owned(&rows, position);
+        let mut pending = owned(&rows, position);
         let start = pending.front().map_or(0, |&(_, first_row)| first_row);
         let end = pending.back().map_or(0, |&(group, first_row)| first_row.saturating_add(rows[group]));
+        pending.retain(|&(group, _)| footer.row_groups()[group].may_be_wanted);
         Ok(Self {
             rows: start..end,
             file,
@@ -74,6 +83,7 @@ impl RowGroups {
             allowance,
             prefetch: None,
             batches: None,
+            first_row: 0,
             next_row: position.next.unwrap_or(0),
         })
     }
@@ -86,18 +96,22 @@ impl RowGroups {
     pub async fn next(&mut self) -> Result<Option<(Batch, u64)>> {
         loop {
             if let Some(batch) = self.batches.as_mut().and_then(|(batches, _)| batches.next()) {
-                let batch = batch.map_err(|error| self.locate(error))?;
-                self.next_row += batch.rows() as u64;
+                let Decoded { batch, end } = batch.map_err(|error| self.locate(error))?;
+                self.next_row = self.first_row + end;
                 return Ok(Some((batch, self.next_row)));
             }
-            self.batches = None;
+            let has_begun = self.batches.take().is_some();
             let Some((group, first_row)) = self.pending.pop_front() else { return Ok(None) };
+            if has_begun && self.next_row <= self.first_row {
+                // Local reads never wait, and a long stretch with no wanted row must not keep barriers out.
+                tokio::task::yield_now().await;
+            }
             let (chunks, room) = match self.prefetch.take() {
                 Some(task) => task.await.map_err(|error| Error::internal(error.to_string()))??,
                 None => self.fetch_group(group).await?,
             };
             self.start_prefetch();
-            self.next_row = self.next_row.max(first_row);
+            (self.first_row, self.next_row) = (first_row, self.next_row.max(first_row));
             let batches = self.footer.read(group, self.next_row - first_row, chunks);
             self.batches = Some((Box::new(batches.map_err(|error| self.locate(error))?), room));
         }
@@ -113,7 +127,7 @@ impl RowGroups {
         }
         let heads = fetch(self.file, heads).await?;
         let batches = self.footer.read(group, self.next_row.saturating_sub(first_row), heads);
-        Ok(batches.ok().and_then(|mut batches| batches.next()?.ok()))
+        Ok(batches.ok().and_then(|mut batches| batches.next()?.ok()).map(|decoded| decoded.batch))
     }
 
     fn ranges(&self, group: usize) -> Vec<Range<u64>> {

@@ -83,7 +83,7 @@ impl SplitReader {
             }
             Layout::Parquet(format) => {
                 let groups =
-                    RowGroups::open(format, file.clone(), &position, decoded, allowance.clone()).await?;
+                    RowGroups::open(format, file.clone(), &position, projection, allowance.clone()).await?;
                 (lacks_name(groups.missing_columns()), Records::Parquet(Box::new(groups)))
             }
         };
@@ -237,7 +237,7 @@ async fn first_rows(files: &Files, projection: &Projection, position: &Position)
             )
         }
         Layout::Parquet(format) => {
-            let groups = RowGroups::open(format, file, position, decoded, Allowance::default()).await?;
+            let groups = RowGroups::open(format, file, position, projection, Allowance::default()).await?;
             (lacks_name(groups.missing_columns()), groups.peek().await)
         }
     };

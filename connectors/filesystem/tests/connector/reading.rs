@@ -9,7 +9,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use freshet_core::connector::{PartitionFilter, Scan, ScanColumn, Split};
+use freshet_core::connector::{Condition, Scan, ScanColumn, Split};
 use freshet_core::{Batch, TypeKind};
 use freshet_emulators::oss::Operation;
 use futures::TryStreamExt;
@@ -80,7 +80,7 @@ async fn partitions_are_parsed_and_pruned() {
         site.put(&format!("t/d={folder}/file"), content).await;
     }
     let table = TestTable::new(&site, "t", "csv").partitioned_by("d", TypeKind::Date);
-    let in_2024: PartitionFilter = Arc::new(|values: &Batch| {
+    let in_2024: Condition = Arc::new(|values: &Batch| {
         Ok(BooleanArray::from_unary(values.column(0).as_primitive::<Int32Type>(), |day| day >= 19_723))
     });
     let source =

@@ -8,7 +8,8 @@ use arrow_array::types::{
     Int32Type, Int64Type, UInt8Type, UInt16Type, UInt32Type, UInt64Type,
 };
 use arrow_array::{
-    Array, ArrayRef, BinaryViewArray, ListArray, PrimitiveArray, StructArray, make_array, new_null_array,
+    Array, ArrayRef, BinaryViewArray, Int64Array, ListArray, PrimitiveArray, StructArray, make_array,
+    new_null_array,
 };
 use arrow_schema::{DataType, Field, TimeUnit};
 use freshet_core::text::{power_of_ten, rescale_decimal};
@@ -88,6 +89,16 @@ impl Conformer {
         Ok(Some(Arc::new(ListArray::try_new(item, offsets.clone(), items, array.nulls().cloned())?)))
     }
 
+    fn shift(&self, stores_instants: bool, kind: &TypeKind) -> Shift<'_> {
+        let is_instant = matches!(kind, TypeKind::TimestampLtz(_));
+        Shift::between(stores_instants || self.is_from_flink, is_instant && !self.is_from_flink, &self.zone)
+    }
+
+    /// Whether a later stored timestamp never reads as an earlier one, as it can when clocks go back.
+    pub fn keeps_order(&self, stores_instants: bool, kind: &TypeKind) -> bool {
+        matches!(self.shift(stores_instants, kind), Shift::None)
+    }
+
     fn timestamps<T: ArrowPrimitiveType<Native: TryFrom<i128>>>(
         &self,
         array: &ArrayRef,
@@ -95,25 +106,18 @@ impl Conformer {
         kind: &TypeKind,
         precision: u8,
     ) -> Result<Option<ArrayRef>> {
-        let is_instant = matches!(kind, TypeKind::TimestampLtz(_));
-        let shift = |stores_instants| {
-            Shift::between(
-                stores_instants || self.is_from_flink,
-                is_instant && !self.is_from_flink,
-                &self.zone,
-            )
-        };
+        let shift = |stores_instants| self.shift(stores_instants, kind);
         let to_ticks = |moment: Moment| moment.to_ticks(precision).ok_or_else(|| out_of_range(kind));
         let ticks: PrimitiveArray<T> = match array.data_type() {
             DataType::Timestamp(unit, zone) => {
                 let (stored, shift, per_second) =
                     (retype(array, DataType::Int64)?, shift(zone.is_some()), per_second(*unit));
                 if matches!(shift, Shift::None)
-                    && !kind.counts_nanoseconds()
-                    && i128::from(per_second) == power_of_ten(precision)
-                    && per_second == ticks_per_second(precision)
+                    && let 3 | 6 = precision
+                    && let Some(ticks) =
+                        coarser(stored.as_primitive(), per_second / ticks_per_second(precision))
                 {
-                    return Ok(Some(stored));
+                    return Ok(Some(Arc::new(ticks)));
                 }
                 let convert = |ticks: i64| to_ticks(shift.apply(Moment::from_ticks(ticks, per_second)));
                 stored.as_primitive::<Int64Type>().try_unary(convert)?
@@ -132,6 +136,16 @@ impl Conformer {
             _ => return Ok(None),
         };
         Ok(Some(Arc::new(ticks.with_data_type(kind.arrow()))))
+    }
+}
+
+/// Ticks that are each so many of the stored ones. A constant divisor becomes a multiplication.
+fn coarser(stored: &Int64Array, factor: i64) -> Option<Int64Array> {
+    match factor {
+        1 => Some(stored.clone()),
+        1_000 => Some(stored.unary(|ticks| ticks.div_euclid(1_000))),
+        1_000_000 => Some(stored.unary(|ticks| ticks.div_euclid(1_000_000))),
+        _ => None,
     }
 }
 

@@ -6,6 +6,7 @@ mod infer;
 mod prepare;
 mod reader;
 mod schema;
+mod sieve;
 #[cfg(test)]
 mod tests;
 mod time;

@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 
 use arrow_array::{RecordBatch, new_null_array};
 use bytes::{Buf, Bytes};
-use freshet_core::connector::ScanColumn;
+use freshet_core::connector::{RowFilter, ScanColumn};
 use freshet_core::{Batch, Error, Field, Result, unless_it_panics};
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
 };
 use parquet::arrow::{ArrowBinaryType, ArrowStringType, ProjectionMask};
 use parquet::errors::ParquetError;
@@ -23,6 +23,8 @@ use super::conform::Conformer;
 use super::schema::disguise_int96;
 use super::{Parquet, damaged};
 use crate::decoder::MAX_RECORD_BYTES;
+use super::sieve::{Sieve, possible_row_groups};
+use crate::Decoded;
 use crate::lines::physical;
 use crate::units::position_of;
 
@@ -38,19 +40,24 @@ pub enum Footer {
     Read(ParquetFile),
 }
 
-/// A file whose columns have been matched with a projection. Cheap to clone.
-#[derive(Clone)]
-pub struct ParquetFile(Arc<Opened>);
-
-struct Opened {
-    metadata: ArrowReaderMetadata,
-    projection: ProjectionMask,
-    /// Each column to give, with its position among those decoded.
-    columns: Vec<(Field, Option<usize>)>,
-    conformer: Conformer,
-    batch_rows: usize,
+/// A file whose columns have been matched with a projection.
+pub struct ParquetFile {
+    columns: Arc<Columns>,
     row_groups: Vec<RowGroup>,
     missing_columns: Vec<String>,
+    sieve: Option<Sieve>,
+}
+
+/// How to decode some of a file's columns.
+pub(super) struct Columns {
+    pub metadata: ArrowReaderMetadata,
+    projection: ProjectionMask,
+    /// The position in the file's schema of each column that is decoded.
+    pub roots: Vec<usize>,
+    /// Each column to give, with its position among those decoded.
+    pub given: Vec<(Field, Option<usize>)>,
+    pub conformer: Conformer,
+    batch_rows: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -60,14 +67,20 @@ pub struct RowGroup {
     pub bytes: u64,
     /// What the projection needs of the file, ascending, with neighbours joined.
     pub ranges: Vec<Range<u64>>,
-    /// The size of that once it is decompressed.
-    plain_bytes: u64,
+    /// False if its statistics show that the filter refuses every row.
+    pub may_be_wanted: bool,
 }
 
 impl Parquet {
     /// Reads the footer from `tail`, the last bytes of the file; 64 KiB mostly suffice. Fails if a column's type
-    /// cannot be widened to the table's.
-    pub fn open(&self, tail: &[u8], file_bytes: u64, columns: &[ScanColumn]) -> Result<Footer> {
+    /// cannot be widened to the table's. The filter's positions are in `columns`.
+    pub fn open(
+        &self,
+        tail: &[u8],
+        file_bytes: u64,
+        columns: &[ScanColumn],
+        filter: Option<&RowFilter>,
+    ) -> Result<Footer> {
         if (tail.len() as u64) < TRAILER_BYTES.min(file_bytes) {
             return Ok(Footer::Longer(TRAILER_BYTES.min(file_bytes)));
         }
@@ -87,17 +100,47 @@ impl Parquet {
             Some(start) => {
                 let footer = &body[start as usize..];
                 check_footer(footer)?;
-                self.match_columns(guarded(|| decode_footer(footer))?, file_bytes, columns).map(Footer::Read)
+                let has_ranges = filter.is_some_and(|filter| filter.ranges.is_some());
+                let metadata = guarded(|| decode_footer(footer, has_ranges))?;
+                self.file(&metadata, file_bytes, columns, filter).map(Footer::Read)
             }
         }
     }
 
-    fn match_columns(
+    fn file(
         &self,
-        metadata: ArrowReaderMetadata,
+        metadata: &ArrowReaderMetadata,
         file_bytes: u64,
-        columns: &[ScanColumn],
+        wanted: &[ScanColumn],
+        filter: Option<&RowFilter>,
     ) -> Result<ParquetFile> {
+        let columns = self.match_columns(metadata, wanted)?;
+        let row_groups = metadata
+            .metadata()
+            .row_groups()
+            .iter()
+            .map(|group| row_group(group, &columns.projection, file_bytes));
+        let row_groups =
+            row_groups.collect::<Option<_>>().ok_or_else(|| damaged("a row group lies outside the file"))?;
+        let missing = columns.given.iter().filter(|(_, position)| position.is_none());
+        let missing_columns = missing.map(|(column, _)| column.name.clone()).collect();
+        let mut file = ParquetFile { columns, row_groups, missing_columns, sieve: None };
+        let Some(filter) = filter else { return Ok(file) };
+
+        let tested =
+            self.match_columns(metadata, &Vec::from_iter(filter.columns.iter().map(|&at| wanted[at])))?;
+        if let Some(ranges) = &filter.ranges {
+            for (group, is_possible) in file.row_groups.iter_mut().zip(possible_row_groups(&tested, ranges)?)
+            {
+                group.may_be_wanted = is_possible;
+            }
+        }
+        let spares_columns = (1..file.columns.roots.len()).contains(&tested.roots.len());
+        file.sieve = spares_columns.then(|| Sieve::new(tested, filter.rows.clone()));
+        Ok(file)
+    }
+
+    fn match_columns(&self, metadata: &ArrowReaderMetadata, columns: &[ScanColumn]) -> Result<Arc<Columns>> {
         let names = metadata.schema().fields().iter().map(|field| field.name().as_str());
         let wanted = physical(columns).map(|position| &self.0.columns[position]);
         let found: Vec<_> = wanted
@@ -111,18 +154,8 @@ impl Parquet {
         let is_wanted = |name: &str| roots.iter().any(|&root| metadata.schema().field(root).name() == name);
         let stored = stored.filter(|(_, field)| is_wanted(field.name())).map(|(position, _)| position);
         let projection = ProjectionMask::roots(metadata.parquet_schema(), stored);
-        let row_groups =
-            metadata.metadata().row_groups().iter().map(|group| row_group(group, &projection, file_bytes));
-        let opened = Opened {
-            row_groups: row_groups
-                .collect::<Option<_>>()
-                .ok_or_else(|| damaged("a row group lies outside the file"))?,
-            missing_columns: found
-                .iter()
-                .filter(|(_, root)| root.is_none())
-                .map(|(column, _)| column.name.clone())
-                .collect(),
-            columns: found
+        let columns = Columns {
+            given: found
                 .iter()
                 .map(|&(column, root)| {
                     (column.clone(), root.and_then(|root| roots.binary_search(&root).ok()))
@@ -134,19 +167,24 @@ impl Parquet {
             },
             batch_rows: self.0.batch_rows,
             projection,
-            metadata,
+            metadata: metadata.clone(),
+            roots,
         };
-        let decoded = opened.metadata.schema().project(&roots)?;
-        opened.conform(&guarded(|| Ok::<_, Error>(RecordBatch::new_empty(Arc::new(decoded))))?)?;
-        Ok(ParquetFile(Arc::new(opened)))
+        let decoded = metadata.schema().project(&columns.roots)?;
+        columns.conform(&guarded(|| Ok::<_, Error>(RecordBatch::new_empty(Arc::new(decoded))))?)?;
+        Ok(Arc::new(columns))
     }
 }
 
-fn decode_footer(footer: &[u8]) -> Result<ArrowReaderMetadata, ParquetError> {
+fn decode_footer(footer: &[u8], with_statistics: bool) -> Result<ArrowReaderMetadata, ParquetError> {
     let schema = disguise_int96(&ParquetMetaDataReader::decode_schema(footer)?.root_schema_ptr())?;
     let options = ParquetMetaDataOptions::new()
         .with_schema(Arc::new(SchemaDescriptor::new(schema)))
-        .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll);
+        .with_column_stats_policy(if with_statistics {
+            ParquetStatisticsPolicy::KeepAll
+        } else {
+            ParquetStatisticsPolicy::SkipAll
+        });
     let metadata = ParquetMetaDataReader::decode_metadata_with_options(footer, Some(&options))?;
     let options = ArrowReaderOptions::new()
         .with_skip_arrow_metadata(true)
@@ -156,7 +194,7 @@ fn decode_footer(footer: &[u8]) -> Result<ArrowReaderMetadata, ParquetError> {
 }
 
 fn row_group(group: &RowGroupMetaData, projection: &ProjectionMask, file_bytes: u64) -> Option<RowGroup> {
-    let (mut needed, mut bytes, mut plain_bytes) = (Vec::new(), 0_u64, 0_u64);
+    let (mut needed, mut bytes) = (Vec::new(), 0_u64);
     for (leaf, chunk) in group.columns().iter().enumerate() {
         let start = u64::try_from(chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset())).ok()?;
         let end =
@@ -164,7 +202,6 @@ fn row_group(group: &RowGroupMetaData, projection: &ProjectionMask, file_bytes: 
         bytes += end - start;
         if projection.leaf_included(leaf) && start < end {
             needed.push(start..end);
-            plain_bytes = plain_bytes.saturating_add(chunk.uncompressed_size().unsigned_abs());
         }
     }
     needed.sort_by_key(|range| range.start);
@@ -173,68 +210,90 @@ fn row_group(group: &RowGroupMetaData, projection: &ProjectionMask, file_bytes: 
         joined.end = if touches { joined.end.max(next.end) } else { joined.end };
         touches
     });
-    Some(RowGroup { rows: group.num_rows().try_into().ok()?, bytes, ranges: needed, plain_bytes })
+    Some(RowGroup { rows: group.num_rows().try_into().ok()?, bytes, ranges: needed, may_be_wanted: true })
 }
 
 impl ParquetFile {
     /// All its columns, and whether Flink wrote it.
     pub(super) fn stored_schema(&self) -> (&arrow_schema::Schema, bool) {
-        (self.0.metadata.schema(), self.0.conformer.is_from_flink)
+        (self.columns.metadata.schema(), self.columns.conformer.is_from_flink)
     }
 
     pub fn row_groups(&self) -> &[RowGroup] {
-        &self.0.row_groups
+        &self.row_groups
     }
 
     /// The wanted columns that the file lacks, which read as NULL.
     pub fn missing_columns(&self) -> &[String] {
-        &self.0.missing_columns
+        &self.missing_columns
     }
 
-    /// The rows of a row group, but for the first `skip_rows`. `fetched` holds the bytes of each of its ranges.
+    /// The rows of a row group, but for the first `skip_rows` and perhaps for those that the filter refuses. `fetched`
+    /// holds the bytes of each of its ranges. A batch's `end` counts rows of the group.
     pub fn read(
         &self,
         row_group: usize,
         skip_rows: u64,
         fetched: Vec<Bytes>,
-    ) -> Result<impl Iterator<Item = Result<Batch>> + Send + use<>> {
-        let (file, group) = (self.0.clone(), &self.0.row_groups[row_group]);
-        let refusal = Arc::new(OnceLock::new());
-        let pieces = Pieces {
-            fetched: group.ranges.iter().map(|range| range.start).zip(fetched).collect(),
-            refusal: refusal.clone(),
-        };
-        let rows_that_fit = BATCH_BYTES / (group.plain_bytes / group.rows.max(1)).max(1);
+    ) -> Result<impl Iterator<Item = Result<Decoded>> + Send + use<>> {
+        let group = &self.row_groups[row_group];
+        let pieces = Pieces { fetched: group.ranges.iter().map(|range| range.start).zip(fetched).collect(), refusal: Arc::default() };
+        let rest = skip_rows.min(group.rows) as usize..group.rows as usize;
+        let few = self.sieve.as_ref().map(|sieve| sieve.few_rows(row_group, rest.clone(), &pieces));
+        self.columns.decode(row_group, few.transpose()?.flatten().unwrap_or_else(|| vec![rest]), pieces)
+    }
+}
+
+impl Columns {
+    fn batch_rows_in(&self, row_group: usize) -> usize {
+        let group = self.metadata.metadata().row_group(row_group);
+        let chunks = group.columns().iter().enumerate().filter(|(leaf, _)| self.projection.leaf_included(*leaf));
+        let bytes = chunks.map(|(_, chunk)| chunk.uncompressed_size().unsigned_abs()).fold(0, u64::saturating_add);
+        let row_bytes = bytes / group.num_rows().unsigned_abs().max(1);
+        ((BATCH_BYTES / row_bytes.max(1)) as usize).clamp(1, self.batch_rows)
+    }
+
+    /// `wanted` is in ascending order.
+    pub fn decode(
+        self: &Arc<Self>,
+        row_group: usize,
+        wanted: Vec<Range<usize>>,
+        pieces: Pieces,
+    ) -> Result<impl Iterator<Item = Result<Decoded>> + Send + use<>> {
+        let (columns, rows) =
+            (self.clone(), self.metadata.metadata().row_group(row_group).num_rows() as usize);
+        let refusal = pieces.refusal.clone();
+        let mut rows_left: usize = wanted.iter().map(Range::len).sum();
         let mut reader = guarded(|| {
             let mut builder =
-                ParquetRecordBatchReaderBuilder::new_with_metadata(pieces, file.metadata.clone());
-            if skip_rows > 0 {
-                builder = builder.with_offset(skip_rows as usize);
+                ParquetRecordBatchReaderBuilder::new_with_metadata(pieces, self.metadata.clone());
+            if rows_left < rows {
+                builder = builder
+                    .with_row_selection(RowSelection::from_consecutive_ranges(wanted.iter().cloned(), rows));
             }
             builder
                 .with_row_groups(vec![row_group])
-                .with_projection(file.projection.clone())
-                .with_batch_size((rows_that_fit as usize).clamp(1, file.batch_rows))
+                .with_projection(self.projection.clone())
+                .with_batch_size(self.batch_rows_in(row_group))
                 .build()
         })?;
-        let mut rows_left = group.rows.saturating_sub(skip_rows);
+        let mut numbers = wanted.into_iter().flatten();
         Ok(std::iter::from_fn(move || {
             // Taken, so that nothing follows an error.
             let expected = Some(std::mem::take(&mut rows_left)).filter(|&rows| rows > 0)?;
             let decoded = guarded(|| reader.next().transpose());
             Some(decoded.map_err(|error| refusal.get().cloned().unwrap_or(error)).and_then(|decoded| {
-                let decoded = decoded.filter(|decoded| decoded.num_rows() as u64 <= expected);
-                let batch = file.conform(
-                    &decoded.ok_or_else(|| damaged("a row group's pages do not hold its number of rows"))?,
-                )?;
-                rows_left = expected - batch.rows() as u64;
-                Ok(batch)
+                let numbered =
+                    decoded.and_then(|batch| Some((numbers.nth(batch.num_rows().checked_sub(1)?)?, batch)));
+                let (last, decoded) =
+                    numbered.ok_or_else(|| damaged("a row group's pages do not hold its number of rows"))?;
+                let batch = columns.conform(&decoded)?;
+                rows_left = expected - batch.rows();
+                Ok(Decoded { batch, end: last as u64 + 1 })
             }))
         }))
     }
-}
 
-impl Opened {
     fn conform(&self, decoded: &RecordBatch) -> Result<Batch> {
         let column = |(column, position): &(Field, Option<usize>)| match *position {
             Some(position) => self
@@ -243,15 +302,16 @@ impl Opened {
                 .map_err(|error| error.within(format_args!("column `{}`", column.name))),
             None => Ok(new_null_array(&column.ty.arrow(), decoded.num_rows())),
         };
-        Ok(Batch::new(self.columns.iter().map(column).collect::<Result<_>>()?, decoded.num_rows()))
+        Ok(Batch::new(self.given.iter().map(column).collect::<Result<_>>()?, decoded.num_rows()))
     }
 }
 
-fn guarded<T, E: std::fmt::Display>(decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
+pub(super) fn guarded<T, E: std::fmt::Display>(decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
     unless_it_panics(decode).ok_or_else(|| damaged("it contradicts itself"))?.map_err(damaged)
 }
 
-struct Pieces {
+#[derive(Clone)]
+pub(super) struct Pieces {
     /// Each with its offset in the file, ascending.
     fetched: Vec<(u64, Bytes)>,
     /// Why a page was withheld. The crate keeps only the text of an error.

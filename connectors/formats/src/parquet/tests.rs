@@ -123,7 +123,10 @@ fn reading_fetches_only_what_it_needs_and_resumes() {
     let Layout::Parquet(parquet) = table.format.layout() else { unreachable!() };
     let mut tail_bytes = 0;
     let opened = loop {
-        match parquet.open(&file[file.len() - tail_bytes..], file.len() as u64, &table.projection).unwrap() {
+        match parquet
+            .open(&file[file.len() - tail_bytes..], file.len() as u64, &table.projection, None)
+            .unwrap()
+        {
             Footer::Longer(bytes) => tail_bytes = bytes as usize,
             Footer::Read(opened) => break opened,
         }
@@ -131,7 +134,8 @@ fn reading_fetches_only_what_it_needs_and_resumes() {
     let group = &opened.row_groups()[1];
     assert_eq!(opened.missing_columns(), ["lacking"]);
     assert!(group.ranges.iter().map(|range| range.end - range.start).sum::<u64>() < group.bytes);
-    let batches: Vec<_> = opened.read(1, 1, fetch(&file, group)).unwrap().map(Result::unwrap).collect();
+    let batches: Vec<_> =
+        opened.read(1, 1, fetch(&file, group)).unwrap().map(|read| read.unwrap().batch).collect();
     assert_eq!((batches.len(), table.show(&batches)), (2, r#"[null,"b"] [null,"c"]"#.to_owned()));
 }
 

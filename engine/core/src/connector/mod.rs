@@ -21,5 +21,6 @@ pub use shown::Shown;
 pub use sink::{Barrier, Guarantee, Occasion, Sink, SinkWriter};
 pub use source::{Chunk, ChunkStream, Source, Split};
 pub use table::{
-    Connector, Connectors, MetadataColumn, PartitionFilter, Scan, ScanColumn, Table, TableDefinition, Write,
+    Condition, Connector, Connectors, MetadataColumn, RowFilter, Scan, ScanColumn, Table, TableDefinition,
+    Write,
 };

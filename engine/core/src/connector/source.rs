@@ -94,6 +94,12 @@ pub trait Source: Send + Sync {
     /// Reads a split from its position. The stream does no work until it is polled.
     fn read(&self, split: &Split) -> ChunkStream;
 
+    /// As [`Self::read`], but without some of the rows that the scan's `row_filter` refuses, if the source has a
+    /// use for that. These chunks are not repeatable, since a changed job may have another filter.
+    fn read_wanted(&self, _split: &Split) -> Option<ChunkStream> {
+        None
+    }
+
     /// The next few rows of a split, by a small read, so that it can hold event time back while it waits its
     /// turn. With `None` it holds time at the start.
     async fn peek(&self, _split: &Split) -> Result<Option<Batch>> {

@@ -122,8 +122,11 @@ pub struct MetadataColumn {
 pub struct Scan {
     /// The columns of the batches to give, in order. There may be none.
     pub columns: Vec<ScanColumn>,
-    /// Lets the source skip partitions. The planner filters the rows again, so it is free not to.
-    pub partition_filter: Option<PartitionFilter>,
+    /// Given the partition columns of some partitions, in the order of `PARTITIONED BY`, says which may hold wanted
+    /// rows. The planner filters the rows again, so the source is free not to ask.
+    pub partition_filter: Option<Condition>,
+    /// Lets [`Source::read_wanted`] leave rows out. It too is only a hint.
+    pub row_filter: Option<RowFilter>,
     /// The statement is a bare query, which only looks: reading must move no position kept outside Freshet.
     pub is_query: bool,
 }
@@ -136,8 +139,19 @@ pub enum ScanColumn {
     Metadata(&'static str),
 }
 
-/// Given the partition columns of some partitions, in the order of `PARTITIONED BY`, says which may hold wanted rows.
-pub type PartitionFilter = Arc<dyn Fn(&Batch) -> Result<BooleanArray> + Send + Sync>;
+pub type Condition = Arc<dyn Fn(&Batch) -> Result<BooleanArray> + Send + Sync>;
+
+/// What every wanted row meets.
+#[derive(Clone)]
+pub struct RowFilter {
+    /// The positions in [`Scan::columns`] of those that it reads, which are physical.
+    pub columns: Vec<usize>,
+    /// Given those columns, true for each row that may be wanted.
+    pub rows: Condition,
+    /// Given a lower bound of each of them and then an upper bound of each, NULL where none is known, false for each
+    /// set of rows that has no wanted one.
+    pub ranges: Option<Condition>,
+}
 
 /// What a statement writes to a table: batches of all its physical columns and then `metadata`, already cast and checked.
 #[derive(Clone, Debug)]

@@ -8,6 +8,7 @@ mod join;
 mod lookup;
 mod over;
 mod pattern;
+mod pushdown;
 mod rank;
 mod scan;
 mod sift;

@@ -2,22 +2,20 @@
 
 use std::num::NonZeroUsize;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::Duration;
 
-use arrow_array::cast::AsArray;
-use freshet_core::connector::{self, PartitionFilter, ScanColumn, Table};
+use freshet_core::connector::{self, RowFilter, ScanColumn, Table};
 use freshet_core::settings::MAX_FUTURE_SKEW;
 use freshet_core::{Changelog, Error, Field, Result};
 use freshet_functions::{Builder, Expr};
 use sqlparser::ast::Ident;
 
-use super::{Calc, Convert, Sift};
+use super::{Convert, Sift, pushdown};
 use crate::dataflow::{Lowering, NodeKind, SourceNode, Step, Stream};
 use crate::errors::unknown;
 use crate::logical::{
-    Column, Columns, Digest, Facts, Graph, Need, Op, Pruning, Rel, RelId, State, can_move, joined_by,
-    meaning, pick, positions_among,
+    Column, Columns, Digest, Facts, Graph, Need, Op, Pruning, Rel, RelId, State, meaning, pick,
+    positions_among,
 };
 
 #[derive(Clone)]
@@ -129,21 +127,21 @@ impl Scan {
         graph.select(inserts, 0..width)
     }
 
-    /// A condition on the partition columns, in their declared order, that every row wanted by any consumer meets.
+    /// There is none for a scan with a watermark, which unwanted rows move too.
+    fn row_filter(&self, consumers: &[&Rel], builder: &Builder) -> Result<Option<RowFilter>> {
+        let is_stored = |index: usize| {
+            index < self.physical_width() && !self.table.partition_by.contains(&self.columns[index])
+        };
+        let wanted = pushdown::wanted(consumers, builder, is_stored)?.filter(|_| self.watermark.is_none());
+        wanted.map(|condition| pushdown::row_filter(&condition, builder)).transpose()
+    }
+
+    /// A condition on the partition columns, in their declared order.
     fn partition_filter(&self, consumers: &[&Rel], builder: &Builder) -> Result<Option<Expr>> {
         let partition =
             |index: usize| self.table.partition_by.iter().position(|&column| column == self.columns[index]);
-        let mut wanted = Vec::new();
-        for consumer in consumers {
-            let Some(calc) = consumer.op::<Calc>() else { return Ok(None) };
-            let conditions = calc.filter.iter().flat_map(Expr::conjuncts).flat_map(unguarded);
-            let usable = conditions.filter(|each| can_move(each, |index| partition(index).is_some()));
-            let Some(condition) = joined_by(builder, "AND", usable.cloned().collect())? else {
-                return Ok(None);
-            };
-            wanted.push(condition.remap(|index| partition(index).expect("only partition columns are used")));
-        }
-        joined_by(builder, "OR", wanted)
+        let wanted = pushdown::wanted(consumers, builder, |index| partition(index).is_some())?;
+        Ok(wanted.map(|each| each.remap(|index| partition(index).expect("only partition columns are used"))))
     }
 
     fn described(&self, columns: &[usize]) -> Vec<Column> {
@@ -201,9 +199,8 @@ impl Op for Scan {
         let wanted = self.partition_filter(&lowering.consumers(), &lowering.graph.builder)?;
         let source = self.table.connector.source(connector::Scan {
             columns: self.columns.iter().map(|&index| self.table.columns[index].0).collect(),
-            partition_filter: wanted.clone().map(|condition| -> PartitionFilter {
-                Arc::new(move |partitions| Ok(condition.evaluate(partitions)?.as_boolean().clone()))
-            }),
+            partition_filter: wanted.clone().map(pushdown::compiled),
+            row_filter: self.row_filter(&lowering.consumers(), &lowering.graph.builder)?,
             is_query: lowering.is_query,
         })?;
         let max_readers = self.table.max_readers.map_or(usize::MAX, NonZeroUsize::get);
@@ -221,13 +218,5 @@ impl Op for Scan {
             .with("watermark", self.watermark.as_ref().map(|millis| meaning(millis, &lowering.rel().columns)))
             .with("partitions", wanted.map(|each| meaning(&each, &self.described(&self.table.partition_by))));
         Ok(vec![lowering.add(step, parallelism, &[])])
-    }
-}
-
-/// The conditions inside the `IS TRUE` that merging puts round an earlier filter.
-fn unguarded(condition: &Expr) -> Vec<&Expr> {
-    match condition.as_call() {
-        Some(("IS TRUE", [inner])) => inner.conjuncts().iter().flat_map(unguarded).collect(),
-        _ => vec![condition],
     }
 }

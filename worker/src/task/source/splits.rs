@@ -47,6 +47,7 @@ pub struct Splits {
 struct Open {
     state: SplitState,
     chunks: ChunkStream,
+    is_repeatable: bool,
     /// The chunk at the state's position, if only some of it has been given.
     begun: Option<Chunk>,
     /// The highest watermark of the rows given.
@@ -61,6 +62,7 @@ struct Open {
 impl Open {
     /// A position can lie only between chunks, so within one the state counts the rows given.
     fn poll_rows(&mut self, most: usize, context: &mut Context) -> Poll<Result<Option<Batch>>> {
+        let most = if self.is_repeatable { most } else { usize::MAX };
         loop {
             let chunk = match self.begun.take() {
                 Some(chunk) => chunk,
@@ -159,8 +161,12 @@ impl Splits {
     }
 
     fn start(&mut self, state: SplitState) {
+        let (source, split) = (&self.source.source, Split::from(&state));
+        // Rows that are counted within a chunk must be all of the table's.
+        let wanted = (!self.is_throttled && state.skip == 0).then(|| source.read_wanted(&split)).flatten();
         self.open.push(Open {
-            chunks: self.source.source.read(&Split::from(&state)),
+            is_repeatable: source.is_repeatable() && wanted.is_none(),
+            chunks: wanted.unwrap_or_else(|| source.read(&split)),
             state,
             begun: None,
             reached: None,
@@ -181,7 +187,6 @@ impl Splits {
 
     /// The next rows, and no more than `most`, if any split has some ready.
     pub fn poll_rows(&mut self, most: usize, context: &mut Context) -> Result<Option<Batch>> {
-        let most = if self.source.source.is_repeatable() { most } else { usize::MAX };
         self.line_up();
         let mut next = 0;
         while next < self.open.len() || self.start_next() {

@@ -1,0 +1,105 @@
+//! Passing over rows that a query does not want: whole row groups by their statistics, and then single rows by
+//! decoding the filter's columns before the others.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use arrow_array::{Array, ArrayRef, new_null_array};
+use arrow_schema::DataType;
+use freshet_core::connector::Condition;
+use freshet_core::{Batch, Field, Result};
+use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use parquet::basic::{ColumnOrder, Type as Physical};
+
+use super::reader::{Columns, Pieces, guarded};
+
+/// Skipping rows costs more than decoding them, unless at most one in so many is kept.
+const RARITY: usize = 128;
+/// After a row group that keeps more, so many are read whole.
+const PAUSE_ROW_GROUPS: usize = 16;
+
+pub(super) struct Sieve {
+    tested: Arc<Columns>,
+    keeps: Condition,
+    resumes_at: AtomicUsize,
+}
+
+impl Sieve {
+    pub fn new(tested: Arc<Columns>, keeps: Condition) -> Self {
+        Self { tested, keeps, resumes_at: AtomicUsize::new(0) }
+    }
+
+    /// Those of a row group's `rows` that may be wanted, if they are few.
+    pub fn few_rows(
+        &self,
+        group: usize,
+        rows: Range<usize>,
+        pieces: &Pieces,
+    ) -> Result<Option<Vec<Range<usize>>>> {
+        if group < self.resumes_at.load(Ordering::Relaxed) {
+            return Ok(None);
+        }
+        let (mut kept, mut seen) = (Vec::new(), rows.start);
+        for decoded in self.tested.decode(group, vec![rows.clone()], pieces.clone())? {
+            let passes = (self.keeps)(&decoded?.batch)?;
+            let passing = passes.values().set_indices().filter(|&row| passes.is_valid(row));
+            kept.extend(passing.map(|row| seen + row..seen + row + 1));
+            seen += passes.len();
+            if kept.len() * RARITY > seen - rows.start {
+                self.resumes_at.store(group + 1 + PAUSE_ROW_GROUPS, Ordering::Relaxed);
+                return Ok(None);
+            }
+        }
+        Ok(Some(kept))
+    }
+}
+
+/// For each row group, whether the statistics of the `tested` columns leave room for a wanted row.
+pub(super) fn possible_row_groups(tested: &Columns, ranges: &Condition) -> Result<Vec<bool>> {
+    let groups = tested.metadata.metadata().num_row_groups();
+    let bounds_or_nulls = |(column, position): &(Field, Option<usize>)| {
+        let nulls = || new_null_array(&column.ty.arrow(), groups);
+        position
+            .and_then(|position| bounds(tested, column, tested.roots[position]))
+            .unwrap_or_else(|| (nulls(), nulls()))
+    };
+    let (lower, upper): (Vec<_>, Vec<_>) = tested.given.iter().map(bounds_or_nulls).unzip();
+    Ok(ranges(&Batch::new([lower, upper].concat(), groups))?
+        .iter()
+        .map(|verdict| verdict != Some(false))
+        .collect())
+}
+
+/// A column's bounds in each row group, if they are sure to be in the order of the table's type.
+fn bounds(tested: &Columns, column: &Field, root: usize) -> Option<(ArrayRef, ArrayRef)> {
+    use DataType::*;
+    let (metadata, stored) = (tested.metadata.metadata(), tested.metadata.schema().field(root));
+    let is_ordered = match stored.data_type() {
+        Int8 | Int16 | Int32 | Int64 | Date32 | Decimal128(..) | Utf8View => true,
+        Timestamp(_, zone) => tested.conformer.keeps_order(zone.is_some(), &column.ty.kind),
+        _ => false,
+    };
+    let statistics = StatisticsConverter::try_new(
+        stored.name(),
+        tested.metadata.schema(),
+        tested.metadata.parquet_schema(),
+    )
+    .ok()?;
+    let leaf = statistics.parquet_column_index().filter(|_| is_ordered)?;
+    // Early writers compared bytes as signed, and put the result in fields of its own.
+    let is_integer = matches!(
+        tested.metadata.parquet_schema().column(leaf).physical_type(),
+        Physical::INT32 | Physical::INT64
+    );
+    let order = metadata.file_metadata().column_orders().and_then(|orders| orders.get(leaf));
+    let mut chunks = metadata.row_groups().iter().filter_map(|group| group.columns().get(leaf)?.statistics());
+    let is_trusted = is_integer
+        || matches!(order, Some(ColumnOrder::TYPE_DEFINED_ORDER(_)))
+            && !chunks.any(|each| each.is_min_max_deprecated());
+    let conformed =
+        |bounds: Result<ArrayRef>| tested.conformer.conform(&bounds.ok()?, stored, &column.ty.kind).ok();
+    is_trusted.then_some(())?;
+    conformed(guarded(|| statistics.row_group_mins(metadata.row_groups())))
+        .zip(conformed(guarded(|| statistics.row_group_maxes(metadata.row_groups()))))
+}
