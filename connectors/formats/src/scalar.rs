@@ -1,7 +1,7 @@
 //! From a value's text to its column, for CSV and JSON.
 //!
-//! [`Notation::push`] takes every spelling. [`usual_integer`] and [`Notation::usual_timestamp`] take only the usual
-//! ones, eight bytes at a time, and leave the rest to it.
+//! [`Notation::push`] takes every spelling. [`usual_integer`], [`Fraction`] and [`Notation::usual_timestamp`] take only
+//! the usual ones, eight bytes at a time, and leave the rest to it.
 
 use std::ops::RangeInclusive;
 
@@ -11,6 +11,7 @@ use freshet_core::text::{self, SECONDS_PER_DAY};
 use freshet_core::{Error, TypeKind, ticks_per_second};
 
 use crate::column::{Column, Values};
+use crate::simd::find_near;
 
 const EACH_BYTE: u64 = u64::MAX / 0xff;
 const POWERS_OF_TEN: [i64; 10] =
@@ -153,18 +154,67 @@ pub(crate) fn integer_range(kind: &TypeKind) -> Option<RangeInclusive<i64>> {
 /// The integer of up to sixteen digits in the first `length` bytes, if it is no further from zero than `max`.
 #[inline(always)]
 pub(crate) fn usual_integer(bytes: &[u8], length: usize, max: i64) -> Option<i64> {
-    let magnitude = |digits: &[u8], count: usize| match count {
-        1..=8 => eight_digits(digits, count),
-        9..=16 => {
-            Some(eight_digits(digits, count - 8)? * 100_000_000 + eight_digits(digits.get(count - 8..)?, 8)?)
-        }
-        _ => None,
-    };
-    let (sign, digits, count) = match bytes {
+    let (sign, digits, count) = split_minus(bytes, length)?;
+    sixteen_digits(digits, count).filter(|&value| value <= max).map(|value| sign * value)
+}
+
+/// A number of up to sixteen bytes with no exponent.
+#[derive(Clone, Copy)]
+pub(crate) struct Fraction {
+    sign: i64,
+    /// Its digits as an integer, and how many of them follow the point.
+    units: i64,
+    scale: usize,
+}
+
+impl Fraction {
+    /// The one in the first `length` bytes. A point has digits on both sides.
+    #[inline(always)]
+    pub fn usual(bytes: &[u8], length: usize) -> Option<Self> {
+        let (sign, digits, count) = split_minus(bytes, length).filter(|_| length <= 16)?;
+        let Some(point) = find_near(digits, *b".").filter(|&point| point < count) else {
+            return Some(Self { sign, units: sixteen_digits(digits, count)?, scale: 0 });
+        };
+        let scale = count - point - 1;
+        let (whole, fraction) =
+            (sixteen_digits(digits, point)?, sixteen_digits(&digits[point + 1..], scale)?);
+        Some(Self { sign, units: whole * text::power_of_ten(scale as u8) as i64 + fraction, scale })
+    }
+
+    /// Both operands are exact, so their quotient is the nearest double.
+    #[inline(always)]
+    pub fn double(self) -> Option<f64> {
+        let divisor = self.sign * text::power_of_ten(self.scale as u8) as i64;
+        (self.units <= 1 << f64::MANTISSA_DIGITS).then(|| self.units as f64 / divisor as f64)
+    }
+
+    /// Its units, if it fits with no rounding.
+    #[inline(always)]
+    pub fn decimal(self, precision: u8, scale: u8) -> Option<i128> {
+        let zeros = scale.checked_sub(self.scale as u8)?;
+        let fits = i128::from(self.units) < text::power_of_ten(precision - zeros);
+        fits.then(|| i128::from(self.sign * self.units) * text::power_of_ten(zeros))
+    }
+}
+
+/// The sign, and the place and number of the digits.
+#[inline(always)]
+fn split_minus(bytes: &[u8], length: usize) -> Option<(i64, &[u8], usize)> {
+    Some(match bytes {
         [b'-', digits @ ..] => (-1, digits, length.checked_sub(1)?),
         _ => (1, bytes, length),
-    };
-    magnitude(digits, count).filter(|&value| value <= max).map(|value| sign * value)
+    })
+}
+
+#[inline(always)]
+fn sixteen_digits(bytes: &[u8], count: usize) -> Option<i64> {
+    match count {
+        1..=8 => eight_digits(bytes, count),
+        9..=16 => {
+            Some(eight_digits(bytes, count - 8)? * 100_000_000 + eight_digits(bytes.get(count - 8..)?, 8)?)
+        }
+        _ => None,
+    }
 }
 
 /// The number in the first `count` bytes, from one to eight.

@@ -150,8 +150,18 @@ impl Index {
 impl<'a> Positions<'a> {
     /// Writes several positions whether or not there are that many, which spares a mispredicted branch a block.
     #[inline(always)]
-    pub fn append(&mut self, start: usize, mut found: u64) {
-        const GROUP: usize = 6;
+    pub fn append(&mut self, start: usize, found: u64) {
+        self.append_in_groups::<6>(start, found);
+    }
+
+    /// For a byte that most blocks hold once at most.
+    #[inline(always)]
+    pub fn append_few(&mut self, start: usize, found: u64) {
+        self.append_in_groups::<1>(start, found);
+    }
+
+    #[inline(always)]
+    fn append_in_groups<const GROUP: usize>(&mut self, start: usize, mut found: u64) {
         let room = self.count..self.count + 64_usize.next_multiple_of(GROUP);
         if self.slots.len() < room.end {
             self.slots.resize(2 * room.end, 0);
@@ -173,6 +183,34 @@ impl<'a> Positions<'a> {
     }
 }
 
+/// A bit for each byte of some text, kept from one text to the next.
+#[derive(Default)]
+pub(crate) struct Bitmap(Vec<[u8; 8]>);
+
+impl Bitmap {
+    /// A word for each block that [`for_each_block`] visits, for the caller to fill.
+    pub fn restart(&mut self, text_bytes: usize) -> &mut [[u8; 8]] {
+        let blocks = text_bytes / 64 + 1;
+        // Two empty words follow, so that a search can load sixteen bytes from any position.
+        self.0.truncate(blocks);
+        self.0.resize(blocks + 2, [0; 8]);
+        &mut self.0[..blocks]
+    }
+
+    /// The first set bit from a position on. It looks at 120 or more at once, and so seldom loops.
+    #[inline(always)]
+    pub fn next(&self, mut from: usize) -> Option<usize> {
+        loop {
+            let bits =
+                u128::from_le_bytes(*self.0.as_flattened().get(from / 8..)?.first_chunk()?) >> (from % 8);
+            if bits != 0 {
+                return Some(from + bits.trailing_zeros() as usize);
+            }
+            from += 120;
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -191,6 +229,10 @@ mod tests {
             let from = rng.u32(..=length);
             let next = expected.iter().find(|&&at| at >= from).map(|&at| at as usize);
             assert_eq!(find(&bytes, from as usize, [0]), next);
+            let mut bitmap = Bitmap::default();
+            let words = bitmap.restart(bytes.len());
+            for_each_block(&bytes, [0], |start, [found]| words[start / 64] = found.to_le_bytes());
+            assert_eq!(bitmap.next(from as usize), next);
         }
     }
 }

@@ -17,6 +17,7 @@ mod suggest;
 pub mod text;
 mod types;
 mod unwind;
+pub mod view;
 mod watermark;
 
 pub use batch::{BATCH_ROWS, Batch, Changelog, RowKind};

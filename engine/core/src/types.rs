@@ -123,6 +123,7 @@ impl Opaque {
 }
 
 /// A timestamp counts milliseconds up to precision 3, microseconds up to 6, and nanoseconds beyond.
+#[inline]
 pub const fn ticks_per_second(precision: u8) -> i64 {
     match precision {
         0..=3 => 1_000,

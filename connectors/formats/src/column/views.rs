@@ -7,9 +7,7 @@ use arrow_array::builder::make_view;
 use arrow_array::types::ByteViewType;
 use arrow_buffer::{Buffer, NullBuffer, ToByteSlice};
 use bytes::Bytes;
-
-/// The longest value that a view holds in itself.
-const INLINE_BYTES: usize = 12;
+use freshet_core::view::{self, INLINE_BYTES};
 
 pub(crate) struct Views<T> {
     views: Vec<u128>,
@@ -48,16 +46,9 @@ impl<T: ByteViewType> Views<T> {
         let offset = value.as_ptr().addr().wrapping_sub(self.block.as_ptr().addr());
         let lent = self.block.get(offset..).filter(|lent| lent.len() >= value.len());
         let Some(head) = lent.and_then(<[u8]>::first_chunk) else { return self.push_copy(value) };
-        // Both forms are worked out, since a column that mixes them would defeat branch prediction.
-        let head = u128::from_le_bytes(*head);
-        let is_inline = value.len() <= INLINE_BYTES;
-        let inline = head & ((1 << (8 * value.len().min(INLINE_BYTES))) - 1);
-        let buffer = self.earlier_blocks.len() as u128 + 1;
-        let pointing = u128::from(head as u32) | buffer << 32 | (offset as u128) << 64;
-        self.used_bytes =
-            self.used_bytes.max(std::hint::select_unpredictable(is_inline, 0, offset + value.len()));
-        self.views
-            .push(std::hint::select_unpredictable(is_inline, inline, pointing) << 32 | value.len() as u128);
+        let end = std::hint::select_unpredictable(value.len() <= INLINE_BYTES, 0, offset + value.len());
+        self.used_bytes = self.used_bytes.max(end);
+        self.views.push(view::of(*head, value.len(), self.earlier_blocks.len() as u32 + 1, offset as u32));
     }
 
     fn push_copy(&mut self, value: &[u8]) {

@@ -10,24 +10,64 @@ use crate::simd::{Index, for_each_block};
 pub(super) trait Grid<'a> {
     fn rows(&self) -> usize;
 
-    fn field(&self, column: usize, row: usize) -> Field<'a>;
+    /// `None` where a record is short.
+    fn field(&self, column: usize, row: usize) -> Option<Field<'a>>;
+
+    /// Visits a column from row `first` on, and gives the first row that has no field or that `visit` refuses.
+    #[inline(always)]
+    fn take_while(&self, column: usize, first: usize, visit: impl FnMut(Field<'a>) -> Option<()>) -> usize {
+        take_fields(self, column, first, visit)
+    }
 
     /// Where a field lies in the records.
     fn offset(&self, column: usize, row: usize) -> usize;
 }
 
+#[inline(always)]
+fn take_fields<'a>(
+    grid: &(impl Grid<'a> + ?Sized),
+    column: usize,
+    first: usize,
+    mut visit: impl FnMut(Field<'a>) -> Option<()>,
+) -> usize {
+    let rows = grid.rows();
+    for row in first..rows {
+        let Some(field) = grid.field(column, row) else { return row };
+        if visit(field).is_none() {
+            return row;
+        }
+    }
+    rows
+}
+
+/// A span of some text. Only a string needs its ends checked for whole characters, so that waits until it is asked for.
 #[derive(Clone, Copy)]
 pub(super) struct Field<'a> {
-    /// `None` where a record is short.
-    pub text: Option<&'a str>,
-    /// The text and all that follows it in memory, which lets parsers load whole words.
-    pub onwards: &'a [u8],
+    within: &'a str,
+    start: usize,
+    end: usize,
 }
 
 impl<'a> Field<'a> {
     #[inline(always)]
-    pub fn within(text: &'a str, range: Range<usize>) -> Self {
-        Self { onwards: &text.as_bytes()[range.start..], text: text.get(range) }
+    pub fn within(text: &'a str, Range { start, end }: Range<usize>) -> Self {
+        Self { within: text, start, end }
+    }
+
+    #[inline(always)]
+    pub fn text(self) -> Option<&'a str> {
+        self.within.get(self.start..self.end)
+    }
+
+    #[inline(always)]
+    pub fn bytes(self) -> &'a [u8] {
+        &self.within.as_bytes()[self.start..self.end]
+    }
+
+    /// Its bytes and all that follow them in memory, which lets parsers load whole words, and its own length.
+    #[inline(always)]
+    pub fn onwards(self) -> (&'a [u8], usize) {
+        (&self.within.as_bytes()[self.start..], self.end - self.start)
     }
 }
 
@@ -84,7 +124,7 @@ impl<'a> Grid<'a> for IndexedGrid<'a> {
     }
 
     #[inline(always)]
-    fn field(&self, column: usize, row: usize) -> Field<'a> {
+    fn field(&self, column: usize, row: usize) -> Option<Field<'a>> {
         let pair = &self.separators[row * self.width + column..][..2];
         let (mut start, mut end) = (pair[0].wrapping_add(1) as usize, pair[1] as usize);
         if self.is_wrapped && start < end {
@@ -92,7 +132,27 @@ impl<'a> Grid<'a> for IndexedGrid<'a> {
             let quoted = usize::from(Some(bytes[start]) == self.quote);
             (start, end) = (start + quoted, end - quoted - usize::from(bytes[end - 1] == b'\r'));
         }
-        Field::within(self.text, start..end)
+        Some(Field::within(self.text, start..end))
+    }
+
+    #[inline(always)]
+    fn take_while(
+        &self,
+        column: usize,
+        first: usize,
+        mut visit: impl FnMut(Field<'a>) -> Option<()>,
+    ) -> usize {
+        if self.is_wrapped {
+            return take_fields(self, column, first, visit);
+        }
+        let (text, separators, width) = (self.text, self.separators, self.width);
+        let (mut row, mut at) = (first, first * width + column);
+        while let Some(&[before, end]) = separators.get(at..at + 2)
+            && visit(Field::within(text, before.wrapping_add(1) as usize..end as usize)).is_some()
+        {
+            (row, at) = (row + 1, at + width);
+        }
+        row
     }
 
     fn offset(&self, column: usize, row: usize) -> usize {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use freshet_core::connector::ScanColumn;
-use freshet_core::{Error, Result, TypeKind};
+use freshet_core::{Error, Result, TypeKind, text};
 
 use super::Csv;
 use super::grid::{Field, Grid, IndexedGrid};
@@ -12,7 +12,7 @@ use crate::BadRecord;
 use crate::column::{Column, Rows, Values};
 use crate::infer::{inexact_hint, is_exact};
 use crate::lines::{Parser, Utf8, physical};
-use crate::scalar::{Notation, excerpt, integer_range, usual_integer};
+use crate::scalar::{Fraction, Notation, excerpt, integer_range, usual_integer};
 use crate::simd::Index;
 use crate::spelling;
 
@@ -105,7 +105,7 @@ impl ColumnReader<'_> {
             if row == grid.rows() {
                 return Ok(());
             }
-            self.push(grid.field(position, row).text, column).map_err(|error| {
+            self.push(grid.field(position, row).and_then(Field::text), column).map_err(|error| {
                 let error = error.within(format_args!("column `{name}`"));
                 let hint = format!("set '{}' = 'true' to read such values as NULL", self.csv.ignoring_option);
                 let hint = error.hint().is_none().then_some(hint);
@@ -116,7 +116,6 @@ impl ColumnReader<'_> {
     }
 
     /// A tight loop for each of the commonest types. Gives the first row whose field needs more thought.
-    #[inline(never)]
     fn push_usual<'a>(
         &mut self,
         grid: &impl Grid<'a>,
@@ -124,26 +123,53 @@ impl ColumnReader<'_> {
         row: usize,
         column: &mut Column,
     ) -> usize {
-        let fields =
-            Fields { grid, position, rows: row..grid.rows(), null_literal: self.csv.null_literal.as_deref() };
+        let fields = Fields { grid, position, first: row, null_literal: self.csv.null_literal.as_deref() };
         match (&mut column.values, &column.kind) {
             (Values::Text(views), _) => {
                 let shortest = usize::from(self.csv.empty_is_null);
-                fields.push_while(|text, _| (text.len() >= shortest).then(|| views.push(text)))
+                fields.push_while(
+                    #[inline(always)]
+                    |field| {
+                        views.push(field.text().filter(|text| text.len() >= shortest)?);
+                        Some(())
+                    },
+                )
             }
             _ if self.csv.wants_exact_values => row,
-            (Values::Integers(values), &TypeKind::Timestamp(precision)) => fields.push_while(|text, _| {
-                self.notation.usual_timestamp(text.as_bytes(), precision).map(|ticks| values.push(ticks))
-            }),
+            (Values::Integers(values), &TypeKind::Timestamp(precision)) => fields.push_while(
+                #[inline(always)]
+                |field| {
+                    self.notation.usual_timestamp(field.bytes(), precision).map(|ticks| values.push(ticks))
+                },
+            ),
             (Values::Integers(values), kind) if let Some(fits) = integer_range(kind) => {
                 let max = *fits.end();
-                fields.push_while(|text, onwards| {
-                    usual_integer(onwards, text.len(), max).map(|value| values.push(value))
-                })
+                fields.push_while(
+                    #[inline(always)]
+                    |field| {
+                        let (bytes, length) = field.onwards();
+                        usual_integer(bytes, length, max).map(|value| values.push(value))
+                    },
+                )
             }
             _ if self.csv.has_decimal_comma && column.kind.is_numeric() => row,
-            _ => fields.push_while(|text, _| {
-                self.notation.push(column, Some(text).filter(|text| !text.is_empty())?)
+            (Values::Floats(values), TypeKind::Double) => fields.push_while(|field| {
+                let (bytes, length) = field.onwards();
+                let usual = Fraction::usual(bytes, length).and_then(Fraction::double);
+                usual.or_else(|| text::parse_double(field.bytes())).map(|value| values.push(value))
+            }),
+            (Values::Decimals(values), &TypeKind::Decimal { precision, scale }) => {
+                fields.push_while(|field| {
+                    let (bytes, length) = field.onwards();
+                    let usual =
+                        Fraction::usual(bytes, length).and_then(|number| number.decimal(precision, scale));
+                    usual
+                        .or_else(|| text::parse_decimal(field.bytes(), precision, scale))
+                        .map(|units| values.push(units))
+                })
+            }
+            _ => fields.push_while(|field| {
+                self.notation.push(column, field.text().filter(|text| !text.is_empty())?)
             }),
         }
     }
@@ -212,20 +238,20 @@ impl ColumnReader<'_> {
 struct Fields<'a, G> {
     grid: &'a G,
     position: usize,
-    rows: std::ops::Range<usize>,
+    first: usize,
     null_literal: Option<&'a str>,
 }
 
 impl<'a, G: Grid<'a>> Fields<'_, G> {
     /// Gives the first row whose field is NULL, or is refused by `push`.
-    #[inline(always)]
-    fn push_while(self, mut push: impl FnMut(&'a str, &'a [u8]) -> Option<()>) -> usize {
-        for row in self.rows.clone() {
-            let Field { text: Some(text), onwards } = self.grid.field(self.position, row) else { return row };
-            if Some(text) == self.null_literal || push(text, onwards).is_none() {
-                return row;
-            }
-        }
-        self.rows.end
+    #[inline(never)]
+    fn push_while(self, mut push: impl FnMut(Field<'a>) -> Option<()>) -> usize {
+        let Self { grid, position, first, null_literal } = self;
+        let Some(null) = null_literal else { return grid.take_while(position, first, push) };
+        grid.take_while(
+            position,
+            first,
+            |field| if field.bytes() == null.as_bytes() { None } else { push(field) },
+        )
     }
 }

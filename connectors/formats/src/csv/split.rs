@@ -217,12 +217,12 @@ impl<'a> Grid<'a> for SplitGrid<'a> {
     }
 
     #[inline(always)]
-    fn field(&self, column: usize, row: usize) -> Field<'a> {
+    fn field(&self, column: usize, row: usize) -> Option<Field<'a>> {
         let Span { start, end, home, .. } = self.splitter.spans[row * self.width + column];
         match home {
-            Home::Records => Field::within(self.text, start as usize..end as usize),
-            Home::Unescaped => Field::within(&self.splitter.unescaped, start as usize..end as usize),
-            Home::Nowhere => Field { text: None, onwards: &[] },
+            Home::Records => Some(Field::within(self.text, start as usize..end as usize)),
+            Home::Unescaped => Some(Field::within(&self.splitter.unescaped, start as usize..end as usize)),
+            Home::Nowhere => None,
         }
     }
 

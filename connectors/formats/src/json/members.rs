@@ -14,22 +14,24 @@ pub(super) struct Members {
     positions: HashMap<String, usize>,
     /// One for each member, in order.
     guesses: Vec<Guess>,
+    /// How many members the last object had.
+    last_count: usize,
     scratch: String,
 }
 
 /// The text that led from one value to the next, such as `, "price": `, and what it named.
 #[derive(Default)]
-struct Guess {
-    lead: Vec<u8>,
+pub(super) struct Guess {
+    pub lead: Vec<u8>,
     /// The first sixteen bytes of `lead`, and the bits of them that count.
     head: u128,
     mask: u128,
-    position: Option<usize>,
+    pub position: Option<usize>,
 }
 
 impl Guess {
     #[inline(always)]
-    fn leads(&self, text: &[u8]) -> bool {
+    pub fn leads(&self, text: &[u8]) -> bool {
         match text.split_first_chunk() {
             Some((head, tail)) => {
                 u128::from_le_bytes(*head) & self.mask == self.head
@@ -51,7 +53,12 @@ impl Guess {
 impl Members {
     pub fn new<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
         let positions = names.into_iter().map(str::to_owned).zip(0..).collect();
-        Self { positions, guesses: Vec::new(), scratch: String::new() }
+        Self { positions, guesses: Vec::new(), last_count: 0, scratch: String::new() }
+    }
+
+    /// The members of the last object, or none if they are not all remembered.
+    pub fn layout(&self) -> &[Guess] {
+        self.guesses.get(..self.last_count).unwrap_or_default()
     }
 
     /// Reads the object that is next. `read` gets the position of each known name, and must move past its value.
@@ -72,7 +79,10 @@ impl Members {
                     guess.position
                 }
                 _ if json.next_item(member == 0, b'}')? => self.look_up(json, member, start)?,
-                _ => break,
+                _ => {
+                    self.last_count = member;
+                    break;
+                }
             };
             match position {
                 Some(position) => read(position, json)?,
@@ -98,12 +108,14 @@ impl Members {
 /// Bookmarks the values of a few names, to be read in any order.
 pub(super) struct Locator<const N: usize> {
     members: Members,
+    /// For each name, what guesses the way through its value, if that is an object.
+    within: [Members; N],
     scratch: String,
 }
 
 impl<const N: usize> Locator<N> {
     pub fn new(names: [&str; N]) -> Self {
-        Self { members: Members::new(names), scratch: String::new() }
+        Self { members: Members::new(names), within: names.map(|_| Members::new([])), scratch: String::new() }
     }
 
     /// Moves past an object. A `null` counts as missing.
@@ -111,7 +123,10 @@ impl<const N: usize> Locator<N> {
         let mut found = [None; N];
         self.members.read(json, |position, json| {
             found[position] = (json.peek() != Some(b'n')).then_some(*json);
-            json.skip(&mut self.scratch)
+            match json.peek() {
+                Some(b'{') => self.within[position].read(json, |_, _| Ok(())),
+                _ => json.skip(&mut self.scratch),
+            }
         })?;
         Ok(found)
     }

@@ -1,13 +1,14 @@
 //! The `json` format, and the changelogs that are written in it.
 //!
 //! A record is read in one pass with no tree in between: [`members`] guesses each name from the record before, and
-//! [`reader`] puts each wanted value straight into its column.
+//! [`reader`] puts each wanted value straight into its column. Lines that are all laid out alike are read in [`lockstep`].
 
 mod canal;
 mod changes;
 mod cursor;
 mod debezium;
 mod infer;
+mod lockstep;
 mod members;
 mod plain;
 mod reader;
@@ -82,6 +83,11 @@ impl Common {
 trait RecordReader: Send {
     /// Adds the rows of the value that is next. After an error, the caller takes them back.
     fn read(&mut self, json: &mut Cursor, rows: &mut Rows) -> Result<()>;
+
+    /// Adds the rows of all the lines, if it has a faster way than one by one.
+    fn read_together(&mut self, _lines: &str, _rows: &mut Rows) -> bool {
+        false
+    }
 }
 
 struct JsonParser<R> {
@@ -94,6 +100,9 @@ impl<R: RecordReader> Parser for JsonParser<R> {
     fn parse(&mut self, records: &[u8], rows: &mut Rows) -> Result<(), BadRecord> {
         let ignores_errors = self.utf8.skips_invalid;
         self.utf8.parse(records, rows, |text, rows| {
+            if self.reader.read_together(text, rows) {
+                return Ok(());
+            }
             for line in split_lines(text.as_bytes()) {
                 let (mut json, before) = (Cursor::new(&text[line.clone()]), rows.count);
                 if json.peek().is_none() {

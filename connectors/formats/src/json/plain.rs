@@ -4,6 +4,7 @@ use freshet_core::connector::ScanColumn;
 use freshet_core::{Batch, Error, Field, Result};
 
 use super::cursor::Cursor;
+use super::lockstep::Lockstep;
 use super::members::Members;
 use super::reader::ObjectReader;
 use super::{Common, RecordReader};
@@ -48,6 +49,7 @@ impl LineFormat for Json {
             object: ObjectReader::new(wanted.into_iter(), *rules, "column"),
             members: Members::new(required.iter().map(String::as_str)),
             required,
+            lockstep: Lockstep::default(),
         };
         self.0.parser(reader, starts_file)
     }
@@ -62,6 +64,7 @@ struct Reader {
     /// The columns that must be present although the query does not read them.
     required: Vec<String>,
     members: Members,
+    lockstep: Lockstep,
 }
 
 impl Reader {
@@ -100,5 +103,9 @@ impl RecordReader for Reader {
             self.read_row(json, rows)?;
         }
         Ok(())
+    }
+
+    fn read_together(&mut self, lines: &str, rows: &mut Rows) -> bool {
+        self.lockstep.read(lines, &mut self.object, rows)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use freshet_core::{Error, Field, Result, TypeKind, text};
 
 use super::cursor::Cursor;
-use super::members::Members;
+use super::members::{Guess, Members};
 use super::writer::write_string;
 use crate::column::{Column, Values, entry_fields};
 use crate::infer::{inexact_hint, is_exact};
@@ -34,9 +34,9 @@ pub(super) struct ObjectReader {
     noun: &'static str,
 }
 
-struct FieldReader {
+pub(super) struct FieldReader {
     name: String,
-    value: ValueReader,
+    pub value: ValueReader,
     given_in: u64,
 }
 
@@ -86,6 +86,20 @@ impl ObjectReader {
         })
     }
 
+    /// Whether lines can be read by [`Self::layout`] alone: it lies on one line, and gives no field twice.
+    pub fn has_layout(&self) -> bool {
+        let (layout, mut is_given) = (self.members.layout(), vec![false; self.fields.len()]);
+        let mut positions = layout.iter().filter_map(|guess| guess.position);
+        !layout.is_empty()
+            && !self.needs_every_field
+            && layout.iter().all(|guess| !guess.lead.contains(&b'\n'))
+            && positions.all(|position| !std::mem::replace(&mut is_given[position], true))
+    }
+
+    pub fn layout(&mut self) -> (&[Guess], &mut [FieldReader]) {
+        (self.members.layout(), &mut self.fields)
+    }
+
     fn fill_missing(&mut self, columns: &mut [Column]) -> Result<()> {
         for (field, column) in
             self.fields.iter_mut().zip(columns).filter(|(field, _)| field.given_in != self.serial)
@@ -106,14 +120,14 @@ pub(super) fn missing(noun: &str, name: &str) -> Error {
 }
 
 pub(super) struct ValueReader {
-    shape: Shape,
-    notation: Notation,
+    pub shape: Shape,
+    pub notation: Notation,
     ignores_errors: bool,
-    wants_exact_values: bool,
+    pub wants_exact_values: bool,
     scratch: String,
 }
 
-enum Shape {
+pub(super) enum Shape {
     /// With the greatest value of its type.
     Integer(i64),
     Timestamp(u8),
@@ -156,10 +170,7 @@ impl ValueReader {
                 return Ok(());
             }
             (&Shape::Integer(max), Values::Integers(values)) => {
-                if let Some(length) = find_near(rest, *b",}]")
-                    && let Some(value) = usual_integer(rest, length, max)
-                    && (length == 1 || rest[usize::from(rest[0] == b'-')] != b'0')
-                {
+                if let Some((value, length)) = usual_number(rest, max) {
                     values.push(value);
                     json.at += length;
                     return Ok(());
@@ -181,7 +192,7 @@ impl ValueReader {
     }
 
     #[inline(never)]
-    fn read_any(&mut self, json: &mut Cursor, column: &mut Column) -> Result<()> {
+    pub fn read_any(&mut self, json: &mut Cursor, column: &mut Column) -> Result<()> {
         match (json.peek(), &mut self.shape, &mut column.values) {
             (Some(b'n'), ..) => json.literal().map(|_| column.push_null()),
             (Some(b'['), Shape::Array(item), Values::Lists(ends, items)) => {
@@ -288,6 +299,20 @@ impl ValueReader {
         superseded.reverse();
         Ok(superseded)
     }
+}
+
+/// A plain integer that is no further from zero than `max`, and its length.
+#[inline(always)]
+pub(super) fn usual_number(text: &[u8], max: i64) -> Option<(i64, usize)> {
+    let length = number_length(text)?;
+    Some((usual_integer(text, length, max)?, length))
+}
+
+/// The length of what may be a number, unless it has the leading zero that JSON forbids.
+#[inline(always)]
+pub(super) fn number_length(text: &[u8]) -> Option<usize> {
+    let digits = text.strip_prefix(b"-").unwrap_or(text);
+    find_near(text, *b",}]").filter(|_| !matches!(digits, [b'0', b'0'..=b'9', ..]))
 }
 
 /// Drops the fraction of a number, which may have an exponent, for an integer column.

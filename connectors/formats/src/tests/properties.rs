@@ -6,7 +6,7 @@ use freshet_core::{BATCH_ROWS, Blame, TypeKind, text};
 
 use super::{Table, decode, random};
 use crate::Layout;
-use crate::scalar::{Notation, usual_integer};
+use crate::scalar::{Fraction, Notation, usual_integer};
 
 const FLAT: &str = "b BOOLEAN, t TINYINT, sm SMALLINT, i INT, l BIGINT, f FLOAT, d DOUBLE, p DECIMAL(5, 2), w DECIMAL(38, 18), \
     s STRING, y BYTES, dt DATE, tm TIME(3), ts TIMESTAMP(3), ns TIMESTAMP(9), ltz TIMESTAMP_LTZ(6)";
@@ -173,6 +173,66 @@ fn json_is_refused_just_when_serde_refuses_it() {
 }
 
 #[test]
+fn json_lines_read_the_same_in_lockstep_and_one_by_one() {
+    let long = format!("\"{}\"", "é".repeat(90));
+    let usual = [["7", "-12345678901"], ["\"x\"", &long], ["\"2024-02-29 13:45:30.5\""; 2], ["\"\"", "0"]];
+    let odd = [
+        "null",
+        "1.5",
+        "01",
+        "-",
+        "\"3\"",
+        "\"a\\\"b\"",
+        "\"\\q\"",
+        "\"open",
+        "[1,{}]",
+        " 4 ",
+        "1,\"n\":2",
+        "1}",
+        "1]",
+        "",
+        "9223372036854775808",
+        "1\n",
+    ];
+    for seed in 0..3_000 {
+        let rng = &mut Rng::with_seed(seed);
+        let columns = [
+            "n BIGINT, s STRING, ts TIMESTAMP(3), lacking INT",
+            "s STRING, n DOUBLE",
+            "other INT, n DECIMAL(12, 1)",
+        ][rng.usize(..3)];
+        let table = Table::new("json", columns, &format!("ignore-parse-errors={}", rng.bool()));
+        let Layout::Lines(lines) = table.format.layout() else { unreachable!() };
+        let (space, ending) = (["", " "][rng.usize(..2)], ["\n", "\r\n"][rng.usize(..2)]);
+        let records: Vec<_> = (0..8)
+            .map(|_| {
+                let [n, s, ts, other] = usual.map(|usual| {
+                    if rng.u8(..20) == 0 { odd[rng.usize(..odd.len())] } else { usual[rng.usize(..2)] }
+                });
+                format!(
+                    "{{\"n\":{space}{n},{space}\"s\":{s},\"ts\":{ts},\"a rather long name\":{other}}}{ending}"
+                )
+            })
+            .collect();
+        let outcome = |text: String, first_block: usize| {
+            let mut blocks = [first_block].into_iter();
+            let decoded = decode(lines.decoder(&table.projection, 1), text.as_bytes(), || {
+                blocks.next().unwrap_or(usize::MAX)
+            });
+            decoded
+                .map(|all| table.show(all.iter().map(|each| &each.batch)))
+                .map_err(|error| error.to_string())
+        };
+        // The first run of a file has no layout to go by.
+        assert_eq!(
+            outcome(records.concat(), records[0].len()),
+            outcome(records.concat(), usize::MAX),
+            "{records:?}"
+        );
+    }
+}
+
+#[test]
 fn the_quick_parsers_agree_with_the_full_ones() {
     let (rng, mut notation) = (&mut Rng::with_seed(1), Notation::new(b' '));
     for _ in 0..50_000 {
@@ -185,6 +245,17 @@ fn the_quick_parsers_agree_with_the_full_ones() {
         let length = rng.usize(..=number.len());
         if let Some(value) = usual_integer(&number, length, i64::MAX) {
             assert_eq!(text::parse_integer(&number[..length]), Some(value));
+        }
+        number[rng.usize(..length.max(1))] = b'.';
+        if let Some(fraction) = Fraction::usual(&number, length) {
+            let (number, scale) = (&number[..length], rng.u8(..20));
+            let precision = scale + rng.u8(1..19);
+            let bits = |double: Option<f64>| double.map(f64::to_bits);
+            assert!(
+                fraction.double().is_none() || bits(fraction.double()) == bits(text::parse_double(number))
+            );
+            let decimal = fraction.decimal(precision, scale);
+            assert!(decimal.is_none() || decimal == text::parse_decimal(number, precision, scale));
         }
         let precision = rng.u8(..=9);
         if let Some(ticks) = notation.usual_timestamp(&time, precision) {

@@ -1,0 +1,34 @@
+//! Arrow's view of a string, made with no branch: a column that mixes long and short ones would defeat prediction.
+
+use std::hint::select_unpredictable;
+
+/// The longest value that a view holds in itself.
+pub const INLINE_BYTES: usize = 12;
+
+/// A mask for each number of bytes, which is quicker to load than to shift into being.
+const FIRST_BYTES: [u128; INLINE_BYTES + 1] = {
+    let (mut masks, mut count) = ([0; _], 0);
+    while count <= INLINE_BYTES {
+        masks[count] = (1 << (8 * count)) - 1;
+        count += 1;
+    }
+    masks
+};
+
+/// The view of `length` bytes at an offset in a buffer. `head` begins with them, and may go on with anything.
+#[inline(always)]
+pub fn of(head: [u8; 16], length: usize, buffer: u32, offset: u32) -> u128 {
+    let head = u128::from_le_bytes(head);
+    let inline = head & FIRST_BYTES[length.min(INLINE_BYTES)];
+    let pointing = u128::from(head as u32) | u128::from(buffer) << 32 | u128::from(offset) << 64;
+    select_unpredictable(length <= INLINE_BYTES, inline, pointing) << 32 | length as u128
+}
+
+#[test]
+fn it_agrees_with_arrow() {
+    let text = b"sixteen letters, and more";
+    for length in 0..=text.len() {
+        let expected = arrow_array::builder::make_view(&text[..length], 3, 70_000);
+        assert_eq!(of(*text.first_chunk().unwrap(), length, 3, 70_000), expected);
+    }
+}
