@@ -5,9 +5,9 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, Int32Array, StringViewArray};
 use arrow_buffer::Buffer;
+use freshet_core::view::INLINE_BYTES;
 
 use super::Args;
-use super::output::INLINE_BYTES;
 
 /// Buffers that hold more than this many times the strings' bytes cost too much to look through.
 const MOST_WASTE: usize = 4;

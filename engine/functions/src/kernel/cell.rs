@@ -60,7 +60,7 @@ impl<'a> Cells<'a> {
         Self { array, data, nulls, index_mask: if scalar { 0 } else { usize::MAX } }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn at(&'a self, index: usize) -> Cell<'a> {
         Cell { cells: self, index: index & self.index_mask }
     }
@@ -101,7 +101,7 @@ impl<'a> Cell<'a> {
     }
 
     /// Any integer, time or interval, but for a timestamp that counts nanoseconds.
-    #[inline]
+    #[inline(always)]
     pub fn int(self) -> i64 {
         if let Data::Int64(values) = self.cells.data {
             return values[self.index];
@@ -115,7 +115,7 @@ impl<'a> Cell<'a> {
     }
 
     /// A `FLOAT` or a `DOUBLE`.
-    #[inline]
+    #[inline(always)]
     pub fn double(self) -> f64 {
         match self.cells.data {
             Data::Double(values) => values[self.index],
@@ -125,18 +125,18 @@ impl<'a> Cell<'a> {
     }
 
     /// A decimal's units, any time's ticks, or an integer.
-    #[inline]
+    #[inline(always)]
     pub fn units(self) -> i128 {
         if let Data::Decimal(values) = self.cells.data { values[self.index] } else { self.int().into() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn text(self) -> &'a str {
         if let Data::Text(values) = self.cells.data { values.value(self.index) } else { mistyped() }
     }
 
     /// A binary or a string.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(self) -> &'a [u8] {
         if let Data::Bytes(values) = self.cells.data {
             values.value(self.index)
@@ -215,7 +215,7 @@ pub(crate) struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn cell(self, arg: usize) -> Cell<'a> {
         self.args[arg].at(self.index)
     }
@@ -231,7 +231,7 @@ impl<'a> Row<'a> {
         self.args[first..].iter().map(move |cells| cells.at(self.index))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn int(self, arg: usize) -> i64 {
         self.cell(arg).int()
     }
@@ -241,17 +241,17 @@ impl<'a> Row<'a> {
         self.optional(arg).map_or(default, Cell::int)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn double(self, arg: usize) -> f64 {
         self.cell(arg).double()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn units(self, arg: usize) -> i128 {
         self.cell(arg).units()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn text(self, arg: usize) -> &'a str {
         self.cell(arg).text()
     }
@@ -261,7 +261,7 @@ impl<'a> Row<'a> {
         self.optional(arg).map_or(default, Cell::text)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(self, arg: usize) -> &'a [u8] {
         self.cell(arg).bytes()
     }

@@ -8,13 +8,11 @@ use arrow_array::{Array, ArrayRef, BinaryViewArray, Int64Array, ListArray, Strin
 use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field};
 use arrow_select::interleave::interleave;
+use freshet_core::view::{self, INLINE_BYTES};
 use freshet_core::{Error, Result};
 
 use super::ascii::is_ascii;
 use super::{Cell, Cells, room};
-
-/// A view holds this many bytes itself.
-pub(super) const INLINE_BYTES: usize = 12;
 
 /// Strings or binaries, written one after another into a shared buffer.
 pub(crate) struct Texts {
@@ -100,6 +98,18 @@ impl<'a> Slices<'a> {
     /// `part` lies within the string `whole` of the source, unless it is short.
     #[inline]
     pub fn set(&mut self, row: usize, whole: usize, part: &str) {
+        let buffer = (self.source.views()[whole] >> 64) as u32;
+        let bytes = self.source.data_buffers().get(buffer as usize).map_or(&[][..], |bytes| bytes);
+        let offset = part.as_ptr().addr().wrapping_sub(bytes.as_ptr().addr());
+        let onwards = bytes.get(offset..).filter(|onwards| onwards.len() >= part.len());
+        match onwards.and_then(<[u8]>::first_chunk).zip(u32::try_from(offset).ok()) {
+            Some((head, offset)) => self.views[row] = view::of(*head, part.len(), buffer, offset),
+            None => self.set_slowly(row, whole, part),
+        }
+    }
+
+    /// For a part that is in no buffer, or at the very end of one.
+    fn set_slowly(&mut self, row: usize, whole: usize, part: &str) {
         if part.len() <= INLINE_BYTES {
             self.views[row] = make_view(part.as_bytes(), 0, 0);
             return;

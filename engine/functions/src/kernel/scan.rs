@@ -1,9 +1,41 @@
-//! Finds a byte that may be frequent in a short string, where a call to `memchr` for each would cost most.
+//! Searches short strings, where preparing a searcher, or a call to `memchr` for each match, would cost most.
 
+use memchr::memmem;
 use wide::u8x16;
 
 const LANE_BYTES: usize = 16;
 const BLOCK_BYTES: usize = 64;
+
+/// Beyond this, preparing a searcher pays, and trying each place with the right first byte could be slow.
+const SHORT_BYTES: usize = 128;
+
+/// The first position of `needle`.
+#[inline]
+pub(crate) fn find(needle: &[u8], text: &[u8]) -> Option<usize> {
+    match *needle {
+        [byte] => positions(byte, text).next(),
+        [first, ..] if text.len() <= SHORT_BYTES => {
+            positions(first, text).find(|&at| text[at..].starts_with(needle))
+        }
+        _ => memmem::find(text, needle),
+    }
+}
+
+/// Visits each position of a `needle` that is not empty, but for those that overlap an earlier one.
+#[inline]
+pub(crate) fn for_each_occurrence(needle: &[u8], text: &[u8], mut visit: impl FnMut(usize)) {
+    match *needle {
+        [byte] => positions(byte, text).for_each(visit),
+        _ if text.len() > SHORT_BYTES => memmem::find_iter(text, needle).for_each(visit),
+        _ => {
+            let mut done = 0;
+            while let Some(gap) = find(needle, &text[done..]) {
+                visit(done + gap);
+                done += gap + needle.len();
+            }
+        }
+    }
+}
 
 /// Every position of `needle`, in order.
 #[inline(always)]
@@ -44,5 +76,8 @@ fn it_agrees_with_memchr() {
     for length in 0..300 {
         let text: Vec<_> = (0..length).map(|_| random.u8(..=length as u8 % 9)).collect();
         assert!(positions(0, &text).eq(memchr::memchr_iter(0, &text)), "{text:?}");
+        let (needle, mut found) = (&[0, 1, 0][..random.usize(1..=3)], Vec::new());
+        for_each_occurrence(needle, &text, |at| found.push(at));
+        assert!(memmem::find_iter(&text, needle).eq(found), "{text:?}");
     }
 }

@@ -103,16 +103,21 @@ fn compare(mut call: Call, by_arrow: ArrowComparison, holds: fn(Option<Ordering>
         call.coerce(0, &common)?;
         call.coerce(1, &common)?;
     }
+    let sees_nulls = call.strict_args == 0;
+    if common.is_floating() && !sees_nulls {
+        let [less, equal, greater, unordered] =
+            [Some(Ordering::Less), Some(Ordering::Equal), Some(Ordering::Greater), None].map(holds);
+        return call.booleans(move |row| {
+            let (a, b) = (row.double(0), row.double(1));
+            (a < b) & less | (a == b) & equal | (a > b) & greater | (a.is_nan() | b.is_nan()) & unordered
+        });
+    }
     if too_wide || common.is_floating() || common.is_nested() {
-        let sees_nulls = call.strict_args == 0;
         return call.booleans(move |row| {
             let (left, right) = (row.cell(0), row.cell(1));
             holds(match common {
                 _ if sees_nulls && (left.is_null() || right.is_null()) => {
                     Some(left.is_null().cmp(&right.is_null()))
-                }
-                TypeKind::Float | TypeKind::Double if !sees_nulls => {
-                    left.double().partial_cmp(&right.double())
                 }
                 TypeKind::Decimal { .. } => {
                     Some(decimal::compare(left.units(), digits(&a).1, right.units(), digits(&b).1))

@@ -1,7 +1,6 @@
 //! Functions that make new strings from old.
 
 use freshet_core::{MAX_LENGTH, Result, TypeKind};
-use memchr::memmem;
 
 use super::printf;
 use super::strings::{char_count, skip, take};
@@ -9,7 +8,7 @@ use crate::Expr;
 use crate::call::Call;
 use crate::catalog::{Function, define};
 use crate::kernel::room::{self, append};
-use crate::kernel::{Cell, Row, ascii, positions};
+use crate::kernel::{Cell, Row, ascii, for_each_occurrence};
 
 pub(super) static FUNCTIONS: &[Function] = &[
     define("||(STRING a, STRING b) -> STRING", "One after the other.", concat_operator).written("a || b"),
@@ -151,8 +150,7 @@ fn replace(row: Row, out: &mut Vec<u8>) {
     };
     match *old {
         [] => text.match_indices("").for_each(|(at, _)| replace_at(at)),
-        [byte] => positions(byte, text.as_bytes()).for_each(replace_at),
-        _ => memmem::find_iter(text.as_bytes(), old).for_each(replace_at),
+        _ => for_each_occurrence(old, text.as_bytes(), replace_at),
     }
     out.extend(&text.as_bytes()[done..]);
 }

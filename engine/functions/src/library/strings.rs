@@ -6,7 +6,7 @@ use memchr::memmem;
 use crate::Expr;
 use crate::call::Call;
 use crate::catalog::{Function, define};
-use crate::kernel::{Row, ascii, positions};
+use crate::kernel::{Row, ascii, find, for_each_occurrence, positions};
 
 pub(super) static FUNCTIONS: &[Function] = &[
     define("CHAR_LENGTH|CHARACTER_LENGTH(STRING s) -> INT", "The number of characters.", |call| {
@@ -78,8 +78,15 @@ pub(super) static FUNCTIONS: &[Function] = &[
         |call| {
             call.text_lists(|row, push| {
                 let (text, separator) = (row.text(0), row.text(1));
-                let is_part = |part: &&str| !part.is_empty() || !(text.is_empty() || separator.is_empty());
-                text.split(separator).filter(is_part).for_each(|part| push(Some(part)));
+                if text.is_empty() || separator.is_empty() {
+                    return text.split_inclusive(|_| true).for_each(|part| push(Some(part)));
+                }
+                let mut done = 0;
+                for_each_occurrence(separator.as_bytes(), text.as_bytes(), |at| {
+                    push(Some(&text[done..at]));
+                    done = at + separator.len();
+                });
+                push(Some(&text[done..]));
             })
         },
     ),
@@ -169,11 +176,7 @@ fn instr(text: &str, part: &str, start: i64, nth: i64) -> Option<i64> {
     for _ in 0..nth {
         let within = text.as_bytes().get(bounds.clone())?;
         let at = bounds.start
-            + if start > 0 {
-                memmem::find(within, part.as_bytes())
-            } else {
-                memmem::rfind(within, part.as_bytes())
-            }?;
+            + if start > 0 { find(part.as_bytes(), within) } else { memmem::rfind(within, part.as_bytes()) }?;
         bounds = if start > 0 { at + 1..bounds.end } else { 0..(at + part.len()).checked_sub(1)? };
         found = Some(at);
     }
@@ -195,7 +198,10 @@ fn part<'a>(text: &'a str, separator: &str, index: i64) -> Option<&'a str> {
         [] => text.split_whitespace().nth(index),
         [byte] => {
             let mut separators = positions(byte, text.as_bytes());
-            let start = if index == 0 { 0 } else { separators.nth(index - 1)? + 1 };
+            let mut start = 0;
+            for _ in 0..index {
+                start = separators.next()? + 1;
+            }
             Some(&text[start..separators.next().unwrap_or(text.len())])
         }
         _ => text.split(separator).nth(index),

@@ -55,9 +55,11 @@ impl Like {
         match self {
             Self::Exactly(whole) => Ok(text == whole),
             Self::Pieces { first, middle, last } => {
+                // Comparing with an empty end would still cost a call.
+                let rest = if first.is_empty() { Some(text) } else { text.strip_prefix(first) };
                 let inner =
-                    text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last)).map(str::as_bytes);
-                let rest = inner.and_then(|inner| {
+                    if last.is_empty() { rest } else { rest.and_then(|rest| rest.strip_suffix(last)) };
+                let rest = inner.map(str::as_bytes).and_then(|inner| {
                     middle.iter().try_fold(inner, |rest, piece| {
                         Some(&rest[piece.find(rest)? + piece.needle().len()..])
                     })

@@ -4,6 +4,7 @@ mod java;
 mod like;
 mod one_pass;
 mod regex;
+mod token;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};

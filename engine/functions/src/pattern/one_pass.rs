@@ -2,19 +2,21 @@
 //!
 //! The general engine goes over a match three times: to its end, back to its start, and again for its groups.
 
+use std::cell::RefCell;
+
 use regex_automata::dfa::onepass::{Cache, DFA};
-use regex_automata::util::pool::Pool;
 use regex_automata::util::prefilter::Prefilter;
 use regex_automata::util::primitives::NonMaxUsize;
 use regex_automata::util::syntax;
 use regex_automata::{Anchored, Input, MatchKind, Span};
+use thread_local::ThreadLocal;
 
 const MAX_TABLE_BYTES: usize = 1 << 20;
 
 pub(super) struct OnePass {
     starts: Prefilter,
     matcher: DFA,
-    caches: Pool<Cache, Box<dyn Fn() -> Cache + Send + Sync>>,
+    caches: ThreadLocal<RefCell<Cache>>,
 }
 
 impl OnePass {
@@ -23,8 +25,7 @@ impl OnePass {
         let starts = starts.filter(Prefilter::is_fast)?;
         let config = DFA::config().size_limit(Some(MAX_TABLE_BYTES));
         let matcher = DFA::builder().configure(config).build(pattern).ok()?;
-        let cache = matcher.create_cache();
-        Some(Self { starts, matcher, caches: Pool::new(Box::new(move || cache.clone())) })
+        Some(Self { starts, matcher, caches: ThreadLocal::new() })
     }
 
     /// Whether there is a match, if the first place where one could start settles that. Trying each such place in
@@ -34,6 +35,7 @@ impl OnePass {
             return Some(false);
         };
         let input = Input::new(text).range(start..).anchored(Anchored::Yes);
-        self.matcher.try_search_slots(&mut self.caches.get(), &input, slots).ok()?.map(|_| true)
+        let cache = self.caches.get_or(|| self.matcher.create_cache().into());
+        self.matcher.try_search_slots(&mut cache.borrow_mut(), &input, slots).ok()?.map(|_| true)
     }
 }

@@ -1,18 +1,25 @@
 //! Matches Java's regular expressions: in linear time, unless they look round or refer back.
 
+use std::cell::{RefCell, RefMut};
 use std::ops::Range;
 
 use freshet_core::{Error, Result};
 use regex_automata::{Input, meta};
+use thread_local::ThreadLocal;
 
 use super::java::respell;
 use super::one_pass::OnePass;
+use super::token::Token;
 
 /// Groups up to this one are found without allocating.
 const STACK_GROUPS: usize = 16;
 
 pub(crate) struct Regex {
+    /// Takes the place of all the others, for the patterns that it knows.
+    token: Option<Box<Token>>,
     linear: Option<meta::Regex>,
+    /// The engine's own pool would take a lock for each row on all threads but one.
+    caches: Box<ThreadLocal<RefCell<meta::Cache>>>,
     /// Tried before the linear engine when a group is wanted.
     one_pass: Option<Box<OnePass>>,
     /// For a pattern that the linear engine lacks, and for `$` on a text that ends in a line break.
@@ -39,7 +46,8 @@ impl Regex {
             })?;
         let has_groups = linear.as_ref().is_some_and(|linear| linear.captures_len() > 1);
         let one_pass = has_groups.then(|| OnePass::new(&quick.pattern)).flatten().map(Box::new);
-        Ok(Self { linear, one_pass, backtracking })
+        let token = backtracking.is_none().then(|| Token::new(&quick.pattern)).flatten().map(Box::new);
+        Ok(Self { token, linear, caches: Box::default(), one_pass, backtracking })
     }
 
     /// How many groups it has, counting the whole match as group 0.
@@ -52,15 +60,29 @@ impl Regex {
         self.linear.as_ref().filter(|_| self.backtracking.is_none() || !text.ends_with(['\n', '\r']))
     }
 
+    fn cache(&self, linear: &meta::Regex) -> RefMut<'_, meta::Cache> {
+        self.caches.get_or(|| linear.create_cache().into()).borrow_mut()
+    }
+
     pub fn is_match(&self, text: &str) -> Result<bool> {
         match self.linear_for(text) {
-            Some(linear) => Ok(linear.is_match(text)),
+            Some(linear) => Ok(linear
+                .search_half_with(&mut self.cache(linear), &Input::new(text).earliest(true))
+                .is_some()),
             None => Ok(self.find(text, 0, 0)?.is_some()),
         }
     }
 
     /// The first match from a byte offset on.
+    #[inline]
     pub fn find(&self, text: &str, from: usize, group: usize) -> Result<Option<Match>> {
+        match &self.token {
+            Some(token) => Ok(token.find(text.as_bytes(), from, group)),
+            None => self.search(text, from, group),
+        }
+    }
+
+    fn search(&self, text: &str, from: usize, group: usize) -> Result<Option<Match>> {
         let Some(linear) = self.linear_for(text) else { return self.backtrack(text, from, group) };
         let (mut stack, mut heap) = ([None; 2 * STACK_GROUPS], Vec::new());
         let wanted = 2 * (group.min(linear.captures_len()) + 1);
@@ -70,8 +92,11 @@ impl Regex {
         });
         let settled =
             self.one_pass.as_ref().filter(|_| group > 0).and_then(|it| it.search(text, from, slots));
-        let is_found =
-            settled.unwrap_or_else(|| linear.search_slots(&Input::new(text).range(from..), slots).is_some());
+        let is_found = settled.unwrap_or_else(|| {
+            linear
+                .search_slots_with(&mut self.cache(linear), &Input::new(text).range(from..), slots)
+                .is_some()
+        });
         let span = |group: usize| {
             let pair = slots.chunks(2).nth(group)?;
             Some(pair[0]?.get()..pair[1]?.get())
@@ -107,17 +132,31 @@ impl Regex {
 }
 
 #[test]
-fn one_pass_agrees_with_the_general_engine() {
+fn the_shortcuts_agree_with_the_general_engine() {
     let mut random = fastrand::Rng::with_seed(1);
-    for pattern in ["[?&]id=([^&]*)", "id=(\\d+)(x)?", "\\bid(=)$", "id(?:(=)|(é))", "id=(1*?)x"] {
+    for pattern in [
+        "[?&]id=([^&]*)",
+        "id=(\\d+)(x)?",
+        "\\bid(=)$",
+        "id(?:(=)|(é))",
+        "id=(1*?)x",
+        "id=([0-9]+)",
+        "é[?&]=?([^ ]+)",
+        "é[?&]([^ ]+)",
+        "[1x]+",
+        "([^1]+)",
+        "[1x]*",
+    ] {
         let quick = Regex::new(pattern).unwrap();
-        let general = Regex { one_pass: None, ..Regex::new(pattern).unwrap() };
-        assert!(quick.one_pass.is_some(), "{pattern}");
+        let general = Regex { one_pass: None, token: None, ..Regex::new(pattern).unwrap() };
+        assert!(quick.one_pass.is_some() || quick.token.is_some(), "{pattern}");
         for _ in 0..2_000 {
             let pieces = ["id=", "id", "?", "&", "1", "x", "é", " "];
             let text: String = (0..random.u8(..9)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            let group = random.usize(1..4);
-            let found = |regex: &Regex| regex.find(&text, 0, group).unwrap().map(|it| (it.whole, it.group));
+            let group = random.usize(..4);
+            let from = text.floor_char_boundary(random.usize(..4));
+            let found =
+                |regex: &Regex| regex.find(&text, from, group).unwrap().map(|it| (it.whole, it.group));
             assert_eq!(found(&quick), found(&general), "{pattern} in {text}");
         }
     }

@@ -1,0 +1,95 @@
+//! Matches, with no automaton, a pattern of some fixed bytes and then a run of one class: `id=(\d+)`, `[a-z]+`.
+
+use std::ops::Range;
+
+use memchr::memmem::Finder;
+use regex_syntax::hir::{Class, ClassUnicode, Hir, HirKind, Repetition};
+
+use super::regex::Match;
+
+/// Bounds what is tested at each place where a match might start.
+const MAX_LEAD_BYTES: usize = 64;
+
+type Bytes = [bool; 256];
+
+pub(super) struct Token {
+    /// What each byte of a match must be, as far as that is fixed. It ends with the run's first, if it has to have one.
+    fixed: Vec<Bytes>,
+    /// The longest literal text among those, and its offset.
+    landmark: Option<(Finder<'static>, usize)>,
+    run_offset: usize,
+    run: Bytes,
+    /// Whether the run is group 1. There is no other.
+    is_captured: bool,
+}
+
+impl Token {
+    pub fn new(pattern: &str) -> Option<Self> {
+        let hir = regex_syntax::parse(pattern).ok()?;
+        let parts =
+            if let HirKind::Concat(parts) = hir.kind() { &parts[..] } else { std::slice::from_ref(&hir) };
+        let (last, lead) = parts.split_last()?;
+        let (run, is_captured) = match last.kind() {
+            HirKind::Capture(group) => (group.sub.kind(), true),
+            other => (other, false),
+        };
+        let HirKind::Repetition(Repetition { min: min @ (0 | 1), max: None, greedy: true, sub }) = run else {
+            return None;
+        };
+        let run = bytes_of(class_of(sub)?)?;
+
+        let (mut fixed, mut longest) = (Vec::new(), (&[][..], 0));
+        for part in lead {
+            let HirKind::Literal(text) = part.kind() else {
+                fixed.push(bytes_of(class_of(part).filter(|class| class.is_ascii())?)?);
+                continue;
+            };
+            if text.0.len() > longest.0.len() {
+                longest = (&text.0[..], fixed.len());
+            }
+            let only = |&byte: &u8| std::array::from_fn(|each| each == usize::from(byte));
+            fixed.extend(text.0.iter().take(MAX_LEAD_BYTES + 1).map(only));
+        }
+        let run_offset = Some(fixed.len()).filter(|&bytes| bytes <= MAX_LEAD_BYTES)?;
+        fixed.extend((*min == 1).then_some(run));
+        let landmark = (!longest.0.is_empty()).then(|| (Finder::new(longest.0).into_owned(), longest.1));
+        Some(Self { fixed, landmark, run_offset, run, is_captured })
+    }
+
+    #[inline]
+    pub fn find(&self, text: &[u8], from: usize, group: usize) -> Option<Match> {
+        let Range { start, end } = self.find_fixed(text, from)?;
+        let end = end + text[end..].iter().take_while(|&&byte| self.run[usize::from(byte)]).count();
+        let group = match group {
+            0 => Some(start..end),
+            _ => (group == 1 && self.is_captured).then_some(start + self.run_offset..end),
+        };
+        Some(Match { whole: start..end, group })
+    }
+
+    #[inline]
+    fn find_fixed(&self, text: &[u8], mut start: usize) -> Option<Range<usize>> {
+        loop {
+            if let Some((finder, offset)) = &self.landmark {
+                start += finder.find(text.get(start + offset..)?)?;
+            }
+            let place = start..start + self.fixed.len();
+            if text.get(place.clone())?.iter().zip(&self.fixed).all(|(&byte, fits)| fits[usize::from(byte)]) {
+                return Some(place);
+            }
+            start += 1;
+        }
+    }
+}
+
+fn class_of(hir: &Hir) -> Option<&ClassUnicode> {
+    if let HirKind::Class(Class::Unicode(class)) = hir.kind() { Some(class) } else { None }
+}
+
+/// The bytes of the class's characters, if it has all that are not ASCII or none.
+fn bytes_of(class: &ClassUnicode) -> Option<Bytes> {
+    let has_others =
+        class.ranges().last().is_some_and(|last| last.start() <= '\u{80}' && last.end() == char::MAX);
+    let has = |c: char| class.iter().any(|range| (range.start()..=range.end()).contains(&c));
+    (has_others || class.is_ascii()).then(|| std::array::from_fn(|byte| has(char::from(byte as u8))))
+}
