@@ -29,6 +29,7 @@ impl RowKind {
         [Self::Insert, Self::UpdateBefore, Self::UpdateAfter, Self::Delete][usize::from(number & 3)]
     }
 
+    #[inline]
     pub fn is_retraction(self) -> bool {
         matches!(self, Self::UpdateBefore | Self::Delete)
     }
@@ -130,7 +131,10 @@ impl Batch {
 
     /// The rows for which `keep` is true; NULL counts as false.
     pub fn filter(&self, keep: &BooleanArray) -> Result<Self> {
-        let predicate = FilterBuilder::new(keep).optimize().build();
+        // Listing the rows first pays only if the list is used more than once.
+        let is_reused = self.columns.len() + usize::from(self.has_kinds()) > 1;
+        let predicate = FilterBuilder::new(keep);
+        let predicate = if is_reused { predicate.optimize() } else { predicate }.build();
         self.select(predicate.count(), |column| Ok(predicate.filter(column)?))
     }
 

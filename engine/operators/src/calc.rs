@@ -1,5 +1,7 @@
 //! Filter and projection.
 
+use std::collections::BTreeSet;
+
 use arrow_array::cast::AsArray;
 use freshet_core::{Batch, Result};
 use freshet_functions::{Expr, evaluate_all};
@@ -14,23 +16,35 @@ pub struct CalcSpec {
 }
 
 pub struct Calc {
-    spec: CalcSpec,
+    filter: Option<Expr>,
+    /// The columns that the projections read, which are the only ones worth filtering.
+    read: Vec<usize>,
+    /// Over those columns.
+    projections: Vec<Expr>,
     output: Option<Batch>,
 }
 
 impl Calc {
     pub fn new(spec: CalcSpec) -> Self {
-        Self { spec, output: None }
+        let read = Vec::from_iter(spec.projections.iter().flat_map(Expr::columns).collect::<BTreeSet<_>>());
+        let renumber = |each: &Expr| each.remap(|index| read.partition_point(|&column| column < index));
+        Self {
+            filter: spec.filter,
+            projections: spec.projections.iter().map(renumber).collect(),
+            read,
+            output: None,
+        }
     }
 }
 
 impl Operator for Calc {
-    fn push(&mut self, _port: usize, mut batch: Batch) -> Result<()> {
-        if let Some(filter) = &self.spec.filter {
-            batch = batch.filter(filter.evaluate(&batch)?.as_boolean())?;
+    fn push(&mut self, _port: usize, input: Batch) -> Result<()> {
+        let mut batch = input.project(&self.read);
+        if let Some(filter) = &self.filter {
+            batch = batch.filter(filter.evaluate(&input)?.as_boolean())?;
         }
         if !batch.is_empty() {
-            self.output = Some(batch.with_columns(evaluate_all(&self.spec.projections, &batch)?));
+            self.output = Some(batch.with_columns(evaluate_all(&self.projections, &batch)?));
         }
         Ok(())
     }

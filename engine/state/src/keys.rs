@@ -30,10 +30,15 @@ impl Keys {
     pub fn encode(&mut self, columns: &[ArrayRef], rows: usize) {
         self.clear();
         let encoder = Encoder::new(columns);
-        for row in 0..rows {
+        self.entries.extend((0..rows).map(|row| {
             let start = self.bytes.len();
             encoder.append(row, &mut self.bytes);
-            self.finish_key(start, None);
+            Entry { start, length: (self.bytes.len() - start) as u32, hash: 0, group: KeyGroup(0) }
+        }));
+        // A pass of its own, since the processor stalls on loading a word that it has just stored in pieces.
+        for entry in &mut self.entries {
+            let hash = xxh3_64(&self.bytes[entry.start..][..entry.length as usize]);
+            (entry.hash, entry.group) = (hash as u32, KeyGroup::of_hash(hash));
         }
     }
 
@@ -46,15 +51,8 @@ impl Keys {
     pub(crate) fn push(&mut self, group: KeyGroup, write: impl FnOnce(&mut Vec<u8>)) {
         let start = self.bytes.len();
         write(&mut self.bytes);
-        self.finish_key(start, Some(group));
-    }
-
-    #[inline]
-    fn finish_key(&mut self, start: usize, group: Option<KeyGroup>) {
         let key = &self.bytes[start..];
-        let hash = xxh3_64(key);
-        let group = group.unwrap_or_else(|| KeyGroup::of_hash(hash));
-        self.entries.push(Entry { start, length: key.len() as u32, hash: hash as u32, group });
+        self.entries.push(Entry { start, length: key.len() as u32, hash: short_hash(key), group });
     }
 
     pub fn len(&self) -> usize {

@@ -21,6 +21,10 @@ pub struct Locator {
 impl Locator {
     /// Adds the keys that are new.
     pub fn locate(&mut self, index: &mut KeyIndex, keys: &Batch) -> Result<Vec<Slot>> {
+        if keys.columns().is_empty() && !keys.is_empty() {
+            self.keys.encode(&[], 1);
+            return Ok(index.update(&self.keys).repeat(keys.rows()));
+        }
         let Some((firsts, places)) = self.repeats(keys) else {
             self.keys.encode(keys.columns(), keys.rows());
             return Ok(index.update(&self.keys));

@@ -10,10 +10,12 @@ use crate::window::event_times;
 use crate::{AggregateSpec, Operator};
 
 /// Few enough to stay in a core's cache.
-const MAX_GROUPS: usize = 4 * BATCH_ROWS;
+const FEW_GROUPS: usize = 4 * BATCH_ROWS;
+/// A table goes on to this many while its keys repeat too seldom to have paid, but often enough that they soon will.
+const MAX_GROUPS: usize = 32 * BATCH_ROWS;
 const MAX_BYTES: usize = 8 << 20;
 /// Once grouping has saved less than a quarter of the rows, this many go ungrouped before it is tried again.
-const ASIDE_ROWS: usize = 32 * MAX_GROUPS;
+const ASIDE_ROWS: usize = 32 * FEW_GROUPS;
 
 pub struct PartialAggregate {
     groups: Groups,
@@ -26,6 +28,9 @@ pub struct PartialAggregate {
     rows_in: usize,
     rows_out: usize,
     aside_rows: usize,
+    /// The rows in the table, and whether it may pass [`FEW_GROUPS`].
+    rows_held: usize,
+    grows: bool,
     ungrouped: Option<Batch>,
 }
 
@@ -39,12 +44,22 @@ impl PartialAggregate {
             rows_in: 0,
             rows_out: 0,
             aside_rows: 0,
+            rows_held: 0,
+            grows: false,
             ungrouped: None,
         })
     }
 
+    fn is_full(&mut self) -> bool {
+        let groups = self.groups.keys.index.len();
+        // If one in 16 rows has repeated a key by now, there are about eight times as many keys in all.
+        self.grows |= groups >= FEW_GROUPS && (groups + groups / 16..2 * groups).contains(&self.rows_held);
+        groups >= if self.grows { MAX_GROUPS } else { FEW_GROUPS }
+            || self.groups.calls.memory_bytes() >= MAX_BYTES
+    }
+
     fn judge_saving(&mut self) {
-        if self.rows_out >= MAX_GROUPS {
+        if self.rows_out >= FEW_GROUPS {
             self.aside_rows = if self.rows_out * 4 > self.rows_in * 3 { ASIDE_ROWS } else { 0 };
             (self.rows_in, self.rows_out) = (0, 0);
         }
@@ -67,7 +82,8 @@ impl Operator for PartialAggregate {
         }
         self.groups.accumulate(&batch)?;
         self.rows_in += batch.rows();
-        if self.groups.keys.index.len() >= MAX_GROUPS || self.groups.calls.memory_bytes() >= MAX_BYTES {
+        self.rows_held += batch.rows();
+        if self.is_full() {
             self.flush();
         }
         Ok(())
@@ -94,6 +110,7 @@ impl Operator for PartialAggregate {
         self.rows_out += slots.len();
         if self.leaving.is_empty() {
             self.groups.keys.index.clear();
+            (self.rows_held, self.grows) = (0, false);
             self.judge_saving();
         }
         Ok(Some(Batch::new(columns, slots.len())))

@@ -31,8 +31,7 @@ impl Accumulator for Count {
     keeps_cells!();
 
     fn update(&mut self, rows: &Rows, _arguments: &[ArrayRef]) -> Result<()> {
-        let cells = &mut self.cells.0[..];
-        rows.for_each(|_, cell, weight| cells[cell] += weight);
+        self.cells.update(rows, |count, _, weight| *count += weight);
         Ok(())
     }
 

@@ -108,7 +108,7 @@ impl<S: Statistic> Accumulator for Floats<S> {
             Some(singles) => singles.unary(f64::from),
             None => arguments[0].as_primitive::<Float64Type>().clone(),
         };
-        rows.for_each(|row, cell, weight| self.cells.0[cell].add::<S>(Cell::of(values.value(row), weight)));
+        self.cells.update(rows, |cell, row, weight| cell.add::<S>(Cell::of(values.value(row), weight)));
         Ok(())
     }
 

@@ -54,8 +54,15 @@ impl<'a> Rows<'a> {
         Self { slots, weights: None, counted: None }
     }
 
+    /// The slot of all the rows, if they have one.
+    fn only_slot(&self) -> Option<Slot> {
+        let first = *self.slots.first()?;
+        let agree = |slots: &[Slot]| slots.iter().fold(0, |differing, slot| differing | slot ^ first) == 0;
+        self.slots.chunks(64).all(agree).then_some(first)
+    }
+
     /// Calls `visit` with the row, cell and weight of each row that counts.
-    #[inline]
+    #[inline(always)]
     pub fn for_each(&self, mut visit: impl FnMut(usize, usize, i64)) {
         let weight = |row: usize| self.weights.map_or(1, |weights| weights[row].into());
         match &self.counted {
@@ -93,6 +100,19 @@ impl<T: Default> Cells<T> {
 
     fn clear(&mut self, slots: &[Slot]) {
         slots.iter().for_each(|&slot| self.0[slot as usize] = T::default());
+    }
+
+    /// Calls `visit` with the cell, number and weight of each row that counts.
+    #[inline]
+    fn update(&mut self, rows: &Rows, mut visit: impl FnMut(&mut T, usize, i64)) {
+        let cells = &mut self.0[..];
+        let Some(only) = rows.only_slot() else {
+            return rows.for_each(|row, cell, weight| visit(&mut cells[cell], row, weight));
+        };
+        // Taken out, the cell can stay in registers.
+        let mut cell = std::mem::take(&mut cells[only as usize]);
+        rows.for_each(|row, _, weight| visit(&mut cell, row, weight));
+        cells[only as usize] = cell;
     }
 
     fn at(&self, slots: &[Slot]) -> impl Iterator<Item = &T> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Float64Type, Int32Type, Int64Type};
-use arrow_array::{Array, ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, PrimitiveArray};
+use arrow_array::{Array, ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, PrimitiveArray, StringViewArray};
 use arrow_schema::DataType;
 use freshet_core::{Changelog, Result, Type};
 use freshet_state::{Key, Slot, encoding};
@@ -44,6 +44,7 @@ pub fn pick(pick: Pick, input: &[Type], changelog: Changelog) -> Box<dyn Accumul
         ty @ DataType::Int64 => BestNumber::<Int64Type>::boxed(pick, ty),
         ty @ DataType::Float64 => BestNumber::<Float64Type>::boxed(pick, ty),
         ty @ DataType::Decimal128(..) => BestNumber::<Decimal128Type>::boxed(pick, ty),
+        DataType::Utf8View => Box::new(BestText { cells: Cells::default(), pick }),
         ty => Box::new(BestEncoded { cells: Cells::default(), pick, ty }),
     }
 }
@@ -72,6 +73,15 @@ impl<T: ArrowPrimitiveType> BestNumber<T> {
     fn boxed(pick: Pick, ty: DataType) -> Box<dyn Accumulator> {
         Box::new(Self { cells: Cells::default(), pick, ty })
     }
+
+    /// Compiled for each way to pick, so that no row has to ask which it is.
+    fn keep(&mut self, rows: &Rows, values: &[T::Native], replaces: impl Fn(T::Native, T::Native) -> bool) {
+        self.cells.update(rows, |best, row, _| {
+            if best.is_none_or(|best| replaces(values[row], best)) {
+                *best = Some(values[row]);
+            }
+        });
+    }
 }
 
 impl<T: ArrowPrimitiveType> Accumulator for BestNumber<T> {
@@ -79,12 +89,13 @@ impl<T: ArrowPrimitiveType> Accumulator for BestNumber<T> {
     merges_by_updating!();
 
     fn update(&mut self, rows: &Rows, arguments: &[ArrayRef]) -> Result<()> {
-        let (cells, values) = (&mut self.cells.0[..], &arguments[0].as_primitive::<T>().values()[..]);
-        rows.for_each(|row, cell, _| {
-            let value = values[row];
-            cells[cell] =
-                Some(cells[cell].filter(|&best| !self.pick.prefers(|| value.compare(best))).unwrap_or(value));
-        });
+        let values = &arguments[0].as_primitive::<T>().values()[..];
+        match self.pick {
+            Pick::Least => self.keep(rows, values, T::Native::is_lt),
+            Pick::Greatest => self.keep(rows, values, T::Native::is_gt),
+            Pick::First => self.keep(rows, values, |_, _| false),
+            Pick::Last => self.keep(rows, values, |_, _| true),
+        }
         Ok(())
     }
 
@@ -92,6 +103,30 @@ impl<T: ArrowPrimitiveType> Accumulator for BestNumber<T> {
         Ok(Arc::new(
             self.cells.at(slots).copied().collect::<PrimitiveArray<T>>().with_data_type(self.ty.clone()),
         ))
+    }
+}
+
+/// Strings compare as their bytes do, so they need no encoding.
+struct BestText {
+    cells: Cells<Option<String>>,
+    pick: Pick,
+}
+
+impl Accumulator for BestText {
+    keeps_cells!();
+    merges_by_updating!();
+
+    fn update(&mut self, rows: &Rows, arguments: &[ArrayRef]) -> Result<()> {
+        let values = arguments[0].as_string_view();
+        self.cells.update(rows, |best, row, _| match (best, values.value(row)) {
+            (Some(best), value) if !self.pick.prefers(|| value.cmp(best)) => {}
+            (best, value) => value.clone_into(best.get_or_insert_default()),
+        });
+        Ok(())
+    }
+
+    fn values(&self, slots: &[Slot]) -> Result<ArrayRef> {
+        Ok(Arc::new(self.cells.at(slots).map(Option::as_deref).collect::<StringViewArray>()))
     }
 }
 

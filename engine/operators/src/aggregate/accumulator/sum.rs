@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Int8Type, Int16Type, Int32Type, Int64Type};
 use arrow_array::{ArrayRef, ArrowPrimitiveType, Decimal128Array, Int64Array, PrimitiveArray};
-use arrow_buffer::i256;
+use arrow_buffer::{BooleanBuffer, NullBuffer, i256};
 use freshet_core::{Error, Result, TypeKind};
 use freshet_state::Slot;
 
@@ -63,6 +63,7 @@ impl<T: ArrowPrimitiveType<Native: Into<i128> + TryFrom<i128>>> ExactSum<T> {
         Box::new(Self { cells: Cells::default(), total, result, input_scale, input: PhantomData })
     }
 
+    #[inline]
     fn value(&self, ExactCell { sum, count }: ExactCell) -> Option<T::Native> {
         let value = match (self.total, &self.result) {
             (Total::Sum | Total::SumOrZero, _) => sum,
@@ -92,11 +93,10 @@ impl<T: ArrowPrimitiveType<Native: Into<i128> + TryFrom<i128>>> Accumulator for 
     keeps_cells!();
 
     fn update(&mut self, rows: &Rows, arguments: &[ArrayRef]) -> Result<()> {
-        let (cells, values) = (&mut self.cells.0[..], &arguments[0].as_primitive::<T>().values()[..]);
-        let mut overflowed = false;
-        rows.for_each(|row, cell, weight| {
+        let (values, mut overflowed) = (&arguments[0].as_primitive::<T>().values()[..], false);
+        self.cells.update(rows, |cell, row, weight| {
             let value: i128 = values[row].into();
-            overflowed |= cells[cell].add(if weight < 0 { -value } else { value }, weight);
+            overflowed |= cell.add(if weight < 0 { -value } else { value }, weight);
         });
         if overflowed { Err(overflow(&self.result)) } else { Ok(()) }
     }
@@ -120,12 +120,22 @@ impl<T: ArrowPrimitiveType<Native: Into<i128> + TryFrom<i128>>> Accumulator for 
     }
 
     fn values(&self, slots: &[Slot]) -> Result<ArrayRef> {
-        let mut values = PrimitiveArray::<T>::builder(slots.len()).with_data_type(self.result.arrow());
-        for &cell in self.cells.at(slots) {
-            let has_value = cell.count != 0 || self.total == Total::SumOrZero;
-            let value = has_value.then(|| self.value(cell).ok_or_else(|| overflow(&self.result)));
-            values.append_option(value.transpose()?);
+        // Fetched by a loop so short that its cache misses overlap.
+        let cells: Vec<_> = self.cells.at(slots).copied().collect();
+        let has_value = |cell: &ExactCell| cell.count != 0 || self.total == Total::SumOrZero;
+        let mut all_fit = true;
+        let values = cells.iter().map(|cell| {
+            let value = if has_value(cell) { self.value(*cell) } else { Some(T::Native::default()) };
+            all_fit &= value.is_some();
+            value.unwrap_or_default()
+        });
+        let nulls = NullBuffer::new(BooleanBuffer::collect_bool(cells.len(), |at| has_value(&cells[at])));
+        let values =
+            PrimitiveArray::<T>::new(values.collect(), Some(nulls).filter(|nulls| nulls.null_count() > 0));
+        if all_fit {
+            Ok(Arc::new(values.with_data_type(self.result.arrow())))
+        } else {
+            Err(overflow(&self.result))
         }
-        Ok(Arc::new(values.finish()))
     }
 }
