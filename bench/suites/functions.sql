@@ -28,10 +28,11 @@ SELECT UPPER(url) AS a, SUBSTRING(url, 9, 12) AS b, country || '/' || note AS c,
        POSITION('?' IN url) AS e, LPAD(country, 12, '*') AS f, CHAR_LENGTH(note) AS g FROM orders;
 
 -- case patterns
-SELECT url LIKE '%item_id=1%' AS a, REGEXP_EXTRACT(url, 'id=([0-9]+)', 1) AS b, REGEXP_REPLACE(note, '[a-f]+', '-') AS c
+SELECT url LIKE '%item_id=1%' AS a, REGEXP_EXTRACT(url, 'id=([0-9]+)', 1) AS b, REGEXP_REPLACE(note, '[a-f]+', '-') AS c,
+       REGEXP_EXTRACT(note, '(a|bc)+([d-k]{2,})z?', 2) AS d
 FROM orders;
 SELECT url LIKE '%item_id=1%' AS a, regexp_extract(url, 'id=([0-9]+)', 1) AS b,
-       regexp_replace(note, '[a-f]+', '-', 'g') AS c FROM orders;
+       regexp_replace(note, '[a-f]+', '-', 'g') AS c, nullif(regexp_extract(note, '(a|bc)+([d-k]{2,})z?', 2), '') AS d FROM orders;
 
 -- case hashes
 SELECT MD5(url) AS a, SHA256(country) AS b, TO_BASE64(country) AS c FROM orders;

@@ -102,7 +102,7 @@ fn submit_refuses_what_cannot_work() {
     let cluster = Cluster::start(&workspace, 1, 1);
     let sql = SumsJob::slow(1, &workspace).sql();
     cluster.submit("wrong", "INSERT INTO nowhere SELECT 1;", &[]).fails_with(&["wrong.sql:1:13", "^^^^^^^"]);
-    cluster.submit("query", "SELECT 1;", &[]).fails_with(&["freshet run"]);
+    cluster.submit("query", "SELECT 1;", &[]).fails_with(&["freshet sql"]);
     cluster.submit("sums", &sql, &["-Dexecution.checkpointing.dir="]).fails_with(&["no checkpoint folder"]);
 
     // The same path leads this worker to a folder of its own.

@@ -37,6 +37,19 @@ fn a_run_that_outgrows_its_budget_resumes_with_more() {
 }
 
 #[test]
+fn long_values_of_an_aggregate_count() {
+    for ty in ["STRING", "BYTES"] {
+        let workspace = Workspace::new();
+        let sql = format!(
+            "CREATE TABLE ids (id BIGINT) WITH ('connector' = 'datagen', 'number-of-rows' = '2000');
+             CREATE TABLE most WITH ('connector' = 'blackhole') AS
+             SELECT MAX(CAST(LPAD(CAST(id AS STRING), 3000, '0') AS {ty})) AS most FROM ids GROUP BY id;"
+        );
+        workspace.start_job(&sql, &["--state-memory=2mb".into()]).wait().fails_with(&["budget of 2.0 MiB"]);
+    }
+}
+
+#[test]
 fn the_worker_and_its_other_jobs_outlive_the_job_that_outgrows_it() {
     let workspace = Workspace::new();
     let mut cluster = Cluster::start(&workspace, 1, 0);

@@ -103,6 +103,11 @@ impl KeyIndex {
             + self.expiry.as_ref().map_or(0, Expiry::memory_bytes)
     }
 
+    /// The part of its memory that grows with the length of the keys.
+    pub fn long_key_bytes(&self) -> usize {
+        self.heap_bytes
+    }
+
     pub fn find(&self, key: &[u8]) -> Option<Slot> {
         self.table.find(spread(short_hash(key)), |&(slot, _)| self.key(slot) == key).map(|&(slot, _)| slot)
     }

@@ -55,7 +55,7 @@ impl PartialAggregate {
         // If one in 16 rows has repeated a key by now, there are about eight times as many keys in all.
         self.grows |= groups >= FEW_GROUPS && (groups + groups / 16..2 * groups).contains(&self.rows_held);
         groups >= if self.grows { MAX_GROUPS } else { FEW_GROUPS }
-            || self.groups.calls.memory_bytes() >= MAX_BYTES
+            || self.groups.calls.memory_bytes() + self.groups.keys.index.long_key_bytes() >= MAX_BYTES
     }
 
     fn judge_saving(&mut self) {

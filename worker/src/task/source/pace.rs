@@ -82,6 +82,10 @@ impl PaceGroup {
 impl Pace {
     /// Notes that the reader has given some rows, or none, and come this far.
     pub fn moved(&mut self, watermark: Watermark, rows: usize) {
+        // Its time goes back when it has been idle, or finds an older file. What it read before is then no lead.
+        while let Some((_, rows)) = self.lead.pop_back_if(|(reached, _)| *reached > watermark) {
+            self.lead_rows -= rows;
+        }
         self.lead.push_back((watermark, rows as u64));
         self.lead_rows += rows as u64;
         let mut group = self.group.0.lock();
@@ -165,6 +169,18 @@ mod tests {
 
         slow.moved(Watermark(200), 1);
         assert!(!fast.must_pause(Waker::noop()));
+    }
+
+    #[test]
+    fn the_slowest_reader_never_waits_though_it_has_been_idle() {
+        let meter = Meter::new(0);
+        meter.counts().state_bytes = FREE_STATE_BYTES;
+        let group = PaceGroup::new(vec![meter], 0, Arc::default());
+        let (mut woken, mut other) = (group.add_reader(), group.add_reader());
+        other.moved(Watermark(200), 1);
+        woken.moved(Watermark::END, 0);
+        woken.moved(Watermark(100), 2 * LEAD_ROWS as usize);
+        assert!(!woken.must_pause(Waker::noop()));
     }
 
     #[test]

@@ -139,5 +139,21 @@ macro_rules! keeps_cells {
             self.cells.memory_bytes()
         }
     };
+    // For cells that hold memory of their own, which a field `heap_bytes` sums up.
+    ($heap_bytes:expr) => {
+        fn resize(&mut self, bound: usize) {
+            self.cells.resize(bound);
+        }
+
+        fn clear(&mut self, slots: &[Slot]) {
+            for &slot in slots {
+                self.heap_bytes -= $heap_bytes(&std::mem::take(&mut self.cells.0[slot as usize]));
+            }
+        }
+
+        fn memory_bytes(&self) -> usize {
+            self.cells.memory_bytes() + self.heap_bytes
+        }
+    };
 }
 use keeps_cells;

@@ -44,8 +44,8 @@ pub fn pick(pick: Pick, input: &[Type], changelog: Changelog) -> Box<dyn Accumul
         ty @ DataType::Int64 => BestNumber::<Int64Type>::boxed(pick, ty),
         ty @ DataType::Float64 => BestNumber::<Float64Type>::boxed(pick, ty),
         ty @ DataType::Decimal128(..) => BestNumber::<Decimal128Type>::boxed(pick, ty),
-        DataType::Utf8View => Box::new(BestText { cells: Cells::default(), pick }),
-        ty => Box::new(BestEncoded { cells: Cells::default(), pick, ty }),
+        DataType::Utf8View => Box::new(BestText { cells: Cells::default(), heap_bytes: 0, pick }),
+        ty => Box::new(BestEncoded { cells: Cells::default(), heap_bytes: 0, pick, ty }),
     }
 }
 
@@ -109,18 +109,24 @@ impl<T: ArrowPrimitiveType> Accumulator for BestNumber<T> {
 /// Strings compare as their bytes do, so they need no encoding.
 struct BestText {
     cells: Cells<Option<String>>,
+    heap_bytes: usize,
     pick: Pick,
 }
 
 impl Accumulator for BestText {
-    keeps_cells!();
+    keeps_cells!(|best: &Option<String>| best.as_ref().map_or(0, String::capacity));
     merges_by_updating!();
 
     fn update(&mut self, rows: &Rows, arguments: &[ArrayRef]) -> Result<()> {
         let values = arguments[0].as_string_view();
         self.cells.update(rows, |best, row, _| match (best, values.value(row)) {
             (Some(best), value) if !self.pick.prefers(|| value.cmp(best)) => {}
-            (best, value) => value.clone_into(best.get_or_insert_default()),
+            (best, value) => {
+                let best = best.get_or_insert_default();
+                self.heap_bytes -= best.capacity();
+                value.clone_into(best);
+                self.heap_bytes += best.capacity();
+            }
         });
         Ok(())
     }
@@ -133,19 +139,22 @@ impl Accumulator for BestText {
 /// For any type, by way of the key encoding. An empty key decodes as NULL.
 struct BestEncoded {
     cells: Cells<Key>,
+    heap_bytes: usize,
     pick: Pick,
     ty: DataType,
 }
 
 impl Accumulator for BestEncoded {
-    keeps_cells!();
+    keeps_cells!(Key::heap_bytes);
     merges_by_updating!();
 
     fn update(&mut self, rows: &Rows, arguments: &[ArrayRef]) -> Result<()> {
         rows.for_each_encoded(arguments, |value, cell, _| {
             let best = &mut self.cells.0[cell];
             if best.is_empty() || self.pick.prefers(|| value.cmp(best)) {
+                self.heap_bytes -= best.heap_bytes();
                 *best = value.into();
+                self.heap_bytes += best.heap_bytes();
             }
         });
         Ok(())
