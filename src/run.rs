@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use freshet_builtin::printable_lines;
 use freshet_client::{SAID, Transport, commands, v1};
 use freshet_coordinator::{Embedded, RunOptions};
 use freshet_core::{ByteSize, Result};
@@ -103,11 +104,11 @@ pub async fn explain(mut script: v1::Script, is_deep: bool) -> Result<()> {
     }
     let check = DeepCheck::run(&script, &connectors()).await?;
     show_plan(&check.plan)?;
-    commands::print(&format!("\n{check}"))?;
+    commands::print(&printable_lines(&format!("\n{check}")))?;
     check.verdict()
 }
 
 fn show_plan(plan: &Plan) -> Result<()> {
     plan.notices.iter().for_each(|notice| tracing::info!(target: SAID, "notice: {notice}"));
-    commands::print(&plan.explain())
+    commands::print(&printable_lines(&plan.explain()))
 }

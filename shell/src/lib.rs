@@ -17,8 +17,8 @@ mod view;
 
 use std::io::{self, IsTerminal};
 
-use freshet_builtin::printable;
-use freshet_client::v1;
+use freshet_builtin::printable_lines;
+use freshet_client::{SAID, v1};
 use freshet_core::Result;
 
 pub use self::engine::Engine;
@@ -59,17 +59,12 @@ pub async fn run(mut config: Config) -> Result<Ending> {
     } else {
         batch::run_texts(&mut session, &texts).await
     };
-    ending.map_err(|error| freshet_core::Error::new(error.blame(), harmless(&error.to_string())))
+    ending.map_err(|error| freshet_core::Error::new(error.blame(), printable_lines(&error.to_string())))
 }
 
 /// Tells the user something that is no result.
 fn say(text: impl std::fmt::Display) {
-    eprintln!("{}", harmless(&text.to_string()));
-}
-
-/// A message may quote a file's name or a column's.
-fn harmless(message: &str) -> String {
-    message.lines().map(printable).collect::<Vec<_>>().join("\n")
+    tracing::info!(target: SAID, "{}", printable_lines(&text.to_string()));
 }
 
 /// Ctrl-C, from now on.

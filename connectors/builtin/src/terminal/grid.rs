@@ -78,3 +78,8 @@ pub fn printable(text: &str) -> String {
     }
     printable
 }
+
+/// For a message or a plan, which has lines of its own and may quote a file's name or a column's.
+pub fn printable_lines(text: &str) -> String {
+    text.lines().map(printable).collect::<Vec<_>>().join("\n")
+}
