@@ -121,6 +121,65 @@ fn a_value_that_the_sample_did_not_foresee_is_refused_and_not_bent() {
     over(&workspace, "avro", "").fails_with(&["the table has no columns", "parquet, csv or json"]);
 }
 
+#[test]
+fn a_csv_header_that_would_be_read_as_a_row_is_refused() {
+    let workspace = Workspace::new();
+    workspace.write("in/1.csv", "a,b\n1,2\n");
+    workspace.write("in/2.csv", "a,c\n3,4\n");
+    over(&workspace, "csv", "").fails_with(&["1.csv", "2.csv", "different headers"]);
+    workspace.write("in/2.csv", "3,4\n");
+    assert_eq!(columns(&workspace, "csv"), "a BIGINT, b BIGINT");
+}
+
+#[test]
+fn a_later_partition_is_refused_and_not_bent() {
+    for (first, later) in [("7", "007"), ("2024-01-02", "123")] {
+        let workspace = Workspace::new();
+        workspace.write(&format!("in/k={first}/a"), r#"{"n": 1}"#);
+        let shown = over(&workspace, "json", "SHOW CREATE TABLE t;").stdout;
+        workspace.write(&format!("in/k={later}/a"), r#"{"n": 2}"#);
+        let value = format!("'{later}'");
+        pipe(&workspace, &format!("{shown}; SELECT * FROM t;"), &[]).fails_with(&[
+            "column `k`",
+            &value,
+            "ALTER TABLE",
+        ]);
+        let mended = format!("{shown}; ALTER TABLE t MODIFY k STRING; SELECT k FROM t WHERE n = 2;");
+        assert_eq!(pipe(&workspace, &mended, &[]).succeeds(), format!("k\n{later}"));
+    }
+}
+
+#[test]
+fn a_finer_timestamp_in_a_later_parquet_file_is_refused_and_not_cut() {
+    let workspace = Workspace::new();
+    let write = |unit: &str, fraction: &str| {
+        let sql = format!(
+            "CREATE TABLE o WITH ('connector' = 'filesystem', 'path' = 'in/{unit}', 'format' = 'parquet',
+               'parquet.write.int64.timestamp' = 'true', 'parquet.timestamp.time.unit' = '{unit}', 'parquet.utc-timezone' = 'true')
+             AS SELECT TIMESTAMP '2024-01-02 03:04:05.{fraction}' AS ts"
+        );
+        workspace.run(&sql).succeeds();
+    };
+    write("millis", "123");
+    let shown = over(&workspace, "parquet", "SHOW CREATE TABLE t;").stdout;
+    let query = format!("{shown}; SELECT * FROM t;");
+    write("nanos", "123000000");
+    pipe(&workspace, &query, &[]).succeeds();
+    write("micros", "123456");
+    pipe(&workspace, &query, &[]).fails_with(&["in/micros", "column `ts`", "TIMESTAMP(3)", "ALTER TABLE"]);
+}
+
+#[test]
+fn explain_spells_out_the_control_characters_of_a_header() {
+    let workspace = Workspace::new();
+    workspace.write("in/a.csv", "a\u{1b}[31m,n\nx,1\n");
+    let sql =
+        "CREATE TABLE t WITH ('connector' = 'filesystem', 'path' = 'in', 'format' = 'csv'); SELECT * FROM t;";
+    let outcome = workspace.explain_deep(sql, &[]);
+    let plan = outcome.succeeds();
+    assert!(plan.contains(r"a\u{1b}[31m") && !plan.contains('\u{1b}'), "{plan}");
+}
+
 /// Copies a watched folder's rows as text, whatever their columns.
 const COPY: &str = "
     CREATE TABLE t (twice AS n * 2) WITH ('connector' = 'filesystem', 'path' = 'in', 'format' = 'json', 'source.monitor-interval' = '50 ms');

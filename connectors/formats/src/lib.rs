@@ -38,7 +38,7 @@ pub use compression::Decompressor;
 pub use decoder::{BadRecord, Decoded, Decoder};
 pub use encoder::Encoder;
 pub use format::{Format, Layout};
-pub use infer::{Sample, infer_from_text, infer_partition_type};
+pub use infer::{Sample, exact_values, infer_from_text, infer_partition_type, is_exact_partition};
 pub use lines::{Boundaries, Doubt, Lines, LinesFile, bad_record_key};
 pub use message::{DecodedMessages, MessageDecoder, MessageFormat, Messages};
 pub use parquet::{Footer, Parquet, ParquetFile, RowGroup, infer_from_parquet};

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use arrow_array::{Array, ArrayRef, new_null_array};
 use freshet_core::connector::TableDefinition;
 use freshet_core::{Batch, Error, Field, Options, Result, TypeKind};
+use freshet_formats::is_exact_partition;
 use percent_encoding::{percent_decode_str, percent_encode_byte};
 
 pub use self::value::timestamp;
@@ -21,6 +22,8 @@ pub struct Partitioning {
     fields: Vec<Field>,
     /// Stands for NULL and for empty text.
     default_name: String,
+    /// A folder such as `k=007` is refused, and not read as 7.
+    wants_exact_values: bool,
 }
 
 impl Partitioning {
@@ -32,7 +35,8 @@ impl Partitioning {
             return Err(Error::user(format!("column `{name}` of type {ty} cannot name a folder"))
                 .with_hint("partition by text, numbers, booleans, dates or times"));
         }
-        Ok(Self { fields, default_name: default_name(options)? })
+        let wants_exact_values = options.get_or("partition.exact-values", false)?;
+        Ok(Self { fields, default_name: default_name(options)?, wants_exact_values })
     }
 
     /// How many folders deep a partition lies.
@@ -85,6 +89,12 @@ impl Partitioning {
         let parse = |(Field { name, ty }, text): (&Field, &str)| {
             let value = if text == self.default_name {
                 ty.nullable.then(|| new_null_array(&ty.arrow(), 1))
+            } else if self.wants_exact_values && !is_exact_partition(&ty.kind, text) {
+                let message =
+                    format!("partition column `{name}`: {ty} does not hold '{text}' as it is written");
+                return Err(Error::user(message).with_hint(
+                    "inferred partitions have 'partition.exact-values'; make the column a STRING by ALTER TABLE ... MODIFY",
+                ));
             } else {
                 value::parse(text, &ty.kind)
             };

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use freshet_core::connector::{Inference, Inferred, Sketch};
 use freshet_core::{Error, Field, Result};
 use freshet_formats::{
-    Format, Layout, Parquet, Sample, infer_from_parquet, infer_from_text, infer_partition_type,
+    Format, Layout, Parquet, Sample, exact_values, infer_from_parquet, infer_from_text, infer_partition_type,
 };
 use freshet_storage::FileInfo;
 use futures::future::{self, try_join_all};
@@ -47,7 +47,11 @@ async fn from_files(Sketch { options, partition_by, settings }: Sketch, format: 
     let sampled: Vec<_> = sampled.collect();
     let layout = Format::from_options(&format, &options, &[], &settings)?.layout().clone();
     let (mut inferred, are_whole) = match layout {
-        Layout::Parquet(format) => (from_footers(&format, sampled).await?, true),
+        Layout::Parquet(format) => {
+            let mut inferred = from_footers(&format, sampled).await?;
+            inferred.options.extend(exact_values("parquet", &options)?);
+            (inferred, true)
+        }
         _ => {
             let samples =
                 try_join_all(sampled.into_iter().map(|file| sample(file, SAMPLED_BYTES / count))).await?;
@@ -79,6 +83,9 @@ async fn from_files(Sketch { options, partition_by, settings }: Sketch, format: 
         inferred
             .columns
             .push(Field::new(key, infer_partition_type(values.iter().map(String::as_str)).nullable()));
+    }
+    if !keys.is_empty() {
+        inferred.options.extend(exact_values("partition", &options)?);
     }
     Ok(Inferred { partition_by: keys, ..inferred })
 }

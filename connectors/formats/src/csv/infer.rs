@@ -52,17 +52,23 @@ pub fn infer(options: &FormatOptions, samples: &[Sample]) -> Result<Inferred> {
         && (first.spans_lines || names.iter().zip(&first.fields).any(|(name, field)| name != field.trim()));
     if is_renamed {
         if let Some(other) = files.iter().find(|file| file.records[0].fields != first.fields) {
-            return Err(Error::user(format!("{} and {} have different headers", first_file.url, other.url))
+            return Err(different_headers(first_file.url, other.url)
                 .with_hint("give each column a name of its own in the headers, or declare the columns"));
         }
         inferred.options.push((options.key("skip-lines"), first.line.to_string()));
     }
 
     let mut shapes: IndexMap<_, _> = names.iter().map(|name| (name.clone(), Shape::Unknown)).collect();
-    for File { records, .. } in &files {
+    for File { url, records } in &files {
         let own = names_in(&csv, &records[0]);
         let is_header =
             has_header && own.iter().filter(|name| names.contains(name)).count() * 2 > names.len();
+        // Reading would take a header with so few of the names for a row.
+        if has_header && !is_header && proves_header(&csv, records) {
+            return Err(different_headers(first_file.url, url).with_hint(
+                "rename the columns in one of them, or leave it out by 'source.path.regex-pattern'",
+            ));
+        }
         let place = |name: &String| {
             shapes.entry(name.clone()).or_default();
             shapes.get_index_of(name)
@@ -76,6 +82,10 @@ pub fn infer(options: &FormatOptions, samples: &[Sample]) -> Result<Inferred> {
         }
     }
     Ok(Inferred { columns: Shape::fields(&shapes, b' '), ..inferred })
+}
+
+fn different_headers(url: &str, other: &str) -> Error {
+    Error::user(format!("{url} and {other} have different headers"))
 }
 
 /// The delimiter that gives every record the same number of fields, and more than one.
@@ -156,18 +166,32 @@ fn refuse_title(File { url, records }: &File) -> Result<()> {
     }
 }
 
+/// The shape of each of the first `width` fields of some records.
+fn shapes_of<'a>(csv: &Csv, records: impl IntoIterator<Item = &'a Record>, width: usize) -> Vec<Shape> {
+    let mut shapes = vec![Shape::Unknown; width];
+    for record in records {
+        shapes.iter_mut().zip(&record.fields).for_each(|(shape, field)| add(csv, shape, field));
+    }
+    shapes
+}
+
+fn word_stands_above_values(above: &[Shape], below: &[Shape]) -> bool {
+    above.iter().zip(below).any(|(top, rest)| matches!(top, Shape::Text) && rest.is_typed())
+}
+
+/// Whether one file's own records show that its first is a header.
+fn proves_header(csv: &Csv, records: &[Record]) -> bool {
+    let width = records[0].fields.len();
+    let (above, below) = (shapes_of(csv, &records[..1], width), shapes_of(csv, &records[1..], width));
+    word_stands_above_values(&above, &below) && !above.iter().any(Shape::is_typed)
+}
+
 /// Only a word above numbers or the like, with no such value beside it, proves a header. Any other choice is told.
 fn has_header(csv: &Csv, files: &[File], remarks: &mut Vec<String>) -> bool {
     let first = &files[0].records[0].fields;
     let later = || files.iter().flat_map(|file| &file.records[1..]);
-    let (mut above, mut below) = (vec![Shape::Unknown; first.len()], vec![Shape::Unknown; first.len()]);
-    above.iter_mut().zip(first).for_each(|(shape, field)| add(csv, shape, field));
-    later().for_each(|record| {
-        below.iter_mut().zip(&record.fields).for_each(|(shape, field)| add(csv, shape, field))
-    });
-
-    let has_word_above_values =
-        above.iter().zip(&below).any(|(top, rest)| matches!(top, Shape::Text) && rest.is_typed());
+    let above = shapes_of(csv, &files[0].records[..1], first.len());
+    let has_word_above_values = word_stands_above_values(&above, &shapes_of(csv, later(), first.len()));
     if has_word_above_values && !above.iter().any(Shape::is_typed) {
         return true;
     }

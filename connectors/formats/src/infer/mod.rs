@@ -28,16 +28,35 @@ pub fn infer_from_text(format: &str, options: &Options, samples: &[Sample]) -> R
     let options = &FormatOptions { options, prefix: "", name, is_for_files: true };
     let mut inferred =
         if name == "csv" { csv::infer(options, samples) } else { json::infer(options, samples) }?;
-    if options.get::<bool>(EXACT_OPTION)?.is_none() {
-        inferred.options.push((options.key(EXACT_OPTION), "true".to_owned()));
-    }
+    inferred.options.extend(exact_values(name, options.options)?);
     Ok(inferred)
+}
+
+/// The option `scope.exact-values`, switched on, unless the table has it already.
+pub fn exact_values(scope: &str, options: &Options) -> Result<Option<(String, String)>> {
+    let key = format!("{scope}.{EXACT_OPTION}");
+    Ok(options.get::<bool>(&key)?.is_none().then(|| (key, "true".to_owned())))
+}
+
+/// Whether a type holds a partition folder's value as it is written. A number of days does not pass for a date.
+pub fn is_exact_partition(kind: &TypeKind, text: &str) -> bool {
+    match kind {
+        TypeKind::Date => matches!(Shape::of_moment(text), Some(Shape::Date)),
+        _ => is_exact(kind, text),
+    }
 }
 
 /// The type of a partition column whose folders have these values.
 pub fn infer_partition_type<'a>(values: impl Iterator<Item = &'a str>) -> TypeKind {
     let mut shape = Shape::Unknown;
-    values.for_each(|value| shape.join(Shape::of_text(value)));
+    for value in values {
+        // A folder has a name of its own for NULL, so a blank is text.
+        shape.join(if value.is_empty() || value.trim_ascii() != value {
+            Shape::Text
+        } else {
+            Shape::of_text(value)
+        });
+    }
     Some(shape.kind(b' '))
         .filter(|kind| matches!(kind, TypeKind::BigInt | TypeKind::Date))
         .unwrap_or(TypeKind::STRING)

@@ -19,6 +19,7 @@ use jiff::tz::TimeZone;
 use super::schema::is_int96;
 use super::time::{Shift, from_int96};
 use crate::column::{entry_fields, narrow};
+use crate::infer::EXACT_OPTION;
 use crate::units::{Moment, holds_decimals, holds_integers, mismatch, out_of_range, position_of};
 
 /// Whether types fit never depends on values, so conforming an empty array checks a file's schema.
@@ -27,6 +28,8 @@ pub(super) struct Conformer {
     pub zone: TimeZone,
     /// Flink shifts every timestamp that it writes, whatever its type and annotation.
     pub is_from_flink: bool,
+    /// A timestamp with more digits than its column is refused, and not cut.
+    pub wants_exact_values: bool,
 }
 
 impl Conformer {
@@ -107,13 +110,20 @@ impl Conformer {
         precision: u8,
     ) -> Result<Option<ArrayRef>> {
         let shift = |stores_instants| self.shift(stores_instants, kind);
-        let to_ticks = |moment: Moment| moment.to_ticks(precision).ok_or_else(|| out_of_range(kind));
+        let nanos_per_digit = power_of_ten(9 - precision) as i64;
+        let to_ticks = |moment: Moment| -> Result<T::Native> {
+            if self.wants_exact_values && moment.nanos % nanos_per_digit != 0 {
+                return Err(too_fine(kind));
+            }
+            moment.to_ticks(precision).ok_or_else(|| out_of_range(kind))
+        };
         let ticks: PrimitiveArray<T> = match array.data_type() {
             DataType::Timestamp(unit, zone) => {
                 let (stored, shift, per_second) =
                     (retype(array, DataType::Int64)?, shift(zone.is_some()), per_second(*unit));
                 if matches!(shift, Shift::None)
                     && let 3 | 6 = precision
+                    && !(self.wants_exact_values && per_second > ticks_per_second(precision))
                     && let Some(ticks) =
                         coarser(stored.as_primitive(), per_second / ticks_per_second(precision))
                 {
@@ -147,6 +157,14 @@ fn coarser(stored: &Int64Array, factor: i64) -> Option<Int64Array> {
         1_000_000 => Some(stored.unary(|ticks| ticks.div_euclid(1_000_000))),
         _ => None,
     }
+}
+
+#[cold]
+fn too_fine(kind: &TypeKind) -> Error {
+    Error::user(format!("a timestamp has more digits than {kind} holds")).with_hint(format!(
+        "inferred columns have '{EXACT_OPTION}', so no value is cut; \
+         give the column a precision of 6 or 9 by ALTER TABLE ... MODIFY"
+    ))
 }
 
 /// The same buffers under another type.

@@ -23,6 +23,7 @@ use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, Write
 pub use reader::{Footer, ParquetFile, RowGroup};
 
 use crate::format::FormatOptions;
+use crate::infer::EXACT_OPTION;
 
 #[derive(Clone)]
 pub struct Parquet(Arc<Table>);
@@ -33,6 +34,7 @@ struct Table {
     /// The zone in which a `TIMESTAMP` is taken to be an instant.
     zone: TimeZone,
     stores_wall_clock: bool,
+    wants_exact_values: bool,
     /// Ticks a second, where timestamps are written as INT64 and not as INT96.
     int64_timestamps: Option<i64>,
     batch_rows: usize,
@@ -51,6 +53,7 @@ impl Parquet {
             columns: columns.into(),
             zone: if stores_wall_clock { TimeZone::UTC } else { settings.get(&settings::TIME_ZONE) },
             stores_wall_clock,
+            wants_exact_values: options.get_or(EXACT_OPTION, false)?,
             int64_timestamps: options.get_or("write.int64.timestamp", false)?.then_some(unit),
             batch_rows: options.get("batch-size")?.map_or(BATCH_ROWS, NonZeroUsize::get),
             row_group_bytes: size(options, "block.size", 64 << 20)?,

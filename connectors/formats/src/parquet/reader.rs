@@ -164,6 +164,7 @@ impl Parquet {
             conformer: Conformer {
                 zone: self.0.zone.clone(),
                 is_from_flink: metadata.parquet_schema().name() == "flink_schema",
+                wants_exact_values: self.0.wants_exact_values,
             },
             batch_rows: self.0.batch_rows,
             projection,
