@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use freshet_builtin::printable_lines;
 use freshet_client::{SAID, Transport, commands, v1};
 use freshet_coordinator::{Embedded, RunOptions};
-use freshet_core::{ByteSize, Result};
+use freshet_core::{ByteSize, Result, printable_lines};
 use freshet_job::DeepCheck;
 use freshet_sql::Plan;
 use freshet_worker::{Worker, WorkerConfig};

@@ -3,11 +3,12 @@
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
+use freshet_core::printable;
 use freshet_proto::v1::{Job, JobState};
 use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use jiff::Timestamp;
 
-use crate::show::{plain, state};
+use crate::show::state;
 
 /// A job that ends sooner shows only its summary.
 const QUIET_START: Duration = Duration::from_millis(200);
@@ -45,7 +46,7 @@ impl Progress {
             None => "{spinner:.cyan} {wide_msg}",
         }));
         bar.update(|state| state.set_pos((job.share_done.unwrap_or(0.0) * 1000.0) as u64));
-        bar.set_message(plain(&line(job, Timestamp::now().as_millisecond())));
+        bar.set_message(printable(&line(job, Timestamp::now().as_millisecond())));
     }
 
     /// Takes the line away, and says what the job did.

@@ -1,6 +1,7 @@
 //! Jobs and workers as tables for people.
 
 use comfy_table::{Table, presets};
+use freshet_core::printable;
 use freshet_proto::v1::{Bottleneck, Job, Node, Worker};
 use indicatif::HumanCount;
 use jiff::Timestamp;
@@ -81,7 +82,7 @@ pub fn status(job: &Job) -> String {
             text += &format!("\n{}\n{lines}", node.label);
         }
     }
-    text.split('\n').map(plain).collect::<Vec<_>>().join("\n")
+    text.split('\n').map(printable).collect::<Vec<_>>().join("\n")
 }
 
 fn rows(job: &Job) -> String {
@@ -128,15 +129,9 @@ fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; 
     table
         .load_style(presets::NOTHING)
         .set_header(header)
-        .add_rows(rows.map(|row| row.map(|cell| plain(&cell))));
+        .add_rows(rows.map(|row| row.map(|cell| printable(&cell))));
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
-}
-
-/// Names come from whoever submitted the job, and must not drive the reader's terminal.
-pub fn plain(text: &str) -> String {
-    let escape = |char: char| if char.is_control() { char.escape_default().to_string() } else { char.into() };
-    text.chars().map(escape).collect()
 }
 
 fn local_time(millis: i64) -> String {

@@ -17,9 +17,8 @@ mod view;
 
 use std::io::{self, IsTerminal};
 
-use freshet_builtin::printable_lines;
 use freshet_client::{SAID, v1};
-use freshet_core::Result;
+use freshet_core::{Result, printable_lines};
 
 pub use self::engine::Engine;
 use self::session::Session;

@@ -104,8 +104,12 @@ fn keep(sql: &str, release: &Path) {
         let contents = [&["job.sql", "events.csv", "whole", "out"], stored].concat();
         tar(workspace, "--create", &release.join(format!("{name}.tar.gz")), &contents);
     };
-    let is_halfway =
-        |workspace: &Workspace| (200..500).contains(&json_rows(&workspace.path("out/copied")).len());
+    let is_halfway = |workspace: &Workspace| {
+        let number = |path: &PathBuf| {
+            path.to_str()?.split_once("/manifest-")?.1.rsplit('-').next()?.parse::<u32>().ok()
+        };
+        files_in(&workspace.path("checkpoints")).iter().filter_map(number).max() >= Some(5)
+    };
 
     let workspace = prepare(sql);
     let mut run = workspace.start([&["run", "job.sql"][..], &SLOWLY].concat());

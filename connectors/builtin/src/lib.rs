@@ -19,4 +19,4 @@ pub use cells::Cells;
 pub use datagen::Datagen;
 pub use output::Output;
 pub use print::Print;
-pub use terminal::{Fold, Tableau, Terminal, printable, printable_lines};
+pub use terminal::{Fold, Tableau, Terminal};

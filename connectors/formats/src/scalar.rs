@@ -131,10 +131,7 @@ fn has_full_year(date: &[u8]) -> bool {
 /// The start of some input, fit to show.
 pub(crate) fn excerpt(text: &str) -> String {
     let shown = &text[..text.floor_char_boundary(100)];
-    let escaped: String = shown
-        .chars()
-        .map(|each| if each.is_control() { each.escape_debug().to_string() } else { each.into() })
-        .collect();
+    let escaped = freshet_core::printable(shown);
     format!("'{escaped}{}'", if shown.len() < text.len() { "..." } else { "" })
 }
 

@@ -41,7 +41,7 @@ pub fn complete(sql: &str, cursor: usize, tables: &Tables) -> (usize, Vec<Pair>)
 
 /// Names can come from files, and the editor would print them as they are.
 fn is_harmless(offer: &str) -> bool {
-    freshet_builtin::printable(offer) == offer
+    freshet_core::printable(offer) == offer
 }
 
 fn setting_keys(typed: &str) -> BTreeSet<String> {

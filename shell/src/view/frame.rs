@@ -1,8 +1,7 @@
 //! Draws some rows in a box no wider than the screen. Long values are cut first, and then middle columns left out.
 
 use console::style;
-use freshet_builtin::printable;
-use freshet_core::Field;
+use freshet_core::{Field, printable};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// No column is cut to less than this, which a timestamp needs, while another can be left out.

@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use console::{Term, measure_text_width, style, truncate_str};
-use freshet_builtin::{Cells, Fold, printable};
+use freshet_builtin::{Cells, Fold};
 use freshet_core::connector::Shown;
-use freshet_core::{Batch, Changelog, Field, Result};
+use freshet_core::{Batch, Changelog, Field, Result, printable};
 
 use super::frame::{self, Excerpt, Frame, Row};
 use super::{Status, View};

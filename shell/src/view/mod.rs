@@ -6,10 +6,10 @@ mod records;
 
 use std::io::{self, IsTerminal};
 
-use freshet_builtin::{Cells, Tableau, printable};
+use freshet_builtin::{Cells, Tableau};
 use freshet_core::connector::{Shown, Write};
 use freshet_core::settings::{RESULT_MODE, ResultMode};
-use freshet_core::{Batch, Result};
+use freshet_core::{Batch, Result, printable};
 
 use self::live::Live;
 use self::records::Records;

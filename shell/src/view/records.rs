@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, StringViewArray};
-use freshet_builtin::{Cells, Fold, printable};
+use freshet_builtin::{Cells, Fold};
 use freshet_core::connector::{TableDefinition, Write};
-use freshet_core::{Batch, Changelog, Error, Field, Result, TypeKind};
+use freshet_core::{Batch, Changelog, Error, Field, Result, TypeKind, printable};
 use freshet_formats::Encoder;
 
 use super::{Format, Status, View};

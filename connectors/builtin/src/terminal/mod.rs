@@ -14,7 +14,6 @@ use freshet_core::connector::{
 use freshet_core::{Attempt, Batch, Options, Result, Subtask, Watermark};
 
 pub use self::fold::Fold;
-pub use self::grid::{printable, printable_lines};
 pub use self::tableau::Tableau;
 use crate::output::Output;
 use crate::refusals::{cannot_read, refuse_overwrite};

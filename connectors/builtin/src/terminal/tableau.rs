@@ -3,10 +3,10 @@
 use std::mem;
 
 use freshet_core::connector::{TableDefinition, Write};
-use freshet_core::{Batch, Changelog, Result};
+use freshet_core::{Batch, Changelog, Result, printable};
 
 use super::fold::Fold;
-use super::grid::{Column, Grid, printable};
+use super::grid::{Column, Grid};
 use crate::cells::Cells;
 
 /// How many rows of a bounded result are seen before the columns' widths are chosen.
