@@ -21,10 +21,10 @@ use parquet::schema::types::SchemaDescriptor;
 use super::claims::{check_footer, check_page};
 use super::conform::Conformer;
 use super::schema::disguise_int96;
-use super::{Parquet, damaged};
-use crate::decoder::MAX_RECORD_BYTES;
 use super::sieve::{Sieve, possible_row_groups};
+use super::{Parquet, damaged};
 use crate::Decoded;
+use crate::decoder::MAX_RECORD_BYTES;
 use crate::lines::physical;
 use crate::units::position_of;
 
@@ -238,7 +238,10 @@ impl ParquetFile {
         fetched: Vec<Bytes>,
     ) -> Result<impl Iterator<Item = Result<Decoded>> + Send + use<>> {
         let group = &self.row_groups[row_group];
-        let pieces = Pieces { fetched: group.ranges.iter().map(|range| range.start).zip(fetched).collect(), refusal: Arc::default() };
+        let pieces = Pieces {
+            fetched: group.ranges.iter().map(|range| range.start).zip(fetched).collect(),
+            refusal: Arc::default(),
+        };
         let rest = skip_rows.min(group.rows) as usize..group.rows as usize;
         let few = self.sieve.as_ref().map(|sieve| sieve.few_rows(row_group, rest.clone(), &pieces));
         self.columns.decode(row_group, few.transpose()?.flatten().unwrap_or_else(|| vec![rest]), pieces)
@@ -248,8 +251,10 @@ impl ParquetFile {
 impl Columns {
     fn batch_rows_in(&self, row_group: usize) -> usize {
         let group = self.metadata.metadata().row_group(row_group);
-        let chunks = group.columns().iter().enumerate().filter(|(leaf, _)| self.projection.leaf_included(*leaf));
-        let bytes = chunks.map(|(_, chunk)| chunk.uncompressed_size().unsigned_abs()).fold(0, u64::saturating_add);
+        let chunks =
+            group.columns().iter().enumerate().filter(|(leaf, _)| self.projection.leaf_included(*leaf));
+        let bytes =
+            chunks.map(|(_, chunk)| chunk.uncompressed_size().unsigned_abs()).fold(0, u64::saturating_add);
         let row_bytes = bytes / group.num_rows().unsigned_abs().max(1);
         ((BATCH_BYTES / row_bytes.max(1)) as usize).clamp(1, self.batch_rows)
     }
