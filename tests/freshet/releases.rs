@@ -123,7 +123,8 @@ fn keep(sql: &str, release: &Path) {
         cluster.submit("job", sql, &SLOWLY).succeeds();
         wait_until("the job is halfway", || is_halfway(&workspace));
         if name == "savepoint" {
-            fs::rename(cluster.client(&["stop", "job"]).succeeds(), workspace.path(name)).unwrap();
+            let stored = cluster.client(&["stop", "job"]).succeeds().replace("/proc/self/cwd/", "");
+            fs::rename(workspace.path(&stored), workspace.path(name)).unwrap();
             pack(&workspace, name, &[name]);
         } else {
             drop(cluster);
