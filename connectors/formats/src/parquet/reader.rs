@@ -1,5 +1,6 @@
 //! Reading a Parquet file from the pieces of it that the caller fetches.
 
+use std::io;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -341,18 +342,44 @@ impl Length for Pieces {
     }
 }
 
+/// A page's header, checked when it is first read. The crate also opens one at a page's body, and then reads nothing.
+pub(super) struct Header {
+    rest: bytes::buf::Reader<Bytes>,
+    /// Taken by the check.
+    refusal: Option<Arc<OnceLock<Error>>>,
+}
+
+impl io::Read for Header {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if let Some(refusal) = self.refusal.take() {
+            check_page(self.rest.get_ref())
+                .map_err(|error| io::Error::other(refusal.get_or_init(|| error).to_string()))?;
+        }
+        self.rest.read(buffer)
+    }
+}
+
 impl ChunkReader for Pieces {
-    type T = bytes::buf::Reader<Bytes>;
+    type T = Header;
 
     /// The crate reads pages' headers in this way, and nothing else.
-    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
-        let page = self.from(start, 0)?;
-        check_page(&page)
-            .map_err(|error| ParquetError::General(self.refusal.get_or_init(|| error).to_string()))?;
-        Ok(page.reader())
+    fn get_read(&self, start: u64) -> Result<Header, ParquetError> {
+        Ok(Header { rest: self.from(start, 0)?.reader(), refusal: Some(self.refusal.clone()) })
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
         Ok(self.from(start, length)?.slice(..length))
     }
+}
+
+#[test]
+fn bytes_are_judged_as_a_header_only_if_they_are_read_as_one() {
+    // A dictionary of 50 values in no bytes.
+    let pieces =
+        Pieces { fetched: vec![(0, Bytes::from_static(b"\x7c\x15\x64\0\0"))], refusal: Arc::default() };
+    let mut header = pieces.get_read(0).unwrap();
+    assert!(pieces.refusal.get().is_none());
+    assert!(
+        io::Read::read(&mut header, &mut [0]).unwrap_err().to_string().contains("more values than bytes")
+    );
 }
