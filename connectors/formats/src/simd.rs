@@ -1,5 +1,7 @@
 //! Finding a few kinds of byte, many bytes at a time.
 
+#[cfg(target_arch = "x86_64")]
+use wide::bytemuck::cast;
 use wide::u8x16;
 
 /// The first `N` bytes, with zeros for any that are lacking.
@@ -62,38 +64,67 @@ fn find_by(bytes: &[u8], from: usize, test: impl Fn(u8x16) -> u8x16 + Copy) -> O
     Some(at + found.trailing_zeros() as usize).filter(|&found| found < bytes.len())
 }
 
-/// Gives `visit` the offset of each block of 64 bytes and, for each needle, a bit for each byte that equals it.
+/// 64 bytes of some text.
+#[derive(Clone, Copy)]
+pub(crate) struct Block {
+    pub start: usize,
+    /// True only inside `blocks_with_avx512`.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+    has_avx512: bool,
+}
+
+/// Gives `visit` each block and, for each needle, a bit for each byte that equals it.
 #[inline(always)]
 pub(crate) fn for_each_block<const N: usize>(
     bytes: &[u8],
     needles: [u8; N],
-    visit: impl FnMut(usize, [u64; N]),
+    visit: impl FnMut(Block, [u64; N]),
 ) {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("bmi1")
-        && is_x86_feature_detected!("popcnt")
-    {
+    #[allow(unsafe_code)]
+    if has_avx512() {
         // SAFETY: the processor has the features that the function is compiled for, and it needs nothing else.
-        #[allow(unsafe_code)]
+        return unsafe { blocks_with_avx512(bytes, needles, visit) };
+    } else if has_avx2() {
+        // SAFETY: likewise.
         return unsafe { blocks_with_avx2(bytes, needles, visit) };
     }
     blocks_portably(bytes, needles, visit);
 }
 
-fn blocks_portably<const N: usize>(bytes: &[u8], needles: [u8; N], visit: impl FnMut(usize, [u64; N])) {
-    blocks(bytes, needles, visit, |block, needle| passing(block, |lane| is_one_of(lane, [needle])));
+#[cfg(target_arch = "x86_64")]
+fn has_avx2() -> bool {
+    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("popcnt")
+}
+
+/// Processors older than VBMI2 would slow their clocks for it.
+#[cfg(target_arch = "x86_64")]
+fn has_avx512() -> bool {
+    is_x86_feature_detected!("avx512vbmi2") && is_x86_feature_detected!("avx512bw") && has_avx2()
+}
+
+fn blocks_portably<const N: usize>(bytes: &[u8], needles: [u8; N], visit: impl FnMut(Block, [u64; N])) {
+    blocks(bytes, needles, false, visit, |block, needle| passing(block, |lane| is_one_of(lane, [needle])));
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,bmi1,popcnt")]
-fn blocks_with_avx2<const N: usize>(bytes: &[u8], needles: [u8; N], visit: impl FnMut(usize, [u64; N])) {
+fn blocks_with_avx2<const N: usize>(bytes: &[u8], needles: [u8; N], visit: impl FnMut(Block, [u64; N])) {
     use std::arch::x86_64::{_mm256_cmpeq_epi8, _mm256_movemask_epi8, _mm256_set1_epi8};
-    blocks(bytes, needles, visit, |block, needle| {
-        let [low, high] = wide::bytemuck::cast(*block);
+    blocks(bytes, needles, false, visit, |block, needle| {
+        let [low, high] = cast(*block);
         let equal =
             |half| _mm256_movemask_epi8(_mm256_cmpeq_epi8(half, _mm256_set1_epi8(needle.cast_signed())));
         u64::from(equal(low).cast_unsigned()) | u64::from(equal(high).cast_unsigned()) << 32
+    });
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512bw,avx512vbmi2,bmi1,popcnt")]
+fn blocks_with_avx512<const N: usize>(bytes: &[u8], needles: [u8; N], visit: impl FnMut(Block, [u64; N])) {
+    use std::arch::x86_64::{_mm512_cmpeq_epi8_mask, _mm512_set1_epi8};
+    blocks(bytes, needles, true, visit, |block, needle| {
+        _mm512_cmpeq_epi8_mask(cast(*block), _mm512_set1_epi8(needle.cast_signed()))
     });
 }
 
@@ -101,7 +132,8 @@ fn blocks_with_avx2<const N: usize>(bytes: &[u8], needles: [u8; N], visit: impl 
 fn blocks<const N: usize>(
     bytes: &[u8],
     needles: [u8; N],
-    mut visit: impl FnMut(usize, [u64; N]),
+    has_avx512: bool,
+    mut visit: impl FnMut(Block, [u64; N]),
     equal: impl Fn(&[u8; 64], u8) -> u64,
 ) {
     let (whole, tail) = bytes.as_chunks();
@@ -110,10 +142,27 @@ fn blocks<const N: usize>(
         for (mask, &needle) in masks.iter_mut().zip(&needles) {
             *mask = equal(block, needle);
         }
-        visit(number * 64, masks);
+        visit(Block { start: number * 64, has_avx512 }, masks);
     }
-    let last = padded(tail);
-    visit(whole.len() * 64, needles.map(|needle| equal(&last, needle) & !(u64::MAX << tail.len())));
+    let (last, in_text) = (padded(tail), !(u64::MAX << tail.len()));
+    visit(
+        Block { start: whole.len() * 64, has_avx512 },
+        needles.map(|needle| equal(&last, needle) & in_text),
+    );
+}
+
+/// The positions of the first sixteen bits that are set, and then anything.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512bw,avx512vbmi2")]
+#[inline]
+fn sixteen_positions(start: usize, found: u64) -> [u32; 16] {
+    use std::arch::x86_64::{
+        _mm512_add_epi32, _mm512_castsi512_si128, _mm512_cvtepu8_epi32, _mm512_mask_compress_epi8,
+        _mm512_set1_epi32,
+    };
+    let all = cast(std::array::from_fn::<u8, 64, _>(|offset| offset as u8));
+    let offsets = _mm512_castsi512_si128(_mm512_mask_compress_epi8(all, found, all));
+    cast(_mm512_add_epi32(_mm512_cvtepu8_epi32(offsets), _mm512_set1_epi32(start as i32)))
 }
 
 /// Memory for positions in some text, kept from one text to the next.
@@ -141,7 +190,7 @@ impl Index {
             bytes,
             needles,
             #[inline(always)]
-            |start, masks| positions.append(start, masks.into_iter().fold(0, |any, mask| any | mask)),
+            |block, masks| positions.append(block, masks.into_iter().fold(0, |any, mask| any | mask)),
         );
         &positions.finish()[1..]
     }
@@ -150,14 +199,26 @@ impl Index {
 impl<'a> Positions<'a> {
     /// Writes several positions whether or not there are that many, which spares a mispredicted branch a block.
     #[inline(always)]
-    pub fn append(&mut self, start: usize, found: u64) {
-        self.append_in_groups::<6>(start, found);
+    pub fn append(&mut self, block: Block, found: u64) {
+        #[cfg(target_arch = "x86_64")]
+        if block.has_avx512
+            && found.count_ones() <= 16
+            && let Some(room) = self.slots[self.count..].first_chunk_mut()
+        {
+            // SAFETY: the block came from a function that runs only on a processor with these features.
+            #[allow(unsafe_code)]
+            let positions = unsafe { sixteen_positions(block.start, found) };
+            *room = positions;
+            self.count += found.count_ones() as usize;
+            return;
+        }
+        self.append_in_groups::<6>(block.start, found);
     }
 
     /// For a byte that most blocks hold once at most.
     #[inline(always)]
-    pub fn append_few(&mut self, start: usize, found: u64) {
-        self.append_in_groups::<1>(start, found);
+    pub fn append_few(&mut self, block: Block, found: u64) {
+        self.append_in_groups::<1>(block.start, found);
     }
 
     #[inline(always)]
@@ -219,19 +280,27 @@ mod tests {
     fn every_way_of_searching_agrees_with_a_loop() {
         let mut rng = fastrand::Rng::with_seed(1);
         for length in 0..300 {
-            let bytes: Vec<_> = (0..length).map(|_| rng.u8(..24)).collect();
+            let bytes: Vec<_> = (0..length).map(|_| rng.u8(..=length as u8 % 24)).collect();
             let expected: Vec<_> = (0..length).filter(|&at| bytes[at as usize] == 0).collect();
             let mut index = Index::default();
             assert_eq!(index.of(&bytes, [0]), expected);
             let mut positions = index.restart();
-            blocks_portably(&bytes, [0], |start, [found]| positions.append(start, found));
+            blocks_portably(&bytes, [0], |block, [found]| positions.append(block, found));
             assert_eq!(positions.finish()[1..], expected);
+            #[cfg(target_arch = "x86_64")]
+            #[allow(unsafe_code)]
+            if has_avx2() {
+                let mut positions = index.restart();
+                // SAFETY: the processor has the features.
+                unsafe { blocks_with_avx2(&bytes, [0], |block, [found]| positions.append(block, found)) };
+                assert_eq!(positions.finish()[1..], expected);
+            }
             let from = rng.u32(..=length);
             let next = expected.iter().find(|&&at| at >= from).map(|&at| at as usize);
             assert_eq!(find(&bytes, from as usize, [0]), next);
             let mut bitmap = Bitmap::default();
             let words = bitmap.restart(bytes.len());
-            for_each_block(&bytes, [0], |start, [found]| words[start / 64] = found.to_le_bytes());
+            for_each_block(&bytes, [0], |block, [found]| words[block.start / 64] = found.to_le_bytes());
             assert_eq!(bitmap.next(from as usize), next);
         }
     }

@@ -95,9 +95,9 @@ impl<'a> IndexedGrid<'a> {
             bytes,
             syntax.common_marks(),
             #[inline(always)]
-            |start, [delimiters, newlines, returns, quote_marks]| {
+            |block, [delimiters, newlines, returns, quote_marks]| {
                 let outside = quotes.outside(quote_marks & quoting, delimiters | newlines | returns);
-                positions.append(start, (delimiters | newlines) & outside);
+                positions.append(block, (delimiters | newlines) & outside);
                 rows += (newlines & outside).count_ones() as usize;
                 wrapping |= returns | quote_marks & quoting;
                 lone_returns |= ((returns & outside) << 1 | after_return) & !newlines;

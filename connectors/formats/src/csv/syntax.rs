@@ -124,10 +124,10 @@ impl Syntax {
             bytes,
             self.common_marks(),
             #[inline(always)]
-            |start, [delimiters, newlines, returns, quote_marks]| {
+            |block, [delimiters, newlines, returns, quote_marks]| {
                 let ends =
                     (newlines | returns) & quotes.outside(quote_marks, delimiters | newlines | returns);
-                last = std::hint::select_unpredictable(ends != 0, (start, ends), last);
+                last = std::hint::select_unpredictable(ends != 0, (block.start, ends), last);
             },
         );
         let (start, ends) = last;

@@ -55,9 +55,9 @@ impl Lockstep {
             text.as_bytes(),
             *b"\n\"\\",
             #[inline(always)]
-            |start, [ends, quotes, backslashes]| {
-                newlines.append_few(start, ends);
-                stops[start / 64] = (ends | quotes | backslashes).to_le_bytes();
+            |block, [ends, quotes, backslashes]| {
+                newlines.append_few(block, ends);
+                stops[block.start / 64] = (ends | quotes | backslashes).to_le_bytes();
             },
         );
         let newlines = newlines.finish();
