@@ -16,6 +16,7 @@ pub mod encoding;
 pub mod envelope;
 mod expiry;
 pub mod file;
+mod fingerprint;
 mod footprint;
 mod history;
 mod index;

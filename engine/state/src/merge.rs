@@ -1,21 +1,18 @@
 //! Folds neighbouring state files together, one at a time, keeping the last word on each key.
 
-use std::hash::{BuildHasher, RandomState};
-
 use arrow_array::BooleanArray;
 use arrow_select::concat::concat_batches;
 use freshet_core::{BATCH_ROWS, Result};
 use hashbrown::HashTable;
-use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use crate::Delta;
 use crate::file::Piece;
+use crate::fingerprint::{Fingerprint, Fingerprinter};
 
 /// No key stands twice in what it gives, so the order of that does not matter.
 pub struct Merge {
-    /// A key is known by 128 bits under a random seed.
-    seen: HashTable<u128>,
-    seed: u64,
+    seen: HashTable<Fingerprint>,
+    fingerprinter: Fingerprinter,
     begins_history: bool,
     piece: Piece,
 }
@@ -23,8 +20,12 @@ pub struct Merge {
 impl Merge {
     /// If the files begin the table's history, a removal has nothing left to hide.
     pub fn new(begins_history: bool) -> Self {
-        let seed = RandomState::new().hash_one(());
-        Self { seen: HashTable::new(), seed, begins_history, piece: Piece::default() }
+        Self {
+            seen: HashTable::new(),
+            fingerprinter: Fingerprinter::new(),
+            begins_history,
+            piece: Piece::default(),
+        }
     }
 
     /// Takes one file's deltas, and gives the pieces that are then full. **The newest file comes first.**
@@ -44,8 +45,8 @@ impl Merge {
     }
 
     fn is_new(&mut self, key: &[u8]) -> bool {
-        let (hash, known) = (xxh3_128_with_seed(key, self.seed), self.seen.len());
-        self.seen.entry(hash as u64, |&seen| seen == hash, |&seen| seen as u64).or_insert(hash);
+        let (key, known) = (self.fingerprinter.of(key), self.seen.len());
+        self.seen.entry(key.hash(), |&seen| seen == key, Fingerprint::hash).or_insert(key);
         self.seen.len() > known
     }
 }

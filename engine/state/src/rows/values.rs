@@ -1,22 +1,17 @@
 //! Finds a row by its values, without looking through the other rows of its key.
 
-use std::hash::{BuildHasher, RandomState};
-
 use arrow_array::ArrayRef;
 use hashbrown::HashTable;
-use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::RowId;
 use crate::Slot;
 use crate::encoding::Encoder;
+use crate::fingerprint::{Fingerprint, Fingerprinter};
 use crate::lists::{List, Lists};
-
-/// Stands for a slot and a row's values: 128 bits under a random seed, so rows with the same one are taken as equal.
-pub(super) type Fingerprint = [u64; 2];
 
 pub(super) struct ValueIndex {
     columns: Vec<usize>,
-    seed: u64,
+    fingerprinter: Fingerprinter,
     /// Each set of equal rows, oldest first.
     table: HashTable<(Fingerprint, List)>,
     links: Lists,
@@ -28,13 +23,14 @@ impl ValueIndex {
     pub fn new(columns: Vec<usize>) -> Self {
         Self {
             columns,
-            seed: RandomState::new().hash_one(()),
+            fingerprinter: Fingerprinter::new(),
             table: HashTable::new(),
             links: Lists::default(),
             fingerprints: Vec::new(),
         }
     }
 
+    /// Each stands for a row's slot and values.
     pub fn fingerprints(&self, columns: &[ArrayRef], slots: &[Slot]) -> Vec<Fingerprint> {
         let columns: Vec<_> = self.columns.iter().map(|&column| columns[column].clone()).collect();
         let (encoder, mut bytes) = (Encoder::new(&columns), Vec::new());
@@ -42,14 +38,13 @@ impl ValueIndex {
             bytes.clear();
             bytes.extend(slot.to_le_bytes());
             encoder.append(row, &mut bytes);
-            let hash = xxh3_128_with_seed(&bytes, self.seed);
-            [hash as u64, (hash >> 64) as u64]
+            self.fingerprinter.of(&bytes)
         };
         slots.iter().enumerate().map(fingerprint).collect()
     }
 
     pub fn oldest(&self, fingerprint: Fingerprint) -> Option<RowId> {
-        self.table.find(fingerprint[0], |entry| entry.0 == fingerprint)?.1.first()
+        self.table.find(fingerprint.hash(), |entry| entry.0 == fingerprint)?.1.first()
     }
 
     pub fn add(&mut self, id: RowId, fingerprint: Fingerprint) {
@@ -57,13 +52,14 @@ impl ValueIndex {
             self.fingerprints.resize(id as usize + 1, fingerprint);
         }
         self.fingerprints[id as usize] = fingerprint;
-        let entry = self.table.entry(fingerprint[0], |entry| entry.0 == fingerprint, |entry| entry.0[0]);
+        let entry =
+            self.table.entry(fingerprint.hash(), |entry| entry.0 == fingerprint, |entry| entry.0.hash());
         self.links.push(&mut entry.or_insert((fingerprint, List::default())).get_mut().1, id);
     }
 
     pub fn remove(&mut self, id: RowId) {
         let fingerprint = self.fingerprints[id as usize];
-        let entry = self.table.find_entry(fingerprint[0], |entry| entry.0 == fingerprint);
+        let entry = self.table.find_entry(fingerprint.hash(), |entry| entry.0 == fingerprint);
         let mut entry = entry.ok().expect("a row that is kept is in the index");
         self.links.remove(&mut entry.get_mut().1, id);
         if entry.get().1.len() == 0 {
