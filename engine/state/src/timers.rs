@@ -1,9 +1,9 @@
 //! When each slot next needs attention.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeMap;
 
 use freshet_core::Watermark;
+use smallvec::SmallVec;
 
 use crate::Slot;
 
@@ -12,7 +12,44 @@ use crate::Slot;
 #[derive(Default)]
 pub struct Timers {
     slots: Vec<Timer>,
-    queue: BinaryHeap<Reverse<(i64, Slot)>>,
+    queue: Queue,
+}
+
+/// Whole crowds of slots fall due at one instant, so they wait in a bucket for it rather than in a heap.
+#[derive(Default)]
+struct Queue {
+    buckets: BTreeMap<i64, Bucket>,
+    entries: usize,
+}
+
+#[derive(Default)]
+struct Bucket {
+    slots: SmallVec<[Slot; 4]>,
+    taken: usize,
+}
+
+impl Queue {
+    #[inline]
+    fn push(&mut self, millis: i64, slot: Slot) {
+        self.entries += 1;
+        match self.buckets.last_entry() {
+            Some(last) if *last.key() == millis => last.into_mut().slots.push(slot),
+            _ => self.buckets.entry(millis).or_default().slots.push(slot),
+        }
+    }
+
+    #[inline]
+    fn pop_through(&mut self, last_millis: i64) -> Option<(i64, Slot)> {
+        let mut first = self.buckets.first_entry().filter(|first| *first.key() <= last_millis)?;
+        let (millis, bucket) = (*first.key(), first.get_mut());
+        let slot = bucket.slots[bucket.taken];
+        bucket.taken += 1;
+        if bucket.taken == bucket.slots.len() {
+            first.remove();
+        }
+        self.entries -= 1;
+        Some((millis, slot))
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -33,16 +70,18 @@ impl Timers {
         timer.wanted = Some(millis);
         if timer.queued.is_none_or(|queued| millis < queued) {
             timer.queued = Some(millis);
-            self.queue.push(Reverse((millis, slot)));
-            if self.queue.len() > 2 * self.slots.len() {
+            self.queue.push(millis, slot);
+            if self.queue.entries > 2 * self.slots.len() {
                 self.drop_superseded();
             }
         }
     }
 
     fn drop_superseded(&mut self) {
-        let entry = |(slot, timer): (Slot, &Timer)| Some(Reverse((timer.queued?, slot)));
-        self.queue = (0..).zip(&self.slots).filter_map(entry).collect();
+        self.queue = Queue::default();
+        for (slot, timer) in (0..).zip(&self.slots) {
+            timer.queued.into_iter().for_each(|millis| self.queue.push(millis, slot));
+        }
     }
 
     /// Sets the slot's timer, unless it has an earlier one.
@@ -65,11 +104,9 @@ impl Timers {
     }
 
     /// Takes the earliest timer at or before `watermark`.
+    #[inline]
     pub fn pop_due(&mut self, watermark: Watermark) -> Option<(i64, Slot)> {
-        while let Some(&Reverse((millis, slot))) = self.queue.peek()
-            && millis <= watermark.0
-        {
-            self.queue.pop();
+        while let Some((millis, slot)) = self.queue.pop_through(watermark.0) {
             if self.slots[slot as usize].queued != Some(millis) {
                 continue;
             }
@@ -83,7 +120,9 @@ impl Timers {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        size_of_val(&self.slots[..]) + size_of_val(self.queue.as_slice())
+        size_of_val(&self.slots[..])
+            + self.queue.entries * size_of::<Slot>()
+            + self.queue.buckets.len() * 2 * size_of::<Bucket>()
     }
 }
 
@@ -110,8 +149,11 @@ mod tests {
             let mut due: Vec<_> =
                 model.extract_if(.., |_, at| *at <= now).map(|(slot, at)| (at, slot)).collect();
             due.sort_unstable();
-            assert_eq!(std::iter::from_fn(|| timers.pop_due(Watermark(now))).collect::<Vec<_>>(), due);
-            assert!(timers.queue.len() <= 40);
+            let mut fired: Vec<_> = std::iter::from_fn(|| timers.pop_due(Watermark(now))).collect();
+            assert!(fired.is_sorted_by_key(|&(millis, _)| millis));
+            fired.sort_unstable();
+            assert_eq!(fired, due);
+            assert!(timers.queue.entries <= 40);
         }
     }
 }
