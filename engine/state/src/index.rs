@@ -140,6 +140,7 @@ impl KeyIndex {
 
     /// Reads what some lookups will need, in loops so short that their cache misses overlap.
     fn warm(&self, keys: &Keys, rows: Range<usize>) {
+        rows.clone().for_each(|row| _ = black_box(self.table.iter_hash(spread(keys.short_hash(row)))));
         let mut slots = [0; WARM_ROWS];
         for (slot, hash) in slots.iter_mut().zip(rows.map(|row| keys.short_hash(row))) {
             *slot = self.table.iter_hash(spread(hash)).next().map_or(0, |entry| entry.0);

@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 use std::cmp::Ordering;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use arrow_array::ArrayRef;
 use xxhash_rust::xxh3::xxh3_64;
@@ -30,16 +30,26 @@ impl Keys {
     pub fn encode(&mut self, columns: &[ArrayRef], rows: usize) {
         self.clear();
         let encoder = Encoder::new(columns);
-        self.entries.extend((0..rows).map(|row| {
+        if let Some(width) = encoder.width() {
+            self.bytes.resize(rows * width, 0);
+            encoder.write_spaced(&mut self.bytes, 0, width);
+            return self.hash((0..rows).map(|row| row * width..(row + 1) * width));
+        }
+        let append = |row| {
             let start = self.bytes.len();
             encoder.append(row, &mut self.bytes);
-            Entry { start, length: (self.bytes.len() - start) as u32, hash: 0, group: KeyGroup(0) }
+            start..self.bytes.len()
+        };
+        let spans: Vec<_> = (0..rows).map(append).collect();
+        self.hash(spans.into_iter());
+    }
+
+    /// A pass of its own, since the processor stalls on loading a word that it has just stored in pieces.
+    fn hash(&mut self, spans: impl Iterator<Item = Range<usize>>) {
+        self.entries.extend(spans.map(|span| {
+            let (start, length, hash) = (span.start, span.len() as u32, xxh3_64(&self.bytes[span]));
+            Entry { start, length, hash: hash as u32, group: KeyGroup::of_hash(hash) }
         }));
-        // A pass of its own, since the processor stalls on loading a word that it has just stored in pieces.
-        for entry in &mut self.entries {
-            let hash = xxh3_64(&self.bytes[entry.start..][..entry.length as usize]);
-            (entry.hash, entry.group) = (hash as u32, KeyGroup::of_hash(hash));
-        }
     }
 
     pub(crate) fn clear(&mut self) {

@@ -4,7 +4,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{
     Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
 };
-use arrow_array::{Array, ArrayRef, BinaryViewArray, BooleanArray, StringViewArray};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BinaryViewArray, BooleanArray, StringViewArray};
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 
@@ -21,13 +21,7 @@ struct Column<'a> {
 enum Values<'a> {
     Null,
     Boolean(&'a BooleanArray),
-    Int8(&'a [i8]),
-    Int16(&'a [i16]),
-    Int32(&'a [i32]),
-    Int64(&'a [i64]),
-    Int128(&'a [i128]),
-    Float32(&'a [f32]),
-    Float64(&'a [f64]),
+    Numbers(Box<dyn Numbers + 'a>),
     Text(&'a StringViewArray),
     Bytes(&'a BinaryViewArray),
     List(&'a [i32], Encoder<'a>),
@@ -44,6 +38,21 @@ impl<'a> Encoder<'a> {
             column.append(row, out);
         }
     }
+
+    /// Writes every row at `offset` in its own `stride` bytes, a column at a time. Only for rows that have a
+    /// [`Self::width`].
+    pub fn write_spaced(&self, out: &mut [u8], mut offset: usize, stride: usize) {
+        for column in &self.0 {
+            let numbers = column.plain_numbers().expect("rows of one width");
+            numbers.write_spaced(out, offset, stride);
+            offset += numbers.width();
+        }
+    }
+
+    /// The length of each row, if all its columns are numbers with no NULL.
+    pub fn width(&self) -> Option<usize> {
+        self.0.iter().map(|column| Some(column.plain_numbers()?.width())).sum()
+    }
 }
 
 impl<'a> Column<'a> {
@@ -51,13 +60,13 @@ impl<'a> Column<'a> {
         let values = match array.data_type() {
             DataType::Null => Values::Null,
             DataType::Boolean => Values::Boolean(array.as_boolean()),
-            DataType::Int8 => Values::Int8(array.as_primitive::<Int8Type>().values()),
-            DataType::Int16 => Values::Int16(array.as_primitive::<Int16Type>().values()),
-            DataType::Int32 => Values::Int32(array.as_primitive::<Int32Type>().values()),
-            DataType::Int64 => Values::Int64(array.as_primitive::<Int64Type>().values()),
-            DataType::Decimal128(..) => Values::Int128(array.as_primitive::<Decimal128Type>().values()),
-            DataType::Float32 => Values::Float32(array.as_primitive::<Float32Type>().values()),
-            DataType::Float64 => Values::Float64(array.as_primitive::<Float64Type>().values()),
+            DataType::Int8 => numbers::<Int8Type, _>(array),
+            DataType::Int16 => numbers::<Int16Type, _>(array),
+            DataType::Int32 => numbers::<Int32Type, _>(array),
+            DataType::Int64 => numbers::<Int64Type, _>(array),
+            DataType::Decimal128(..) => numbers::<Decimal128Type, _>(array),
+            DataType::Float32 => numbers::<Float32Type, _>(array),
+            DataType::Float64 => numbers::<Float64Type, _>(array),
             DataType::Utf8View => Values::Text(array.as_string_view()),
             DataType::BinaryView => Values::Bytes(array.as_binary_view()),
             DataType::List(_) => {
@@ -70,6 +79,11 @@ impl<'a> Column<'a> {
         Self { nulls: array.nulls(), values }
     }
 
+    fn plain_numbers(&self) -> Option<&dyn Numbers> {
+        let Values::Numbers(numbers) = &self.values else { return None };
+        self.nulls.is_none_or(|nulls| nulls.null_count() == 0).then_some(&**numbers)
+    }
+
     #[inline]
     fn append(&self, row: usize, out: &mut Vec<u8>) {
         if matches!(self.values, Values::Null) || self.nulls.is_some_and(|nulls| nulls.is_null(row)) {
@@ -79,13 +93,7 @@ impl<'a> Column<'a> {
         match &self.values {
             Values::Null => {}
             Values::Boolean(values) => out.push(values.value(row).into()),
-            Values::Int8(values) => out.extend_from_slice(&values[row].to_sortable()),
-            Values::Int16(values) => out.extend_from_slice(&values[row].to_sortable()),
-            Values::Int32(values) => out.extend_from_slice(&values[row].to_sortable()),
-            Values::Int64(values) => out.extend_from_slice(&values[row].to_sortable()),
-            Values::Int128(values) => out.extend_from_slice(&values[row].to_sortable()),
-            Values::Float32(values) => out.extend_from_slice(&values[row].to_sortable()),
-            Values::Float64(values) => out.extend_from_slice(&values[row].to_sortable()),
+            Values::Numbers(numbers) => numbers.append(row, out),
             Values::Text(values) => append_bytes(values.value(row).as_bytes(), out),
             Values::Bytes(values) => append_bytes(values.value(row), out),
             Values::List(offsets, items) => {
@@ -96,6 +104,38 @@ impl<'a> Column<'a> {
                 out.push(NULL);
             }
             Values::Struct(fields) => fields.append(row, out),
+        }
+    }
+}
+
+trait Numbers {
+    /// With the mark of a value that is not NULL.
+    fn width(&self) -> usize;
+
+    fn append(&self, row: usize, out: &mut Vec<u8>);
+
+    fn write_spaced(&self, out: &mut [u8], offset: usize, stride: usize);
+}
+
+struct Slice<'a, T, const N: usize>(&'a [T]);
+
+fn numbers<T: ArrowPrimitiveType<Native: Sortable<N>>, const N: usize>(array: &ArrayRef) -> Values<'_> {
+    Values::Numbers(Box::new(Slice::<_, N>(array.as_primitive::<T>().values())))
+}
+
+impl<T: Sortable<N>, const N: usize> Numbers for Slice<'_, T, N> {
+    fn width(&self) -> usize {
+        1 + N
+    }
+
+    fn append(&self, row: usize, out: &mut Vec<u8>) {
+        out.extend_from_slice(&self.0[row].to_sortable());
+    }
+
+    fn write_spaced(&self, out: &mut [u8], offset: usize, stride: usize) {
+        for (row, value) in out.chunks_exact_mut(stride).zip(self.0) {
+            row[offset] = PRESENT;
+            row[offset + 1..][..N].copy_from_slice(&value.to_sortable());
         }
     }
 }

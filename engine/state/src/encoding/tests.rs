@@ -79,6 +79,17 @@ fn bytes_compare_as_values_do() {
     }
 }
 
+#[test]
+fn numbers_with_no_null_are_written_as_they_are_beside_one() {
+    let columns = random_columns(&mut fastrand::Rng::with_seed(1));
+    let numbers: Vec<_> = columns.into_iter().filter(|column| column.data_type().is_numeric()).collect();
+    let all = encode(&numbers);
+    for row in 0..ROWS - 1 {
+        let two = encode(&numbers.iter().map(|column| column.slice(row, 2)).collect::<Vec<_>>());
+        assert_eq!((two.get(1), two.group(1)), (all.get(row + 1), all.group(row + 1)));
+    }
+}
+
 /// Stored checkpoints rest on these bytes and this hash.
 #[test]
 fn the_stored_form_is_fixed() {
