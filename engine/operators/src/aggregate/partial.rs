@@ -27,11 +27,20 @@ pub struct PartialAggregate {
     /// The rows that went in and came out since the saving was last judged.
     rows_in: usize,
     rows_out: usize,
-    aside_rows: usize,
+    mode: Mode,
     /// The rows in the table, and whether it may pass [`FEW_GROUPS`].
     rows_held: usize,
     grows: bool,
     ungrouped: Option<Batch>,
+}
+
+enum Mode {
+    Grouping,
+    /// So many more rows go ungrouped.
+    Aside(usize),
+    /// Rows still go ungrouped while their keys are counted. Were they held, a slow operator further on would get
+    /// them all at once, ahead of a barrier.
+    OnTrial,
 }
 
 impl PartialAggregate {
@@ -43,11 +52,21 @@ impl PartialAggregate {
             leaving: 0..0,
             rows_in: 0,
             rows_out: 0,
-            aside_rows: 0,
+            mode: Mode::Grouping,
             rows_held: 0,
             grows: false,
             ungrouped: None,
         })
+    }
+
+    fn group(&mut self, batch: &Batch) -> Result<()> {
+        self.groups.accumulate(batch)?;
+        self.rows_in += batch.rows();
+        self.rows_held += batch.rows();
+        if self.is_full() {
+            self.flush();
+        }
+        Ok(())
     }
 
     fn is_full(&mut self) -> bool {
@@ -60,10 +79,35 @@ impl PartialAggregate {
 
     fn judge_saving(&mut self) {
         if self.rows_out >= FEW_GROUPS {
-            self.aside_rows = if self.rows_out * 4 > self.rows_in * 3 { ASIDE_ROWS } else { 0 };
+            if !saves_enough(self.rows_in, self.rows_out) {
+                self.mode = Mode::Aside(ASIDE_ROWS);
+            }
             (self.rows_in, self.rows_out) = (0, 0);
         }
     }
+
+    fn judge_trial(&mut self, batch: &Batch) -> Result<()> {
+        self.groups.keys.locate(batch)?;
+        self.rows_held += batch.rows();
+        if saves_enough(self.rows_held, self.groups.keys.index.len()) && self.rows_held >= FEW_GROUPS {
+            self.mode = Mode::Grouping;
+        } else if self.is_full() {
+            self.mode = Mode::Aside(ASIDE_ROWS);
+        } else {
+            return Ok(());
+        }
+        self.forget_keys();
+        Ok(())
+    }
+
+    fn forget_keys(&mut self) {
+        self.groups.keys.index.clear();
+        (self.rows_held, self.grows) = (0, false);
+    }
+}
+
+fn saves_enough(rows_in: usize, rows_out: usize) -> bool {
+    rows_out * 4 <= rows_in * 3
 }
 
 impl Operator for PartialAggregate {
@@ -74,18 +118,15 @@ impl Operator for PartialAggregate {
                 event_times(keys.column(window_time))?.iter().copied().fold(self.first_close.0, i64::min);
             self.first_close = Watermark(first);
         }
-        if self.aside_rows > 0 {
-            self.aside_rows = self.aside_rows.saturating_sub(batch.rows());
-            let columns = [keys.columns(), &self.groups.calls.partials_of_rows(&batch)?].concat();
-            self.ungrouped = Some(Batch::new(columns, batch.rows()));
-            return Ok(());
+        match self.mode {
+            Mode::Grouping => return self.group(&batch),
+            Mode::Aside(rows) => {
+                self.mode = rows.checked_sub(batch.rows()).map_or(Mode::OnTrial, Mode::Aside)
+            }
+            Mode::OnTrial => self.judge_trial(&batch)?,
         }
-        self.groups.accumulate(&batch)?;
-        self.rows_in += batch.rows();
-        self.rows_held += batch.rows();
-        if self.is_full() {
-            self.flush();
-        }
+        let columns = [keys.columns(), &self.groups.calls.partials_of_rows(&batch)?].concat();
+        self.ungrouped = Some(Batch::new(columns, batch.rows()));
         Ok(())
     }
 
@@ -96,7 +137,9 @@ impl Operator for PartialAggregate {
     }
 
     fn flush(&mut self) {
-        self.leaving = 0..self.groups.keys.index.len() as Slot;
+        if matches!(self.mode, Mode::Grouping) {
+            self.leaving = 0..self.groups.keys.index.len() as Slot;
+        }
         self.first_close = Watermark::END;
     }
 
@@ -109,8 +152,7 @@ impl Operator for PartialAggregate {
         self.groups.calls.clear(&slots);
         self.rows_out += slots.len();
         if self.leaving.is_empty() {
-            self.groups.keys.index.clear();
-            (self.rows_held, self.grows) = (0, false);
+            self.forget_keys();
             self.judge_saving();
         }
         Ok(Some(Batch::new(columns, slots.len())))

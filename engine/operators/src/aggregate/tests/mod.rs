@@ -6,7 +6,7 @@ mod random;
 
 use std::time::Duration;
 
-use freshet_core::{BATCH_ROWS, Changelog, RowKind, TypeKind, Watermark};
+use freshet_core::{BATCH_ROWS, Batch, Changelog, RowKind, TypeKind, Watermark};
 
 use crate::AggregateFunction::{self, Avg, Count, Max, Sum};
 use crate::testing::{Harness, batch, changes, parse};
@@ -152,4 +152,13 @@ fn the_partial_half_stands_aside_while_it_saves_nothing() {
     assert_eq!(ungrouped[0].rows(), 5);
     let mut last = harness(AggregateSpec { phase: Phase::Final, ..whole });
     assert_eq!(changes(&last.push(ungrouped[0].clone())), parse("+I 1 17 2; +I 2 _ 0"));
+
+    // It holds no row again until a trial has shown a saving.
+    let (unique, repeated) = (batch(&unique), batch(&vec![unique[0].clone(); BATCH_ROWS]));
+    let mut rows_given = |input: &Batch| {
+        partial.operator.push(0, input.clone()).unwrap();
+        partial.drain().iter().map(Batch::rows).sum::<usize>()
+    };
+    assert!((0..40).all(|_| rows_given(&unique) == unique.rows()));
+    assert!((0..200).any(|_| rows_given(&repeated) == 0));
 }
