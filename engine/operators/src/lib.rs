@@ -7,6 +7,7 @@ pub mod changelog;
 mod clock;
 pub mod join;
 mod kinds;
+mod locate;
 mod lookup;
 mod operator;
 pub mod over;

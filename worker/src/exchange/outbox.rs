@@ -1,6 +1,6 @@
 //! Routes a node's output to the subtasks of the next, rebuilding full batches on the way.
 
-use arrow_array::RecordBatch;
+use arrow_array::{RecordBatch, UInt32Array};
 use arrow_select::interleave::interleave_record_batch;
 use freshet_core::{BATCH_ROWS, Batch, Result, Watermark};
 use freshet_sql::Route;
@@ -102,6 +102,10 @@ fn gather(batches: &[RecordBatch], picks: &[(usize, usize)]) -> Result<Batch> {
     Ok(match batches {
         [whole] if whole.num_rows() == picks.len() => Batch::from_arrow(whole.clone()),
         [first, ..] if first.num_columns() == 0 => Batch::new(Vec::new(), picks.len()),
+        [one] => {
+            let rows = UInt32Array::from_iter_values(picks.iter().map(|&(_, row)| row as u32));
+            Batch::from_arrow(one.clone()).take(&rows)?
+        }
         _ => Batch::from_arrow(interleave_record_batch(&batches.iter().collect::<Vec<_>>(), picks)?),
     })
 }

@@ -6,7 +6,7 @@ use freshet_core::{Batch, Result};
 use freshet_state::{Changes, Delta, KeyIndex, Slot, encoding};
 
 use super::calls::Calls;
-use super::locate::Locator;
+use crate::locate::Locator;
 use crate::{AggregateSpec, Phase, Stateful};
 
 const TABLE: &str = "groups";

@@ -14,7 +14,6 @@ mod distinct;
 mod function;
 mod groups;
 mod library;
-mod locate;
 mod partial;
 mod spec;
 #[cfg(test)]
@@ -29,7 +28,6 @@ pub use spec::{AggregateCall, AggregateSpec, Phase};
 pub(crate) use self::accumulator::{Accumulator, Rows};
 pub(crate) use self::calls::Calls;
 pub(crate) use self::groups::{GroupKeys, Groups};
-pub(crate) use self::locate::Locator;
 pub(crate) use self::partial::PartialAggregate;
 use crate::Operator;
 use crate::window::AttachedAggregate;

@@ -3,10 +3,11 @@
 use arrow_array::BooleanArray;
 use arrow_buffer::NullBuffer;
 use freshet_core::{Batch, Changelog, Result};
-use freshet_state::{Changes, Delta, KeyIndex, Keys, RowId, RowStore, Slot};
+use freshet_state::{Changes, Delta, KeyIndex, RowId, RowStore, Slot};
 
 use super::{JoinInput, JoinKind, StreamJoinSpec, Timing};
 use crate::Stateful;
+use crate::locate::Locator;
 
 /// The left input or the right, numbered as its port.
 pub type Side = usize;
@@ -18,7 +19,7 @@ const TABLES: [&str; 2] = ["left", "right"];
 pub struct Sides {
     pub stores: [RowStore; 2],
     index: KeyIndex,
-    keys: Keys,
+    locator: Locator,
     key_columns: [Vec<usize>; 2],
     null_safe: Vec<bool>,
     kind: JoinKind,
@@ -48,7 +49,7 @@ impl Sides {
         Self {
             stores: [&spec.left, &spec.right].map(store),
             index: KeyIndex::default(),
-            keys: Keys::default(),
+            locator: Locator::default(),
             key_columns: [spec.left.keys.clone(), spec.right.keys.clone()],
             null_safe: spec.null_safe.clone(),
             kind: spec.kind,
@@ -82,8 +83,7 @@ impl Sides {
         batch: &Batch,
         mut after: impl FnMut(&mut RowStore, Stored),
     ) -> Result<()> {
-        self.keys.encode(batch.project(&self.key_columns[side]).columns(), batch.rows());
-        let slots = self.index.update(&self.keys);
+        let slots = self.locator.locate(&mut self.index, &batch.project(&self.key_columns[side]))?;
         self.stores[side]
             .apply_with(&self.index, batch, &slots, |store, row, id| after(store, Stored { row, id }))?;
         if batch.has_kinds() {

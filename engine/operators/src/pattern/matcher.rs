@@ -191,7 +191,7 @@ impl Matcher {
 
 impl Operator for Matcher {
     fn push(&mut self, _port: usize, batch: Batch) -> Result<()> {
-        let slots = self.partitions.locate(&batch);
+        let slots = self.partitions.locate(&batch)?;
         let ids = self.partitions.rows.insert(&self.partitions.index, batch.columns(), &slots)?;
         self.search(&batch, &ids, &slots)
     }

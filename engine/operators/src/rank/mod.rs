@@ -1,9 +1,11 @@
 //! Operators that put rows in order: Top-N, deduplication, `ORDER BY` and `LIMIT`.
 //!
 //! - [`ranked`] keeps each partition's [`ranking`], from which [`top`] gives what changed;
+//! - [`best`] is the same for a top of one row over inserts, as in most deduplication;
 //! - [`first`] needs no order, and keeps only keys;
 //! - [`time_order`] stands before any operator that wants its rows by event time, as `OVER` and patterns do too.
 
+mod best;
 mod first;
 mod output;
 mod partitions;
@@ -29,6 +31,7 @@ use crate::Operator;
 
 pub(crate) fn build(spec: &RankSpec) -> Result<Box<dyn Operator>> {
     Ok(match spec {
+        RankSpec::Top(spec) if spec.keeps_one_row() => Box::new(best::Best::new(spec)),
         RankSpec::Top(spec) => Box::new(top::Top::new(spec)),
         RankSpec::First(spec @ FirstSpec { time: None, .. }) => Box::new(First::new(spec)),
         RankSpec::First(spec @ FirstSpec { time: Some(time), .. }) => {

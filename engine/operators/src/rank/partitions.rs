@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use freshet_core::{Batch, Field, Result};
-use freshet_state::{Changes, Delta, KeyIndex, Keys, RowId, RowStore, Slot};
+use freshet_state::{Changes, Delta, KeyIndex, RowId, RowStore, Slot};
 
 use crate::Stateful;
+use crate::locate::Locator;
 
 const KEYS: &str = "partitions";
 
@@ -14,7 +15,7 @@ pub struct Partitions {
     pub rows: RowStore,
     table: &'static str,
     columns: Vec<usize>,
-    keys: Keys,
+    locator: Locator,
     /// The index is stored only for its stamps, since each row holds its key.
     has_ttl: bool,
 }
@@ -26,15 +27,14 @@ impl Partitions {
             rows: RowStore::of_fields(input).keyed_by(columns),
             table,
             columns: columns.to_vec(),
-            keys: Keys::default(),
+            locator: Locator::default(),
             has_ttl: ttl.is_some(),
         }
     }
 
     /// The slot of each row's partition.
-    pub fn locate(&mut self, batch: &Batch) -> Vec<Slot> {
-        self.keys.encode(batch.project(&self.columns).columns(), batch.rows());
-        self.index.update(&self.keys)
+    pub fn locate(&mut self, batch: &Batch) -> Result<Vec<Slot>> {
+        self.locator.locate(&mut self.index, &batch.project(&self.columns))
     }
 
     pub fn gather(&self, ids: &[RowId]) -> Result<Batch> {

@@ -8,6 +8,7 @@ use freshet_state::{Changes, Delta, Paged, RowId, RowStore, Slot};
 
 use super::partitions::Member;
 use super::ranking::{Cut, Entry, Placed, Ranking};
+use super::sort_key::Head;
 use super::{BySlot, LastRank, Partitions, RankFunction, SortEncoder, SortKey, TopSpec};
 use crate::Stateful;
 
@@ -49,7 +50,7 @@ pub struct Ranked {
 
 impl Ranked {
     pub fn new(spec: &TopSpec) -> Self {
-        let mut partitions = Partitions::new("ranked rows", &spec.input, &spec.partition, spec.ttl);
+        let mut partitions = spec.partitions();
         if spec.changelog != Changelog::InsertOnly {
             partitions.rows = partitions.rows.with_retractions(0..spec.input.len());
         }
@@ -65,14 +66,14 @@ impl Ranked {
 
     /// Applies a batch, and calls `changed` once for each partition whose top may have changed.
     pub fn update(&mut self, batch: &Batch, mut changed: impl FnMut(Slot, &Change)) -> Result<()> {
-        let slots = self.partitions.locate(batch);
+        let slots = self.partitions.locate(batch)?;
         self.rankings.grow(self.partitions.index.slot_bound());
         let by_slot = BySlot::new(&slots);
         let cuts: Vec<_> =
             by_slot.iter().map(|(slot, members)| self.cut(slot, Some((batch, members[0])))).collect();
         let mut encoder = SortEncoder::new(batch.columns(), &self.spec.order);
         let ids = if self.spec.changelog == Changelog::InsertOnly {
-            let hopeful = self.screen(&mut encoder, &by_slot, &cuts, batch.rows());
+            let hopeful = self.screen(&encoder.heads(batch.rows()), &by_slot, &cuts);
             self.insert(batch, &slots, hopeful)?
         } else {
             self.partitions.rows.apply(&self.partitions.index, batch, &slots)?
@@ -107,9 +108,9 @@ impl Ranked {
     }
 
     /// Which inserts could reach the top, judged by the heads of their keys alone.
-    fn screen(&self, encoder: &mut SortEncoder, by_slot: &BySlot, cuts: &[Cut], rows: usize) -> Vec<bool> {
+    fn screen(&self, all_heads: &[Head], by_slot: &BySlot, cuts: &[Cut]) -> Vec<bool> {
         let ties_lose = self.spec.function == RankFunction::RowNumber && !self.spec.latest_first;
-        let (mut hopeful, mut heads) = (vec![false; rows], Vec::new());
+        let (mut hopeful, mut heads) = (vec![false; all_heads.len()], Vec::new());
         for ((slot, members), &cut) in by_slot.iter().zip(cuts).filter(|(_, cut)| cut.last > 0) {
             let threshold = self.rankings[slot].threshold(cut);
             if threshold.is_none() && members.len() as u64 <= cut.last {
@@ -117,7 +118,7 @@ impl Ranked {
                 continue;
             }
             heads.clear();
-            heads.extend(members.iter().map(|member| (encoder.head(member.row()), member.row())));
+            heads.extend(members.iter().map(|member| (all_heads[member.row()], member.row())));
             if let Some((bar, is_whole)) = threshold {
                 heads.retain(|&(head, _)| head < bar || (head == bar && !(is_whole && ties_lose)));
             }
@@ -261,16 +262,7 @@ impl Stateful for Ranked {
         self.partitions.memory_bytes() + self.rankings.memory_bytes() + self.entry_bytes
     }
 
-    /// Rows that were dropped, or given, under other ranks cannot be made up for.
     fn parts(&self) -> Vec<String> {
-        let TopSpec { function, first, last, input, order, .. } = &self.spec;
-        let last = match last {
-            LastRank::Unbounded => "the end".to_owned(),
-            LastRank::Constant(last) => last.to_string(),
-            LastRank::Column(column) => input[*column].name.clone(),
-        };
-        let order: Vec<_> = order.iter().map(|key| key.describe(input)).collect();
-        let ranks = format!("{} from {first} to {last} by ({})", function.name(), order.join(", "));
-        [self.partitions.parts(), vec![ranks]].concat()
+        self.spec.parts(&self.partitions)
     }
 }

@@ -44,9 +44,34 @@ impl<'a> SortEncoder<'a> {
         Self { columns: keys.iter().map(column).collect(), bytes: Vec::new() }
     }
 
-    /// Reads only the columns that the head needs.
-    pub fn head(&mut self, row: usize) -> Head {
-        self.encode(row, HEAD_BYTES).0
+    /// Of all the rows. It reads only the columns that a head needs.
+    pub fn heads(&mut self, rows: usize) -> Vec<Head> {
+        self.heads_by_column(rows)
+            .unwrap_or_else(|| (0..rows).map(|row| self.encode(row, HEAD_BYTES).0).collect())
+    }
+
+    fn heads_by_column(&mut self, rows: usize) -> Option<Vec<Head>> {
+        // Room for the widest number to begin at a head's last byte.
+        const STRIDE: usize = 2 * HEAD_BYTES;
+        self.bytes.clear();
+        self.bytes.resize(rows * STRIDE, 0);
+        let (mut flips, mut offset) = ([0; STRIDE], 0);
+        for (encoder, key) in &self.columns {
+            if offset < HEAD_BYTES {
+                let width = encoder.width()?;
+                encoder.write_spaced(&mut self.bytes, offset, STRIDE);
+                flip(key, &mut flips[offset..][..width]);
+                offset += width;
+            }
+        }
+        let [high, low] = head_of(&flips);
+        Some(self.bytes.chunks(STRIDE).map(head_of).map(|head| [head[0] ^ high, head[1] ^ low]).collect())
+    }
+
+    /// Whether no row has a tail.
+    pub fn has_only_heads(&self) -> bool {
+        let width: Option<usize> = self.columns.iter().map(|(encoder, _)| encoder.width()).sum();
+        width.is_some_and(|width| width <= HEAD_BYTES)
     }
 
     /// Lacks its tail, if it has one.
@@ -68,18 +93,27 @@ impl<'a> SortEncoder<'a> {
         {
             let start = self.bytes.len();
             encoder.append(row, &mut self.bytes);
-            // The first byte is 0 for NULL, else 1.
-            self.bytes[start] ^= u8::from(!key.nulls_first);
-            if key.descending {
-                self.bytes[start + 1..].iter_mut().for_each(|byte| *byte = !*byte);
-            }
+            flip(key, &mut self.bytes[start..]);
         }
         if self.bytes.len() < HEAD_BYTES {
             self.bytes.extend_from_slice(&[0; HEAD_BYTES]);
             self.bytes.truncate(HEAD_BYTES);
         }
-        let (words, _) = self.bytes.as_chunks();
-        let is_whole = columns.len() == 0 && self.bytes.len() == HEAD_BYTES;
-        ([u64::from_be_bytes(words[0]), u64::from_be_bytes(words[1])], is_whole)
+        (head_of(&self.bytes), columns.len() == 0 && self.bytes.len() == HEAD_BYTES)
     }
+}
+
+/// Makes an encoded value compare in the key's order.
+fn flip(key: &SortKey, value: &mut [u8]) {
+    // The first byte is 0 for NULL, else 1.
+    value[0] ^= u8::from(!key.nulls_first);
+    if key.descending {
+        value[1..].iter_mut().for_each(|byte| *byte = !*byte);
+    }
+}
+
+#[inline]
+fn head_of(bytes: &[u8]) -> Head {
+    let (words, _) = bytes.as_chunks();
+    [u64::from_be_bytes(words[0]), u64::from_be_bytes(words[1])]
 }

@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use freshet_core::{Changelog, Field};
 
+use super::Partitions;
+use crate::Stateful;
+
 /// Every column is a position in `input`, whose names identify stored state. Times are `BIGINT` milliseconds.
 ///
 /// | SQL | Spec |
@@ -101,10 +104,33 @@ impl TopSpec {
             Changelog::Retract
         }
     }
+
+    /// Whether each partition needs only its best row so far.
+    pub(super) fn keeps_one_row(&self) -> bool {
+        (self.changelog, self.function) == (Changelog::InsertOnly, RankFunction::RowNumber)
+            && (self.first, self.last, self.window_time) == (1, LastRank::Constant(1), None)
+    }
+
+    pub(super) fn partitions(&self) -> Partitions {
+        Partitions::new("ranked rows", &self.input, &self.partition, self.ttl)
+    }
+
+    /// Rows that were dropped, or given, under other ranks cannot be made up for.
+    pub(super) fn parts(&self, partitions: &Partitions) -> Vec<String> {
+        let Self { function, first, last, input, order, .. } = self;
+        let last = match last {
+            LastRank::Unbounded => "the end".to_owned(),
+            LastRank::Constant(last) => last.to_string(),
+            LastRank::Column(column) => input[*column].name.clone(),
+        };
+        let order: Vec<_> = order.iter().map(|key| key.describe(input)).collect();
+        let ranks = format!("{} from {first} to {last} by ({})", function.name(), order.join(", "));
+        [partitions.parts(), vec![ranks]].concat()
+    }
 }
 
 impl SortKey {
-    pub(super) fn describe(&self, input: &[Field]) -> String {
+    fn describe(&self, input: &[Field]) -> String {
         let direction = if self.descending { "DESC" } else { "ASC" };
         let nulls = if self.nulls_first { "FIRST" } else { "LAST" };
         format!("{} {direction} NULLS {nulls}", input[self.column].name)

@@ -220,18 +220,21 @@ fn a_ttl_forgets_keys_across_a_restart() {
 
 #[test]
 fn random_changes_end_as_a_sort_would() {
-    for seed in 0..200 {
+    for seed in 0..300 {
         let rng = &mut Rng::with_seed(seed);
-        let (first, last) = (rng.u64(1..3), rng.choice([0, 1, 2, 4, u64::MAX]).unwrap());
-        let spec = TopSpec {
-            changelog: rng.choice([Changelog::InsertOnly, Changelog::Retract]).unwrap(),
+        let mut spec = TopSpec {
             order: (1..rng.usize(1..4)).map(|column| random_key(rng, column)).collect(),
             latest_first: rng.bool(),
-            function: rng.choice(FUNCTIONS).unwrap(),
-            first,
             with_rank: rng.bool(),
-            ..top(last)
+            ..top(1)
         };
+        if seed % 3 > 0 {
+            spec.changelog = rng.choice([Changelog::InsertOnly, Changelog::Retract]).unwrap();
+            spec.function = rng.choice(FUNCTIONS).unwrap();
+            spec.first = rng.u64(1..3);
+            spec.last = LastRank::Constant(rng.choice([0, 1, 2, 4, u64::MAX]).unwrap());
+        }
+        let (first, LastRank::Constant(last)) = (spec.first, spec.last) else { unreachable!() };
         let (mut harness, mut live, mut output) =
             (harness(RankSpec::Top(spec.clone())), Vec::new(), Vec::new());
         for _ in 0..10 {

@@ -103,7 +103,7 @@ pub fn drop_late(batch: Batch, time: usize, watermark: Watermark, late_rows: &mu
 impl<Inner: Operator + Stateful> Operator for InTimeOrder<Inner> {
     fn push(&mut self, _port: usize, batch: Batch) -> Result<()> {
         let batch = drop_late(batch, self.order.time, self.watermark, &mut self.late_rows)?;
-        let slots = self.waiting.locate(&batch);
+        let slots = self.waiting.locate(&batch)?;
         let ids = self.waiting.rows.insert(&self.waiting.index, batch.columns(), &slots)?;
         self.enqueue(ids);
         self.waiting.rows.sweep()

@@ -9,7 +9,8 @@ use freshet_state::{Changes, Delta, KeyIndex, RowId, RowStore, Slot};
 use super::Window;
 use super::closing::Closing;
 use super::wall::WallClock;
-use crate::aggregate::{Groups, Locator};
+use crate::aggregate::Groups;
+use crate::locate::Locator;
 use crate::{AggregateSpec, Operator, Stateful};
 
 const TABLE: &str = "rows";

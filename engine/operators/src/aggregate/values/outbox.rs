@@ -9,7 +9,7 @@ use hashbrown::hash_table::Entry as Place;
 
 use super::value::{Value, tallied};
 use super::{Marked, Values};
-use crate::aggregate::locate::mix;
+use crate::locate::mix;
 
 /// Its tallies are [`Readers`](super::Tally::Readers).
 pub struct Outbox<V> {

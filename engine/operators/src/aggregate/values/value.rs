@@ -12,7 +12,7 @@ use freshet_state::Key;
 use freshet_state::encoding::{self, Encoder};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::aggregate::locate::mix;
+use crate::locate::mix;
 
 pub trait Value: Borrow<Self::Borrowed> + Send + 'static {
     type Borrowed: Eq + ?Sized;

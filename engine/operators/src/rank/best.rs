@@ -1,0 +1,157 @@
+//! The best row of each partition, over inserts. A row meets only the one that leads, so nothing is sorted.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use arrow_array::{BooleanArray, Int64Array};
+use freshet_core::{BATCH_ROWS, Batch, Result, RowKind};
+use freshet_state::{Changes, Delta, Paged, RowId, Slot};
+
+use super::sort_key::Head;
+use super::{Output, Partitions, SortEncoder, TopSpec};
+use crate::{Operator, Stateful};
+
+pub struct Best {
+    spec: TopSpec,
+    partitions: Partitions,
+    /// By slot.
+    leaders: Paged<Option<Leader>>,
+    output: Output,
+}
+
+#[derive(Clone, Copy)]
+struct Leader {
+    head: Head,
+    place: Place,
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Stored(RowId),
+    /// Only while its batch is being judged.
+    InBatch(u32),
+}
+
+impl Best {
+    pub fn new(spec: &TopSpec) -> Self {
+        let (leaders, output) = Default::default();
+        Self { spec: spec.clone(), partitions: spec.partitions(), leaders, output }
+    }
+
+    /// Which of the batch's rows lead once all have had their turn.
+    fn judge(&mut self, batch: &Batch, slots: &[Slot]) -> Vec<bool> {
+        let mut encoder = SortEncoder::new(batch.columns(), &self.spec.order);
+        let (mut leads, has_tails) = (vec![false; batch.rows()], !encoder.has_only_heads());
+        for (row, (&slot, head)) in slots.iter().zip(encoder.heads(batch.rows())).enumerate() {
+            if let Some(leader) = self.leaders[slot] {
+                let mut order = head.cmp(&leader.head);
+                if order.is_eq() && has_tails {
+                    order = self.compare_tails(&mut encoder, row, leader.place);
+                }
+                if order.is_gt() || order.is_eq() && !self.spec.latest_first {
+                    continue;
+                }
+                if let Place::InBatch(beaten) = leader.place {
+                    leads[beaten as usize] = false;
+                }
+            }
+            leads[row] = true;
+            self.leaders[slot] = Some(Leader { head, place: Place::InBatch(row as u32) });
+        }
+        leads
+    }
+
+    fn compare_tails(&self, encoder: &mut SortEncoder, row: usize, leader: Place) -> Ordering {
+        let own = encoder.sorted(row);
+        match leader {
+            _ if own.is_all_head() => Ordering::Equal,
+            Place::InBatch(other) => own.cmp(&encoder.sorted(other as usize)),
+            Place::Stored(id) => {
+                let (columns, other) = self.partitions.rows.locate(id);
+                own.cmp(&SortEncoder::new(columns, &self.spec.order).sorted(other))
+            }
+        }
+    }
+
+    /// Stores the new leaders in place of the old, and gives the changes.
+    fn replace(&mut self, leaders: &Batch, slots: &[Slot]) -> Result<(Vec<RowKind>, Vec<RowId>)> {
+        let Partitions { rows, index, .. } = &mut self.partitions;
+        let mut changes = (Vec::with_capacity(2 * slots.len()), Vec::with_capacity(2 * slots.len()));
+        for (id, &slot) in rows.insert(index, leaders.columns(), slots)?.into_iter().zip(slots) {
+            self.leaders[slot].iter_mut().for_each(|leader| leader.place = Place::Stored(id));
+            match rows.previous(id) {
+                Some(beaten) => {
+                    rows.remove(beaten);
+                    changes.extend([(RowKind::UpdateBefore, beaten), (RowKind::UpdateAfter, id)]);
+                }
+                None => changes.extend([(RowKind::Insert, id)]),
+            }
+        }
+        Ok(changes)
+    }
+}
+
+impl Operator for Best {
+    fn push(&mut self, _port: usize, batch: Batch) -> Result<()> {
+        let mut slots = self.partitions.locate(&batch)?;
+        self.leaders.grow(self.partitions.index.slot_bound());
+        let leads = BooleanArray::from(self.judge(&batch, &slots));
+        slots = leads.values().set_indices().map(|row| slots[row]).collect();
+        let (kinds, ids) = self.replace(&batch.filter(&leads)?, &slots)?;
+
+        let mut columns = self.partitions.rows.gather(&ids)?;
+        if self.spec.with_rank {
+            columns.push(Arc::new(Int64Array::from_value(1, ids.len())));
+        }
+        let changes = Batch::new(columns, ids.len());
+        self.output.add(&if ids.len() > slots.len() { changes.with_kinds(kinds) } else { changes });
+        Ok(())
+    }
+
+    fn pull(&mut self) -> Result<Option<Batch>> {
+        self.partitions.rows.sweep()?;
+        Ok(self.output.take())
+    }
+
+    fn tick(&mut self, now_millis: i64) {
+        for slot in self.partitions.index.tick(now_millis) {
+            self.leaders[slot] = None;
+            self.partitions.remove(slot);
+        }
+    }
+
+    fn state(&mut self) -> Option<&mut dyn Stateful> {
+        Some(self)
+    }
+}
+
+impl Stateful for Best {
+    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
+        self.partitions.take_changes()
+    }
+
+    fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
+        self.partitions.restore(table, delta)
+    }
+
+    fn finish_restore(&mut self) -> Result<()> {
+        self.partitions.finish_restore()?;
+        self.leaders.grow(self.partitions.index.slot_bound());
+        for ids in self.partitions.rows.ids().collect::<Vec<_>>().chunks(BATCH_ROWS) {
+            let batch = self.partitions.gather(ids)?;
+            let heads = SortEncoder::new(batch.columns(), &self.spec.order).heads(ids.len());
+            for (&id, head) in ids.iter().zip(heads) {
+                self.leaders[self.partitions.rows.slot(id)] = Some(Leader { head, place: Place::Stored(id) });
+            }
+        }
+        Ok(())
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.partitions.memory_bytes() + self.leaders.memory_bytes()
+    }
+
+    fn parts(&self) -> Vec<String> {
+        self.spec.parts(&self.partitions)
+    }
+}
