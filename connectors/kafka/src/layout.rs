@@ -4,7 +4,6 @@ use freshet_core::connector::TableDefinition;
 use freshet_core::{Changelog, Error, Field, Options, Result, did_you_mean};
 use freshet_formats::MessageFormat;
 
-use crate::options::choice;
 use crate::registry::Registry;
 
 pub(crate) struct Layout {
@@ -68,7 +67,7 @@ impl Layout {
             return Err(Error::user("a Kafka table cannot be PARTITIONED BY")
                 .with_hint("use 'key.fields' to keep equal values in one partition"));
         }
-        let repeats_key = choice(options, "value.fields-include", &[("ALL", true), ("EXCEPT_KEY", false)])?;
+        let repeats_key = options.choose("value.fields-include", &[("ALL", true), ("EXCEPT_KEY", false)])?;
         let name_prefix = options.get_or("key.fields-prefix", String::new())?;
         if repeats_key && !name_prefix.is_empty() {
             let error = Error::user("it needs 'value.fields-include' = 'EXCEPT_KEY'");

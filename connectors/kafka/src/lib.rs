@@ -11,7 +11,6 @@
 
 mod client;
 mod layout;
-mod options;
 mod registry;
 mod security;
 mod sink;

@@ -11,7 +11,6 @@ use reqwest::{Certificate, Client, Identity, StatusCode, Url};
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 
-use crate::options::choice;
 use crate::security::Stores;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -74,7 +73,7 @@ impl Registry {
                 .blame(&either("url"), Error::user("it is not one HTTP URL without a login").with_hint(hint))
         })?;
         for (name, only) in [("basic-auth", "USER_INFO"), ("bearer-auth", "STATIC_TOKEN")] {
-            choice(options, &key(&format!("{name}.credentials-source")), &[(only, ())])?;
+            options.choose(&key(&format!("{name}.credentials-source")), &[(only, ())])?;
         }
         let login =
             match (options.get(&key("basic-auth.user-info"))?, options.get(&key("bearer-auth.token"))?) {

@@ -54,6 +54,11 @@ impl Options {
         })
     }
 
+    /// An option that is one of a few words. The first of `choices` is the default.
+    pub fn choose<T: Clone>(&self, key: &str, choices: &[(&str, T)]) -> Result<T> {
+        choose(&self.get_or(key, choices[0].0.to_owned())?, choices).map_err(|error| self.blame(key, error))
+    }
+
     /// The keys given, for families of options such as `properties.*`.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.given.keys().map(String::as_str)

@@ -8,8 +8,6 @@ use freshet_core::{Error, FromOption, Options, Result, Secret, choose};
 use rdkafka::ClientConfig;
 pub(crate) use stores::{Pem, Stores};
 
-use crate::options::choice;
-
 pub(crate) struct Security {
     pub tls: Option<Tls>,
     pub sasl: Option<Sasl>,
@@ -55,7 +53,7 @@ const PROTOCOLS: [(&str, (bool, bool)); 4] = [
 
 impl Security {
     pub fn new(options: &Options) -> Result<Self> {
-        let (has_tls, has_sasl) = choice(options, "properties.security.protocol", &PROTOCOLS)?;
+        let (has_tls, has_sasl) = options.choose("properties.security.protocol", &PROTOCOLS)?;
         for (is_used, family, remedy) in
             [(has_tls, "properties.ssl.", "SSL"), (has_sasl, "properties.sasl.", "SASL_PLAINTEXT")]
         {
@@ -99,11 +97,11 @@ impl Security {
 impl Tls {
     fn new(options: &Options) -> Result<Self> {
         // Each of these lets Java agree on TLS 1.2, and nothing older is offered here.
-        choice(options, "properties.ssl.protocol", &[("TLSv1.3", ()), ("TLSv1.2", ()), ("TLS", ())])?;
+        options.choose("properties.ssl.protocol", &[("TLSv1.3", ()), ("TLSv1.2", ()), ("TLS", ())])?;
         let checks = [("https", true), ("", false), ("none", false)];
         Ok(Self {
             stores: Stores::new(options, "properties.")?,
-            verifies_host: choice(options, "properties.ssl.endpoint.identification.algorithm", &checks)?,
+            verifies_host: options.choose("properties.ssl.endpoint.identification.algorithm", &checks)?,
         })
     }
 }

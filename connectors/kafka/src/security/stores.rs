@@ -9,7 +9,6 @@ use openssl::pkey::{PKey, Private};
 use openssl::x509::X509;
 
 use super::jks;
-use crate::options::choice;
 
 pub(crate) struct Stores {
     trust: Option<Store>,
@@ -85,7 +84,7 @@ impl Store {
     /// `inline` are the options that together give the store as PEM text.
     fn new(options: &Options, prefix: &str, name: &str, inline: &[&str]) -> Result<Option<Self>> {
         let key = |option: &str| format!("{prefix}{name}.{option}");
-        let is_pem = choice(options, &key("type"), &[("JKS", false), ("PKCS12", false), ("PEM", true)])?;
+        let is_pem = options.choose(&key("type"), &[("JKS", false), ("PKCS12", false), ("PEM", true)])?;
         let password = options.get_or(&key("password"), Secret::new(""))?;
         let key_password = options.get_or(&format!("{prefix}key.password"), password.clone())?;
         let (key, origin) = match options.get(&key("location"))? {

@@ -8,7 +8,6 @@ use freshet_core::settings::{CHECKPOINT_INTERVAL, KAFKA_ABANDONED_ATTEMPT};
 use freshet_core::{Error, Options, Result, Settings};
 
 use crate::layout::Layout;
-use crate::options::choice;
 
 /// The most that a stock broker allows.
 const TRANSACTION_TIMEOUT_MS: u32 = 15 * 60 * 1000;
@@ -51,10 +50,10 @@ impl SinkOptions {
         let has_old_name = options.keys().any(|key| key == "sink.semantic");
         let guarantee_key = if has_old_name { "sink.semantic" } else { "sink.delivery-guarantee" };
         // Chooses how Flink names transactions; the ids here are always drawn from a pool.
-        choice(options, "sink.transaction-naming-strategy", &[("INCREMENTING", ()), ("POOLING", ())])?;
+        options.choose("sink.transaction-naming-strategy", &[("INCREMENTING", ()), ("POOLING", ())])?;
         let timeout_ms = options.get_or("properties.transaction.timeout.ms", TRANSACTION_TIMEOUT_MS)?;
         Ok(Self {
-            guarantee: choice(options, guarantee_key, &guarantees)?,
+            guarantee: options.choose(guarantee_key, &guarantees)?,
             parallelism: options.get("sink.parallelism")?,
             partitioner: if layout.is_upsert { Partitioner::Default } else { partitioner(options, layout)? },
             buffer: if layout.is_upsert { buffering(options)? } else { None },
@@ -72,7 +71,7 @@ fn partitioner(options: &Options, layout: &Layout) -> Result<Partitioner> {
         ("fixed", Partitioner::Fixed),
         ("round-robin", Partitioner::RoundRobin),
     ];
-    let partitioner = choice(options, "sink.partitioner", &choices)?;
+    let partitioner = options.choose("sink.partitioner", &choices)?;
     if partitioner == Partitioner::RoundRobin && layout.key.is_some() {
         let error = Error::user("'round-robin' would scatter the records of a key")
             .with_hint("remove it or 'key.fields'");

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use freshet_core::{BATCH_ROWS, Error, FromOption, Options, Result};
 
-use crate::options::choice;
 use crate::table::Declared;
 
 pub(crate) struct SourceOptions {
@@ -45,10 +44,10 @@ impl SourceOptions {
         let ends: Vec<_> = [("unbounded", None)].into_iter().chain(ends).collect();
         let start = match is_upsert {
             true => Mark::Earliest,
-            false => choice(options, "scan.startup.mode", &starts)?.detailed(options, "scan.startup")?,
+            false => options.choose("scan.startup.mode", &starts)?.detailed(options, "scan.startup")?,
         };
         let end =
-            choice(options, "scan.bounded.mode", &ends)?.map(|end| end.detailed(options, "scan.bounded"));
+            options.choose("scan.bounded.mode", &ends)?.map(|end| end.detailed(options, "scan.bounded"));
         let discovery =
             options.get_or("scan.topic-partition-discovery.interval", Duration::from_secs(300))?;
         let most_records = options.get("properties.max.poll.records")?.map(NonZeroUsize::get);

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use freshet_core::connector::TableDefinition;
-use freshet_core::{Error, Options, Result, choose};
+use freshet_core::{Error, Options, Result};
 use tablestore_client::Operation;
 use tablestore_client::limits::MAX_WRITE_ROWS;
 
@@ -48,7 +48,7 @@ impl SinkOptions {
         let value_columns =
             names.map(|names| items(&names).map(|name| position(&table.columns, name)).collect());
         let operation =
-            choice(options, "overwriteMode", [("PUT", Operation::Put), ("UPDATE", Operation::Update)])?;
+            options.choose("overwriteMode", &[("PUT", Operation::Put), ("UPDATE", Operation::Update)])?;
         let version_ms = Some(options.get_or("defaultTimestampInMillisecond", -1_i64)?).filter(|&ms| ms >= 0);
         Ok(Self {
             shape: shape(options, operation, version_ms)?,
@@ -76,7 +76,7 @@ impl SinkOptions {
 fn shape(options: &Options, operation: Operation, version_ms: Option<i64>) -> Result<Shape> {
     let auto_key = options.get::<Option<String>>("autoIncrementKey")?.flatten();
     let is_dynamic = options.get_or("dynamicColumnSink", false)?;
-    let is_series = choice(options, "storageType", [("WIDE_COLUMN", false), ("TIMESERIES", true)])?;
+    let is_series = options.choose("storageType", &[("WIDE_COLUMN", false), ("TIMESERIES", true)])?;
     let refuse = |key, why: &str| Err(options.blame(key, Error::user(why)));
     let is_update = operation == Operation::Update;
     match (is_series, is_dynamic, auto_key) {
@@ -91,10 +91,4 @@ fn shape(options: &Options, operation: Operation, version_ms: Option<i64>) -> Re
         (_, true, None) => Ok(Shape::Dynamic),
         (_, false, auto_key) => Ok(auto_key.map_or(Shape::Keyed, Shape::Numbered)),
     }
-}
-
-/// The first choice is the default.
-fn choice<T: Clone>(options: &Options, key: &str, choices: [(&str, T); 2]) -> Result<T> {
-    let text = options.get_or(key, choices[0].0.to_owned())?;
-    choose(&text, &choices).map_err(|error| options.blame(key, error))
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use freshet_core::connector::TableDefinition;
-use freshet_core::{Error, Options, Result, choose};
+use freshet_core::{Error, Options, Result};
 use tablestore_client::RetryPolicy;
 
 use crate::columns::{items, position};
@@ -27,14 +27,12 @@ impl SourceOptions {
         let by_time = RetryPolicy::lasting(options.get_or("retryTimeoutMs", Duration::from_secs(180))?);
         let by_count =
             RetryPolicy { max_retries: options.get_or("retryCount", 3)?, ..RetryPolicy::default() };
-        let strategy = options.get_or("retryStrategy", "TIME".to_owned())?;
-        let retry = choose(&strategy, &[("TIME", by_time), ("COUNT", by_count)]);
         let origins = origins(table, &options.get_or(ORIGINS, String::new())?);
         Ok(Self {
             tunnel: options.get("tunnelName")?,
             skips_invalid: options.get_or("skipInvalidData", false)?,
             gives_row_kinds: options.get_or("outputSpecificRowType", false)?,
-            retry: retry.map_err(|error| options.blame("retryStrategy", error))?,
+            retry: options.choose("retryStrategy", &[("TIME", by_time), ("COUNT", by_count)])?,
             origins: origins.map_err(|error| options.blame(ORIGINS, error))?,
             turn: options.get_or("dataFetchTimeoutMs", Duration::from_secs(10))?,
         })
