@@ -1,7 +1,7 @@
 //! Jobs and workers as tables for people.
 
 use comfy_table::{Table, presets};
-use freshet_core::printable;
+use freshet_core::{ByteSize, printable};
 use freshet_proto::v1::{Bottleneck, Job, Node, Worker};
 use indicatif::HumanCount;
 use jiff::Timestamp;
@@ -41,8 +41,8 @@ pub fn workers(workers: &[Worker]) -> String {
 
 pub fn status(job: &Job) -> String {
     let checkpoint = job.checkpoint.as_ref().map(|last| {
-        let when = local_time(last.completed_at);
-        format!("{} at {when}, {} in {} ms\n{}", last.id, bytes(last.bytes), last.duration_millis, last.path)
+        let (when, size) = (local_time(last.completed_at), ByteSize(last.bytes));
+        format!("{} at {when}, {size} in {} ms\n{}", last.id, last.duration_millis, last.path)
     });
     let facts = [
         ("Job", format!("{} ({})", job.name, job.id)),
@@ -113,7 +113,7 @@ fn node(node: &Node) -> [String; 10] {
         unless_zero(node.rows_out, node.rows_out.to_string()),
         format!("{rate:.0}"),
         unless_zero(node.late_rows, node.late_rows.to_string()),
-        unless_zero(node.state_bytes, bytes(node.state_bytes)),
+        unless_zero(node.state_bytes, ByteSize(node.state_bytes).to_string()),
         node.watermark.map(|millis| time(millis, TimeZone::UTC)).unwrap_or_default(),
         format!("{:.0}%", node.busy * 100.0),
         format!("{:.0}%", node.backpressure * 100.0),
@@ -141,8 +141,4 @@ fn local_time(millis: i64) -> String {
 fn time(millis: i64, zone: TimeZone) -> String {
     Timestamp::from_millisecond(millis)
         .map_or_else(|_| millis.to_string(), |at| at.to_zoned_datetime(zone).strftime("%F %T").to_string())
-}
-
-fn bytes(count: u64) -> String {
-    freshet_core::ByteSize(count).to_string()
 }

@@ -46,13 +46,13 @@ pub(crate) struct Declared {
 }
 
 impl Declared {
-    /// The connector, the topics and the formats.
     /// Where a registry keeps the schemas that are written for this part.
     pub fn subject(&self, part: &Part) -> String {
         let given = part.registry.as_ref().and_then(|registry| registry.subject.clone());
         given.unwrap_or_else(|| format!("{}-{}", self.topics, if part.is_key { "key" } else { "value" }))
     }
 
+    /// The connector, the topics and the value's format.
     pub fn describe(&self) -> String {
         let connector = if self.layout.is_upsert { UpsertKafka.name() } else { Kafka.name() };
         format!("{connector} {} as {}", self.topics, self.layout.value.format.name())

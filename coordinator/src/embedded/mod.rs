@@ -135,8 +135,7 @@ impl Embedded {
         let Ok(settled) = ended else {
             return Err(self.leading.await.unwrap_or_else(|error| Error::internal(error.to_string())));
         };
-        let has_nothing_to_resume = settled.checkpoint.is_none() && settled.statement == 1;
-        if settled.state() == JobState::Finished || has_nothing_to_resume {
+        if !self.leader.can_go_on(self.run).await? {
             self.home.erase(self.run).await?;
         }
         Ok(settled)

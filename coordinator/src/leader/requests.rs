@@ -47,6 +47,10 @@ impl Leader {
         self.job_when(run, |job, context| test(&job.outline(context)).then(|| job.view(context))).await
     }
 
+    pub async fn can_go_on(&self, run: RunId) -> Result<bool> {
+        self.job_when(run, |job, _| Some(job.progress().can_go_on())).await
+    }
+
     pub(super) async fn job_when<T>(
         &self,
         run: RunId,

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use console::{Term, measure_text_width, style, truncate_str};
 use freshet_builtin::{Cells, Fold};
-use freshet_core::connector::Shown;
+use freshet_core::connector::{Shown, counted};
 use freshet_core::{Batch, Changelog, Field, Result, printable};
 
 use super::frame::{self, Excerpt, Frame, Row};
@@ -89,7 +89,7 @@ impl Live {
             frame::draw(&self.columns, &excerpt, width, !self.is_listing);
 
         let rows_shown = excerpt.first.len() + excerpt.last.len();
-        let mut notes = vec![format!("{} row{}", excerpt.count, if excerpt.count == 1 { "" } else { "s" })];
+        let mut notes = vec![counted(excerpt.count, "row")];
         notes.extend((rows_shown < excerpt.count).then(|| format!("{rows_shown} shown")));
         let all_columns = self.columns.len();
         notes.extend(

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use freshet_core::{Error, Result};
+use freshet_core::{Error, Result, Secret};
 use parking_lot::Mutex;
 
 use self::sdk::{Fault, File, Mode, Outcome, Session, Status};
@@ -166,7 +166,7 @@ fn blame(Fault { code, message }: Fault, account: &Account) -> Error {
         KeySource::Fixed { id, secret, token, .. } => [id, secret]
             .into_iter()
             .chain(token)
-            .fold(message, |text, key| text.replace(key.expose(), "******")),
+            .fold(message, |text, key| text.replace(key.expose(), Secret::MASK)),
         _ => message,
     };
     let said = format!("JindoSDK error {code}: {message}");
