@@ -4,7 +4,7 @@ use crate::{Cell, CellOp, Operation, Result, Row, Value, require};
 
 pub const MAX_NAME_BYTES: usize = 255;
 pub const MAX_KEY_COLUMNS: usize = 4;
-pub const MAX_KEY_VALUE_BYTES: usize = 1024;
+const MAX_KEY_VALUE_BYTES: usize = 1024;
 pub const MAX_VALUE_BYTES: usize = 2 << 20;
 pub const MAX_COLUMNS_PER_WRITE: usize = 1024;
 pub const MAX_COLUMNS_TO_GET: usize = 128;

@@ -4,7 +4,6 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -116,10 +115,6 @@ impl Emulator {
     /// Ends all faults. A request that hangs stays hung.
     pub fn heal(&self) {
         self.state.lock().faults.clear();
-    }
-
-    pub fn set_delay(&self, delay: Duration) {
-        self.state.lock().delay = delay;
     }
 
     /// Accepts one more key, which must come with its token.

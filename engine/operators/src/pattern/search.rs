@@ -9,7 +9,7 @@ use super::run::{Position, Run};
 use super::{PatternSpec, Skip};
 
 /// Each row costs as much as there are partial matches, so a job with this many has all but stopped.
-pub const MAX_PARTIAL_MATCHES: usize = 50_000;
+const MAX_PARTIAL_MATCHES: usize = 50_000;
 
 #[derive(Default)]
 pub struct Search {
