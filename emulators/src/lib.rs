@@ -2,6 +2,7 @@
 
 pub mod oss;
 pub mod tablestore;
+mod threads;
 
 use std::fmt::Display;
 use std::io;

@@ -1,19 +1,19 @@
 //! Starting an emulator, and the handle by which a test steers and inspects it.
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use tokio::runtime::Runtime;
 
 use super::bucket::{Bucket, Object};
 use super::server::{self, State};
 use super::signature::Key;
 use super::{Fault, Operation, saved};
 use crate::failure_in;
+use crate::threads::Threads;
 
 #[derive(Clone, clap::Args)]
 pub struct Config {
@@ -64,32 +64,25 @@ impl Config {
 pub struct Emulator {
     config: Config,
     state: Arc<Mutex<State>>,
-    runtime: Option<Runtime>,
+    threads: Threads,
 }
 
 impl Emulator {
     pub fn start(mut config: Config) -> io::Result<Self> {
-        let listener = TcpListener::bind(config.listen)
-            .map_err(failure_in(format!("cannot listen on {}", config.listen)))?;
-        listener.set_nonblocking(true)?;
+        let (threads, listener) = Threads::listening_on(config.listen)?;
         config.listen = listener.local_addr()?;
         let mut state = State::new(&config);
         if let Some(folder) = &config.data_dir {
             state.buckets.extend(saved::load(folder).map_err(failure_in(folder.display()))?);
         }
         let state = Arc::new(Mutex::new(state));
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-        let listener = {
-            let _inside = runtime.enter();
-            tokio::net::TcpListener::from_std(listener)?
-        };
-        runtime.spawn(server::accept(listener, state.clone()));
-        Ok(Self { config, state, runtime: Some(runtime) })
+        threads.runtime().spawn(server::accept(listener, state.clone()));
+        Ok(Self { config, state, threads })
     }
 
     /// Stops serving, and then saves the buckets if there is a `data_dir`. It blocks.
-    pub fn stop(mut self) -> io::Result<()> {
-        drop(self.runtime.take());
+    pub fn stop(self) -> io::Result<()> {
+        self.threads.stop();
         let Some(folder) = &self.config.data_dir else { return Ok(()) };
         saved::save(folder, &self.state.lock().buckets).map_err(failure_in(folder.display()))
     }
@@ -157,14 +150,5 @@ impl Emulator {
 
     fn with<T>(&self, bucket: &str, action: impl FnOnce(&mut Bucket) -> T) -> T {
         action(self.state.lock().buckets.get_mut(bucket).expect("the emulator has this bucket"))
-    }
-}
-
-impl Drop for Emulator {
-    /// A plain drop of a runtime would panic inside an asynchronous test.
-    fn drop(&mut self) {
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
-        }
     }
 }

@@ -5,22 +5,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tablestore_client::{Credentials, Result};
-use tokio::runtime::Runtime;
 
 use super::server::{self, Server};
 use super::{Config, Faults, Traffic, seed};
 use crate::failure_in;
+use crate::threads::Threads;
 
 /// Serves on threads of its own until it is dropped.
 pub struct Emulator {
     server: Arc<Server>,
-    runtime: Option<Runtime>,
+    _threads: Threads,
 }
 
 impl Emulator {
     pub fn start(mut config: Config) -> io::Result<Self> {
-        let listener = std::net::TcpListener::bind(config.listen)
-            .map_err(failure_in(format!("cannot listen on {}", config.listen)))?;
+        let (threads, listener) = Threads::listening_on(config.listen)?;
         config.listen = listener.local_addr()?;
         let server = Arc::new(Server::new(config));
         let is_restored = match &server.config.data_dir {
@@ -31,8 +30,8 @@ impl Emulator {
             let load = || server.instance().plant(std::fs::read_to_string(path)?).map_err(io::Error::other);
             load().map_err(failure_in(path.display()))?;
         }
-        let runtime = Some(server::spawn(server.clone(), listener)?);
-        Ok(Self { server, runtime })
+        threads.runtime().spawn(server::run(server.clone(), listener));
+        Ok(Self { server, _threads: threads })
     }
 
     pub fn endpoint(&self) -> String {
@@ -82,12 +81,5 @@ impl Emulator {
     /// The signed requests that have arrived on a path such as `/BatchWriteRow`, whatever became of them.
     pub fn traffic(&self, path: &str) -> Traffic {
         self.server.traffic.lock().get(path).copied().unwrap_or_default()
-    }
-}
-
-impl Drop for Emulator {
-    fn drop(&mut self) {
-        // Waiting for the threads would panic inside an asynchronous test.
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
     }
 }

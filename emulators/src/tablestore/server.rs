@@ -14,7 +14,7 @@ use http::request::Parts;
 use parking_lot::{Mutex, MutexGuard};
 use tablestore_client::limits::MAX_BODY_BYTES;
 use tablestore_client::{Error, Result, code, deflate};
-use tokio::runtime::Runtime;
+use tokio::net::TcpListener;
 
 use super::instance::Instance;
 use super::{Config, envelope, journal, routes};
@@ -66,18 +66,12 @@ impl Server {
     }
 }
 
-pub(super) fn spawn(server: Arc<Server>, listener: std::net::TcpListener) -> io::Result<Runtime> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-    let _inside = runtime.enter();
-    listener.set_nonblocking(true)?;
-    let listener =
-        tokio::net::TcpListener::from_std(listener)?.tap_io(|socket| drop(socket.set_nodelay(true)));
+pub(super) async fn run(server: Arc<Server>, listener: TcpListener) -> io::Result<()> {
     if let Some(period_ms) = server.config.repartition_ms {
-        runtime.spawn(repartition(server.clone(), Duration::from_millis(period_ms)));
+        tokio::spawn(repartition(server.clone(), Duration::from_millis(period_ms)));
     }
-    runtime
-        .spawn(axum::serve(listener, axum::Router::new().fallback(serve).with_state(server)).into_future());
-    Ok(runtime)
+    let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
+    axum::serve(listener, axum::Router::new().fallback(serve).with_state(server)).await
 }
 
 async fn repartition(server: Arc<Server>, period: Duration) {
