@@ -1,0 +1,83 @@
+//! What follows an attempt: the next statement, the SQL from before an upgrade, a restart, or the job's end.
+
+use freshet_core::{Blame, Error, Result};
+use freshet_proto::v1::JobState;
+
+use super::{Job, Phase};
+use crate::scheduler::Context;
+
+impl Job {
+    pub(super) fn finish_statement(&mut self, context: &mut Context) -> Result<()> {
+        let is_last = self.progress.statement as usize + 1 == self.version()?.plan()?.statements.len();
+        self.stop_tasks(context);
+        (self.progress.checkpoint, self.failure) = (None, None);
+        self.progress.late_rows += self.late_rows();
+        self.progress.skipped_records += self.skipped_records();
+        self.statuses.clear();
+        if is_last {
+            self.progress.error.clear();
+            self.end(JobState::Finished, context);
+        } else {
+            // Cleared now, so that no later leader adopts the finished tasks as the next statement's.
+            context.workers.release(&std::mem::take(&mut self.progress.placements));
+            self.progress.statement += 1;
+            self.record(context.actions);
+        }
+        Ok(())
+    }
+
+    /// Decides what follows a failure.
+    pub(super) fn judge(&mut self, error: &Error, context: &mut Context) {
+        self.progress.error = error.to_string();
+        self.history.note_error(error, self.progress.attempt, context.now);
+        self.refuse_savepoint(error.message());
+        if self.may_revert && !self.progress.outdated {
+            self.progress.error = format!("the new SQL could not start, so the old goes on: {error}");
+            let failed = self.versions.len() - 1;
+            self.versions.swap(failed - 1, failed);
+            (self.may_revert, self.progress.reverted) = (false, true);
+            return self.record_all(context.actions);
+        }
+        // A query that started again would show its rows twice.
+        let dataflow =
+            self.dataflow().ok().filter(|flow| error.blame() == Blame::Transient && !flow.is_query);
+        match dataflow
+            .map(|flow| flow.settings.clone())
+            .and_then(|all| self.restarts.pause(&all, context.now.instant))
+        {
+            Some(pause) => {
+                let hint = error.hint().map(|hint| format!("; {hint}")).unwrap_or_default();
+                tracing::warn!(
+                    "job {} restarts in {pause:.1?}: {}{hint}",
+                    self.progress.name,
+                    error.message()
+                );
+                self.progress.restarts += 1;
+                self.phase = Phase::Waiting { until: context.now.instant + pause };
+                self.record(context.actions);
+            }
+            None => self.end(JobState::Failed, context),
+        }
+    }
+
+    pub(super) fn end(&mut self, outcome: JobState, context: &mut Context) {
+        self.progress.set_outcome(outcome);
+        self.history.ended_at = Some(context.now.millis);
+        self.may_revert = false;
+        self.refuse_savepoint(&format!("the job is {}", outcome.word()));
+        self.stop_tasks(context);
+        self.record_all(context.actions);
+    }
+
+    pub(super) fn settle(&mut self, error: Option<Error>, context: &mut Context) {
+        if let Some(error) = error.filter(|_| self.progress.error.is_empty()) {
+            self.progress.error = error.within("tidying up").to_string();
+        }
+        self.progress.settled = true;
+        if self.progress.outcome() == JobState::Finished {
+            // They hold secrets, and nothing needs them any more.
+            self.versions.clear();
+        }
+        self.record_all(context.actions);
+    }
+}
