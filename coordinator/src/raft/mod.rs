@@ -1,13 +1,16 @@
 //! The cluster's ledger: a map of keys to values, replicated by Raft.
 //!
-//! [`node`] runs the `raft` crate on a thread of its own, [`disk`] makes its log durable, and [`peers`] carries its
-//! messages. A coordinator is known to people by its member number and to Raft by an id, of which that is the low
-//! byte. One that has lost its disk has also forgotten its votes, so it comes back under a new id, and the leader
-//! swaps that for the old one.
+//! [`node`] runs the `raft` crate on a thread of its own, over a [`replica`] in memory. [`disk`] makes its log durable,
+//! and [`peers`] carries its messages.
+//!
+//! A coordinator is known to people by its member number and to Raft by an id, of which that is the low byte. One that
+//! has lost its disk has also forgotten its votes, so it comes back under a new id, and the leader swaps that for the
+//! old one.
 
 mod disk;
 mod node;
 mod peers;
+mod replica;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -30,6 +33,10 @@ pub type Member = u8;
 
 fn member_of(raft_id: u64) -> Member {
     raft_id as Member
+}
+
+fn broken(error: impl std::fmt::Display) -> Error {
+    Error::internal(format!("Raft: {error}"))
 }
 
 #[derive(Clone)]

@@ -1,23 +1,22 @@
 //! The Raft loop: ticks and messages in, durable entries and messages out.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
-use freshet_core::{Error, Lease, Result};
-use freshet_proto::internal::{Write, Writes};
+use freshet_core::{Lease, Result};
+use freshet_proto::internal::Writes;
 use prost::Message as _;
 use protobuf::Message as _;
-use raft::eraftpb::{ConfChange, ConfChangeType, Entry, EntryType, Message, MessageType, Snapshot};
-use raft::storage::MemStorage;
-use raft::{GetEntriesContext, INVALID_ID, RaftState, RawNode, SnapshotStatus, StateRole, Storage};
+use raft::eraftpb::{ConfChange, ConfChangeType, Entry, EntryType, Message, MessageType};
+use raft::{INVALID_ID, RawNode, SnapshotStatus, StateRole, Storage};
 use tokio::sync::{oneshot, watch};
 
 use super::disk::{Contents, Disk, FOUNDING_INDEX};
 use super::peers::Couriers;
-use super::{Group, Role, member_of};
+use super::replica::Replica;
+use super::{Group, Role, broken, member_of};
 use crate::ledger::decode;
 
 const TICK: Duration = Duration::from_millis(100);
@@ -52,19 +51,6 @@ pub struct Node {
     compacted: u64,
     is_established: Arc<AtomicBool>,
     is_voter: Arc<AtomicBool>,
-}
-
-/// The log in memory, and the map that its applied entries have made.
-#[derive(Default)]
-struct Replica {
-    log: MemStorage,
-    map: BTreeMap<String, Bytes>,
-    applied: u64,
-    applied_term: u64,
-}
-
-fn broken(error: impl std::fmt::Display) -> Error {
-    Error::internal(format!("Raft: {error}"))
 }
 
 impl Node {
@@ -255,73 +241,5 @@ impl Node {
         }
         self.proposals.clear();
         self.roles.send_replace(role);
-    }
-}
-
-impl Replica {
-    fn load(&mut self, Contents { snapshot, entries, hard_state }: Contents) -> Result<()> {
-        if let Some(snapshot) = snapshot {
-            (self.applied, self.applied_term) = (snapshot.get_metadata().index, snapshot.get_metadata().term);
-            self.map.clear();
-            self.write(decode(&snapshot.data)?);
-            self.log.wl().apply_snapshot(snapshot).map_err(broken)?;
-        }
-        self.log.wl().append(&entries).map_err(broken)?;
-        if let Some(mut hard_state) = hard_state {
-            // The commit index is not always written when it moves.
-            hard_state.commit = hard_state.commit.max(self.applied);
-            self.log.wl().set_hardstate(hard_state);
-        }
-        Ok(())
-    }
-
-    fn write(&mut self, Writes { writes }: Writes) {
-        for Write { key, value } in writes {
-            match value {
-                Some(value) => self.map.insert(key, value),
-                None => self.map.remove(&key),
-            };
-        }
-    }
-}
-
-impl Storage for Replica {
-    fn initial_state(&self) -> raft::Result<RaftState> {
-        self.log.initial_state()
-    }
-
-    fn entries(
-        &self,
-        low: u64,
-        high: u64,
-        bytes: impl Into<Option<u64>>,
-        context: GetEntriesContext,
-    ) -> raft::Result<Vec<Entry>> {
-        self.log.entries(low, high, bytes, context)
-    }
-
-    fn term(&self, index: u64) -> raft::Result<u64> {
-        self.log.term(index)
-    }
-
-    fn first_index(&self) -> raft::Result<u64> {
-        self.log.first_index()
-    }
-
-    fn last_index(&self) -> raft::Result<u64> {
-        self.log.last_index()
-    }
-
-    fn snapshot(&self, _request_index: u64, _to: u64) -> raft::Result<Snapshot> {
-        let writes = self
-            .map
-            .iter()
-            .map(|(key, value)| Write { key: key.clone(), value: Some(value.clone()) })
-            .collect();
-        let mut snapshot = Snapshot { data: Writes { writes }.encode_to_vec().into(), ..Snapshot::default() };
-        let metadata = snapshot.mut_metadata();
-        (metadata.index, metadata.term) = (self.applied, self.applied_term);
-        metadata.set_conf_state(self.log.initial_state()?.conf_state);
-        Ok(snapshot)
     }
 }

@@ -27,32 +27,33 @@ const GREETING_PAUSE: Duration = Duration::from_millis(200);
 const QUEUED_MESSAGES: usize = 64;
 
 #[derive(Clone)]
-pub struct Peers(BTreeMap<Member, Connection>, Arc<(BTreeMap<Member, String>, Transport)>);
+pub struct Peers {
+    connections: BTreeMap<Member, Connection>,
+    addresses: Arc<BTreeMap<Member, String>>,
+    transport: Transport,
+}
 
 /// A queue to each peer, which the Raft thread can fill without waiting.
 pub struct Couriers(BTreeMap<Member, mpsc::Sender<Bytes>>);
 
 impl Peers {
     pub fn connect(others: &BTreeMap<Member, String>, transport: &Transport) -> Result<Self> {
-        others
-            .iter()
-            .map(|(&member, address)| Ok((member, transport.connect(address)?)))
-            .collect::<Result<_>>()
-            .map(|shared| Self(shared, Arc::new((others.clone(), transport.clone()))))
+        let connect = |(&member, address): (&Member, &String)| Ok((member, transport.connect(address)?));
+        let connections = others.iter().map(connect).collect::<Result<_>>()?;
+        Ok(Self { connections, addresses: Arc::new(others.clone()), transport: transport.clone() })
     }
 
     /// One that nothing else uses.
     pub fn new_connection(&self, member: Member) -> Option<Connection> {
-        let (addresses, transport) = &*self.1;
-        transport.connect(addresses.get(&member)?).ok()
+        self.transport.connect(self.addresses.get(&member)?).ok()
     }
 
     pub fn connection(&self, member: Member) -> Option<Connection> {
-        self.0.get(&member).cloned()
+        self.connections.get(&member).cloned()
     }
 
     pub(super) fn members(&self, own: Member) -> Vec<Member> {
-        let mut members: Vec<_> = self.0.keys().copied().chain([own]).collect();
+        let mut members: Vec<_> = self.connections.keys().copied().chain([own]).collect();
         members.sort_unstable();
         members
     }
@@ -74,7 +75,7 @@ impl Peers {
             });
             queue
         };
-        Couriers(self.0.iter().map(|(&member, connection)| (member, courier(connection))).collect())
+        Couriers(self.connections.iter().map(|(&member, connection)| (member, courier(connection))).collect())
     }
 
     /// Whether there is a group to join. It is founded only once every member has said that there is none, since
@@ -85,7 +86,8 @@ impl Peers {
             if answers.iter().any(|answer| matches!(answer, Ok(true))) {
                 return true;
             }
-            let Some((member, Err(why))) = self.0.keys().zip(&answers).find(|(_, answer)| answer.is_err())
+            let Some((member, Err(why))) =
+                self.connections.keys().zip(&answers).find(|(_, answer)| answer.is_err())
             else {
                 break;
             };
@@ -113,7 +115,7 @@ impl Peers {
                 reply.map_err(|_| "no answer".to_owned())?.map_err(|status| status.message().to_owned())?;
             Ok(reply.into_inner().established)
         };
-        join_all(self.0.values().cloned().map(greet).collect::<Vec<_>>()).await
+        join_all(self.connections.values().cloned().map(greet).collect::<Vec<_>>()).await
     }
 }
 
