@@ -1,18 +1,13 @@
 //! The command line. The doc comments here are its help.
 
-use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use clap::error::{ContextKind, ContextValue};
-use clap::{Args, Parser, Subcommand, value_parser};
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use clap_complete::Shell;
-use freshet_core::Secret;
 
 use crate::logs::LogFormat;
-
 use crate::memory::MemoryArgs;
-use crate::sql::SqlArgs;
 
 /// Runs Flink SQL jobs, exactly once, from one small binary.
 #[derive(Parser)]
@@ -30,18 +25,6 @@ pub struct Arguments {
         help_heading = "Logging"
     )]
     pub log_format: LogFormat,
-}
-
-impl Arguments {
-    /// Flink's `-yD` is another spelling of `-D`, and one that clap has no way to declare.
-    pub fn of_this_process() -> Self {
-        let respelt = |argument: OsString| match argument.to_str().and_then(|text| text.strip_prefix("-yD")) {
-            Some(rest) => format!("-D{rest}").into(),
-            None => argument,
-        };
-        let arguments: Vec<_> = std::env::args_os().map(respelt).collect();
-        Self::try_parse_from(&arguments).unwrap_or_else(|error| without_secrets(error, &arguments).exit())
-    }
 }
 
 #[derive(Subcommand)]
@@ -229,6 +212,38 @@ pub struct DashboardArgs {
 }
 
 #[derive(Args)]
+pub struct SqlArgs {
+    /// Run these statements, and exit
+    #[arg(short, long, value_name = "SQL", allow_hyphen_values = true)]
+    pub execute: Vec<String>,
+    /// Run the statements in this file, and exit
+    #[arg(short, long, value_name = "FILE", conflicts_with = "execute")]
+    pub file: Option<PathBuf>,
+    /// How results are printed [default: table on a terminal, else csv]
+    #[arg(long)]
+    pub format: Option<Format>,
+    /// Let each INSERT discard the state of its last, unfinished run
+    #[arg(long)]
+    pub fresh: bool,
+    #[command(flatten)]
+    pub values: ValueArgs,
+    #[command(flatten)]
+    pub memory: MemoryArgs,
+    /// Run statements on this cluster, and not in this process
+    #[arg(long, value_name = "ADDRS", value_delimiter = ',', help_heading = "Cluster")]
+    pub coordinator: Vec<String>,
+    #[command(flatten)]
+    pub security: SecurityArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Table,
+    Csv,
+    Json,
+}
+
+#[derive(Args)]
 pub struct ChangeArgs {
     /// Go ahead though the new SQL has no use for some state
     #[arg(long)]
@@ -330,25 +345,6 @@ pub struct IdentityArgs {
     /// The PEM file of its private key
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     pub tls_key: Option<PathBuf>,
-}
-
-/// A usage error quotes the word at fault, which is a secret if a `=` was mistyped or a space crept in.
-fn without_secrets(mut error: clap::Error, arguments: &[OsString]) -> clap::Error {
-    let words: Vec<_> = arguments.iter().map(|argument| argument.to_string_lossy()).collect();
-    for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue] {
-        let Some(ContextValue::String(word)) = error.get(kind) else { continue };
-        let follows_name = words.array_windows().any(|[before, this]| {
-            this == word
-                && !word.starts_with("--")
-                && !before.starts_with("--")
-                && Secret::is_nearly_named_by(before)
-        });
-        let shown = if follows_name { Secret::MASK.to_owned() } else { Secret::shown_key(word) };
-        if kind == ContextKind::InvalidValue || follows_name {
-            error.insert(kind, ContextValue::String(shown));
-        }
-    }
-    error
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {

@@ -9,6 +9,7 @@ mod nodes;
 mod pairs;
 mod run;
 mod sql;
+mod usage;
 
 use clap::CommandFactory;
 use freshet_builtin::{Blackhole, Datagen, Print, Terminal, screen};
@@ -44,7 +45,7 @@ fn connectors() -> Connectors {
 }
 
 fn main() {
-    let Arguments { command, log_format } = Arguments::of_this_process();
+    let Arguments { command, log_format } = usage::parse_or_exit();
     let level = if matches!(command, Command::Coordinator(_) | Command::Worker(_)) {
         "warn,freshet=info"
     } else {

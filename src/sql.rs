@@ -1,47 +1,11 @@
-//! `sql`: the shell's arguments, and its wiring.
+//! `sql`: the shell's wiring.
 
-use std::path::PathBuf;
-
-use clap::{Args, ValueEnum};
 use freshet_client::Client;
 use freshet_core::{Error, Result};
 use freshet_shell::{Config, Ending, Engine};
 
-use crate::args::{SecurityArgs, ValueArgs};
-use crate::memory::MemoryArgs;
+use crate::args::{Format, SqlArgs};
 use crate::{connectors, inputs, run, runtime};
-
-#[derive(Args)]
-pub struct SqlArgs {
-    /// Run these statements, and exit
-    #[arg(short, long, value_name = "SQL", allow_hyphen_values = true)]
-    execute: Vec<String>,
-    /// Run the statements in this file, and exit
-    #[arg(short, long, value_name = "FILE", conflicts_with = "execute")]
-    file: Option<PathBuf>,
-    /// How results are printed [default: table on a terminal, else csv]
-    #[arg(long)]
-    format: Option<Format>,
-    /// Let each INSERT discard the state of its last, unfinished run
-    #[arg(long)]
-    fresh: bool,
-    #[command(flatten)]
-    values: ValueArgs,
-    #[command(flatten)]
-    memory: MemoryArgs,
-    /// Run statements on this cluster, and not in this process
-    #[arg(long, value_name = "ADDRS", value_delimiter = ',', help_heading = "Cluster")]
-    coordinator: Vec<String>,
-    #[command(flatten)]
-    security: SecurityArgs,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Table,
-    Csv,
-    Json,
-}
 
 pub async fn shell(args: SqlArgs) -> Result<()> {
     let mut texts: Vec<_> = args.execute.into_iter().map(|sql| ("<input>".to_owned(), sql)).collect();

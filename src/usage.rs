@@ -1,0 +1,38 @@
+//! Parses this process's command line, and shows no secret if it is wrong.
+
+use std::ffi::OsString;
+
+use clap::Parser;
+use clap::error::{ContextKind, ContextValue};
+use freshet_core::Secret;
+
+use crate::args::Arguments;
+
+/// Flink's `-yD` is another spelling of `-D`, and one that clap has no way to declare.
+pub fn parse_or_exit() -> Arguments {
+    let respelt = |argument: OsString| match argument.to_str().and_then(|text| text.strip_prefix("-yD")) {
+        Some(rest) => format!("-D{rest}").into(),
+        None => argument,
+    };
+    let arguments: Vec<_> = std::env::args_os().map(respelt).collect();
+    Arguments::try_parse_from(&arguments).unwrap_or_else(|error| without_secrets(error, &arguments).exit())
+}
+
+/// A usage error quotes the word at fault, which is a secret if a `=` was mistyped or a space crept in.
+fn without_secrets(mut error: clap::Error, arguments: &[OsString]) -> clap::Error {
+    let words: Vec<_> = arguments.iter().map(|argument| argument.to_string_lossy()).collect();
+    for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue] {
+        let Some(ContextValue::String(word)) = error.get(kind) else { continue };
+        let follows_name = words.array_windows().any(|[before, this]| {
+            this == word
+                && !word.starts_with("--")
+                && !before.starts_with("--")
+                && Secret::is_nearly_named_by(before)
+        });
+        let shown = if follows_name { Secret::MASK.to_owned() } else { Secret::shown_key(word) };
+        if kind == ContextKind::InvalidValue || follows_name {
+            error.insert(kind, ContextValue::String(shown));
+        }
+    }
+    error
+}
