@@ -55,6 +55,17 @@ pub(crate) fn join(folder: &str, name: &str) -> String {
     [folder, separator, name].concat()
 }
 
+/// A disk would follow `..` out of the root, and an HTTP client would fold it into another object's name.
+pub(crate) fn check_path(path: &str) -> Result<()> {
+    if path.starts_with('/') || path.contains("//") || path.split('/').any(|name| matches!(name, "." | ".."))
+    {
+        return Err(
+            Error::user("a name in this path is empty, '.' or '..'").with_hint("rename the file or folder")
+        );
+    }
+    Ok(())
+}
+
 /// Cuts a range into pieces of `step` bytes.
 pub(crate) fn pieces(range: Range<u64>, step: usize) -> impl Iterator<Item = Range<u64>> {
     let end = range.end;

@@ -8,10 +8,9 @@ use freshet_core::{Error, Result, Settings};
 use parking_lot::RwLock;
 
 use crate::account::{Account, Service};
-use crate::backend::{Backend, join};
+use crate::backend::{Backend, check_path, join};
 use crate::bucket::Bucket;
 use crate::folders::{Disk, Folders, Jindo};
-use crate::store::check_path;
 use crate::volume::Volume;
 
 /// Gives the backend for a root folder.

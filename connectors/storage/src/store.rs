@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use freshet_core::connector::Checked;
-use freshet_core::{Blame, Error, Result, Settings};
+use freshet_core::{Blame, Result, Settings};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
 use crate::account::Service;
-use crate::backend::{Backend, join};
+use crate::backend::{Backend, check_path, join};
 use crate::folders::check_folder;
 use crate::location::Location;
 use crate::{FileInfo, Prepared, StagedFile};
@@ -175,15 +175,4 @@ impl fmt::Debug for Store {
 
 fn clip(range: Range<u64>, file: &FileInfo) -> Range<u64> {
     range.start..range.end.min(file.size)
-}
-
-/// A disk would follow `..` out of the root, and an HTTP client would fold it into another object's name.
-pub(crate) fn check_path(path: &str) -> Result<()> {
-    if path.starts_with('/') || path.contains("//") || path.split('/').any(|name| matches!(name, "." | ".."))
-    {
-        return Err(
-            Error::user("a name in this path is empty, '.' or '..'").with_hint("rename the file or folder")
-        );
-    }
-    Ok(())
 }

@@ -18,8 +18,8 @@ struct Entry<'a> {
     certificates: Vec<&'a [u8]>,
 }
 
-/// Gives every certificate, led by the chain of the first private key, and that key if its password is right. As in Java, a store is opened unchecked
-/// if no password is given.
+/// Gives every certificate, led by the chain of the first private key, and that key if its password is right.
+/// As in Java, a store is opened unchecked if no password is given.
 pub(super) fn read(file: &[u8], password: &Secret, key_password: &Secret) -> Result<Contents> {
     let damaged = || Error::user("the store is damaged");
     let (body, digest) = file.split_last_chunk::<DIGEST_BYTES>().ok_or_else(damaged)?;

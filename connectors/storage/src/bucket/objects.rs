@@ -16,9 +16,10 @@ use super::failure::{Failure, from_opendal, unless};
 use super::listing::Listing;
 use super::upload::{self, Upload};
 use crate::account::{Account, Service};
-use crate::backend::{Backend, Filter, RANGE_BYTES, RANGES_AHEAD, changed, join, not_found, pieces};
+use crate::backend::{
+    Backend, Filter, RANGE_BYTES, RANGES_AHEAD, changed, check_path, join, not_found, pieces,
+};
 use crate::staged::Staging;
-use crate::store::check_path;
 use crate::{FileInfo, Prepared};
 
 const DELETIONS_PER_REQUEST: usize = 1_000;
