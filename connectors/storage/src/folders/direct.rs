@@ -12,12 +12,9 @@ const BLOCK_BYTES: usize = 2 << 20;
 /// What does not fill a block goes through the cache, as does everything where the file system refuses.
 pub(super) fn write_all(mut file: &File, mut bytes: &[u8]) -> io::Result<()> {
     if bytes.len() >= BLOCK_BYTES && fcntl_setfl(file, OFlags::DIRECT).is_ok() {
-        let mut room = vec![0; BLOCK_BYTES + ALIGNMENT];
-        let start = room.as_ptr().align_offset(ALIGNMENT);
-        let aligned = &mut room[start..][..BLOCK_BYTES];
+        let mut room = Vec::new();
         while let Some(block) = bytes.get(..BLOCK_BYTES) {
-            aligned.copy_from_slice(block);
-            match file.write(aligned) {
+            match file.write(aligned(block, &mut room)) {
                 Ok(written @ 1..) => bytes = &bytes[written..],
                 Err(error) if !matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Interrupted) => {
                     return Err(error);
@@ -28,6 +25,18 @@ pub(super) fn write_all(mut file: &File, mut bytes: &[u8]) -> io::Result<()> {
         fcntl_setfl(file, OFlags::empty())?;
     }
     file.write_all(bytes)
+}
+
+/// A large allocation mostly begins at a page, and then needs no copy.
+fn aligned<'a>(block: &'a [u8], room: &'a mut Vec<u8>) -> &'a [u8] {
+    if block.as_ptr().addr().is_multiple_of(ALIGNMENT) {
+        return block;
+    }
+    room.resize(block.len() + ALIGNMENT, 0);
+    let start = room.as_ptr().align_offset(ALIGNMENT);
+    let copy = &mut room[start..][..block.len()];
+    copy.copy_from_slice(block);
+    copy
 }
 
 #[cfg(test)]

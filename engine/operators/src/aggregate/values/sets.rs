@@ -1,6 +1,5 @@
 //! A hash table of values for each cell.
 
-use std::hint::black_box;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -13,10 +12,6 @@ use hashbrown::HashTable;
 
 use super::value::{Value, tallied};
 use super::{Home, Marked, Stored, Tally, Values};
-
-/// In larger sets than this, a lookup is likely to miss the processor's cache.
-const CACHED_BYTES: usize = 1 << 20;
-const WARM_ROWS: usize = 256;
 
 struct Entry<V> {
     value: V,
@@ -53,13 +48,6 @@ impl<V: Value> Sets<V> {
         let values = types.iter().enumerate().map(|(place, ty)| (format!("value {place}"), ty.clone()));
         let roster = Roster::new(values.chain(["tally", "cell"].map(|name| (name.into(), DataType::Int64))));
         Self { types, tally, sets: Vec::new(), roster, bytes: 0 }
-    }
-
-    /// Reads what some lookups will need, in a loop so short that its cache misses overlap.
-    fn warm(&self, cells: &[Slot], values: &[ArrayRef], rows: impl Iterator<Item = usize>) {
-        V::read(values, rows, |row, value| {
-            black_box(self.sets[cells[row] as usize].entries.iter_hash(V::hash(value)));
-        });
     }
 
     /// Gives the change.
@@ -107,19 +95,13 @@ impl<V: Value> Values for Sets<V> {
 
     fn add(&mut self, &Marked { cells, values, marks }: &Marked) -> (Vec<u32>, Vec<i64>) {
         let mut changes = (Vec::with_capacity(marks.len()), Vec::with_capacity(marks.len()));
-        for start in (0..marks.len()).step_by(WARM_ROWS) {
-            let rows = (start..marks.len().min(start + WARM_ROWS)).filter(|&row| marks[row] != 0);
-            if self.bytes > CACHED_BYTES {
-                self.warm(cells, values, rows.clone());
+        V::read(values, (0..marks.len()).filter(|&row| marks[row] != 0), |row, value| {
+            let change = self.mark(cells[row], value, marks[row]);
+            if change != 0 {
+                changes.0.push(row as u32);
+                changes.1.push(change);
             }
-            V::read(values, rows, |row, value| {
-                let change = self.mark(cells[row], value, marks[row]);
-                if change != 0 {
-                    changes.0.push(row as u32);
-                    changes.1.push(change);
-                }
-            });
-        }
+        });
         changes
     }
 
