@@ -4,9 +4,12 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow_arith::boolean::{is_not_null, is_null};
-use arrow_array::{BooleanArray, Datum};
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, BooleanArray, Datum};
+use arrow_buffer::BooleanBuffer;
 use arrow_ord::cmp;
 use arrow_schema::ArrowError;
+use freshet_core::view::INLINE_BYTES;
 use freshet_core::{Result, Type, TypeKind};
 
 use crate::call::Call;
@@ -20,7 +23,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     define(
         "=(ANY a, ANY b) -> BOOLEAN",
         "Numbers compare by value. Text is read as the other side's type.",
-        |call| compare(call, cmp::eq, |order| order == Some(Ordering::Equal)),
+        |call| compare(call, equal, |order| order == Some(Ordering::Equal)),
     )
     .written("a = b"),
     define("<>|!=(ANY a, ANY b) -> BOOLEAN", "Not equal.", |call| {
@@ -83,6 +86,20 @@ pub(super) static FUNCTIONS: &[Function] = &[
 const SHORT_LIST: usize = 8;
 
 type ArrowComparison = fn(&dyn Datum, &dyn Datum) -> Result<BooleanArray, ArrowError>;
+
+/// A short constant is all in its view, so strings are compared with it with no branch. Arrow's kernel has several.
+fn equal(left: &dyn Datum, right: &dyn Datum) -> Result<BooleanArray, ArrowError> {
+    if let ((texts, false), (constant, true)) = (left.get(), right.get())
+        && let (Some(texts), Some(constant)) = (texts.as_string_view_opt(), constant.as_string_view_opt())
+        && constant.is_valid(0)
+        && constant.value(0).len() <= INLINE_BYTES
+    {
+        let (views, wanted) = (&texts.views()[..], constant.views()[0]);
+        let is_equal = BooleanBuffer::collect_bool(views.len(), |row| views[row] == wanted);
+        return Ok(BooleanArray::new(is_equal, texts.nulls().cloned()));
+    }
+    cmp::eq(left, right)
+}
 
 /// `holds` is given `None` for values that differ but have no order, such as NaN.
 fn compare(mut call: Call, by_arrow: ArrowComparison, holds: fn(Option<Ordering>) -> bool) -> Result<Expr> {
