@@ -62,7 +62,7 @@ pub fn table(changes: &[Change]) -> Vec<Vec<Option<i64>>> {
 }
 
 pub struct Harness {
-    spec: OperatorSpec,
+    pub spec: OperatorSpec,
     pub operator: Box<dyn Operator>,
     files: BTreeMap<String, History>,
 }

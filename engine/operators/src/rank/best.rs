@@ -25,7 +25,7 @@ struct Leader {
     place: Place,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Place {
     Stored(RowId),
     /// Only while its batch is being judged.
@@ -39,7 +39,7 @@ impl Best {
     }
 
     /// Which of the batch's rows lead once all have had their turn.
-    fn judge(&mut self, batch: &Batch, slots: &[Slot]) -> Vec<bool> {
+    fn judge(&mut self, batch: &Batch, slots: &[Slot]) -> BooleanArray {
         let mut encoder = SortEncoder::new(batch.columns(), &self.spec.order);
         let (mut leads, has_tails) = (vec![false; batch.rows()], !encoder.has_only_heads());
         for (row, (&slot, head)) in slots.iter().zip(encoder.heads(batch.rows())).enumerate() {
@@ -58,7 +58,7 @@ impl Best {
             leads[row] = true;
             self.leaders[slot] = Some(Leader { head, place: Place::InBatch(row as u32) });
         }
-        leads
+        leads.into()
     }
 
     fn compare_tails(&self, encoder: &mut SortEncoder, row: usize, leader: Place) -> Ordering {
@@ -73,15 +73,19 @@ impl Best {
         }
     }
 
+    fn settle(&mut self, slot: Slot, id: RowId) {
+        self.leaders[slot].iter_mut().for_each(|leader| leader.place = Place::Stored(id));
+    }
+
     /// Stores the new leaders in place of the old, and gives the changes.
     fn replace(&mut self, leaders: &Batch, slots: &[Slot]) -> Result<(Vec<RowKind>, Vec<RowId>)> {
         let Partitions { rows, index, .. } = &mut self.partitions;
         let mut changes = (Vec::with_capacity(2 * slots.len()), Vec::with_capacity(2 * slots.len()));
         for (id, &slot) in rows.insert(index, leaders.columns(), slots)?.into_iter().zip(slots) {
-            self.leaders[slot].iter_mut().for_each(|leader| leader.place = Place::Stored(id));
-            match rows.previous(id) {
+            self.settle(slot, id);
+            match self.partitions.rows.previous(id) {
                 Some(beaten) => {
-                    rows.remove(beaten);
+                    self.partitions.rows.remove(beaten);
                     changes.extend([(RowKind::UpdateBefore, beaten), (RowKind::UpdateAfter, id)]);
                 }
                 None => changes.extend([(RowKind::Insert, id)]),
@@ -95,7 +99,7 @@ impl Operator for Best {
     fn push(&mut self, _port: usize, batch: Batch) -> Result<()> {
         let mut slots = self.partitions.locate(&batch)?;
         self.leaders.grow(self.partitions.index.slot_bound());
-        let leads = BooleanArray::from(self.judge(&batch, &slots));
+        let leads = self.judge(&batch, &slots);
         slots = leads.values().set_indices().map(|row| slots[row]).collect();
         let (kinds, ids) = self.replace(&batch.filter(&leads)?, &slots)?;
 
@@ -134,17 +138,25 @@ impl Stateful for Best {
         self.partitions.restore(table, delta)
     }
 
+    /// A partition has many rows if its input could retract them before the job was changed.
     fn finish_restore(&mut self) -> Result<()> {
         self.partitions.finish_restore()?;
         self.leaders.grow(self.partitions.index.slot_bound());
-        for ids in self.partitions.rows.ids().collect::<Vec<_>>().chunks(BATCH_ROWS) {
-            let batch = self.partitions.gather(ids)?;
-            let heads = SortEncoder::new(batch.columns(), &self.spec.order).heads(ids.len());
-            for (&id, head) in ids.iter().zip(heads) {
-                self.leaders[self.partitions.rows.slot(id)] = Some(Leader { head, place: Place::Stored(id) });
+        let mut ids: Vec<_> = self.partitions.rows.ids().collect();
+        ids.sort_by_key(|&id| self.partitions.rows.arrival(id));
+        for ids in ids.chunks(BATCH_ROWS) {
+            let slots: Vec<_> = ids.iter().map(|&id| self.partitions.rows.slot(id)).collect();
+            for row in self.judge(&self.partitions.gather(ids)?, &slots).values().set_indices() {
+                self.settle(slots[row], ids[row]);
             }
         }
-        Ok(())
+        let rows = &mut self.partitions.rows;
+        for id in ids {
+            if self.leaders[rows.slot(id)].is_some_and(|leader| leader.place != Place::Stored(id)) {
+                rows.remove(id);
+            }
+        }
+        rows.sweep()
     }
 
     fn memory_bytes(&self) -> usize {

@@ -179,6 +179,16 @@ fn inserts_that_miss_the_top_are_not_stored() {
 }
 
 #[test]
+fn a_top_whose_input_no_longer_retracts_keeps_only_its_leader() {
+    let mut harness = harness(RankSpec::Top(TopSpec { changelog: Changelog::Retract, ..top(1) }));
+    harness.feed("+I 1 5 0; +I 1 9 0; +I 1 9 1; +I 1 1 0");
+    harness.spec = OperatorSpec::Rank(RankSpec::Top(top(1)));
+    harness.restart();
+    assert_eq!(harness.feed("+I 1 7 0"), []);
+    assert_eq!(harness.feed("+I 1 10 0"), parse("-U 1 9 0; +U 1 10 0"));
+}
+
+#[test]
 fn long_text_is_compared_to_its_end() {
     let input = vec![Field::new("text", TypeKind::STRING.nullable())];
     let mut harness =
