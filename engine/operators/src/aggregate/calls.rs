@@ -96,7 +96,7 @@ impl Calls {
 
     /// All that the cells hold, for another subtask or another cell to fold in.
     pub fn partials(&self, cells: &[Slot]) -> Result<Vec<ArrayRef>> {
-        self.partials_with(cells, |table| table.lists(&self.calls, cells))
+        self.partials_with(cells, |table| table.lists(cells))
     }
 
     /// The partial result of each row alone. There must be no cell in use.

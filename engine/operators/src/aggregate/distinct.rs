@@ -11,9 +11,9 @@ use freshet_core::{Batch, Changelog, Result, Type};
 use freshet_state::{KeyIndex, Slot};
 
 use super::Rows;
-use super::accumulator::lists::{list_of, offsets};
 use super::call::{Call, Feed};
-use super::values::{Home, Marked, Tally, Values, values};
+use super::values::lists::{as_lists, items, owners};
+use super::values::{Home, Marked, Readers, Tally, Values, values};
 use crate::{AggregateCall, AggregateSpec};
 
 pub struct Distinct {
@@ -38,16 +38,17 @@ impl Distinct {
             let first = &calls[readers[0]].spec;
             let types = first.argument_types(&spec.input).iter().map(Type::arrow).collect();
             let meanings: Vec<_> = readers.iter().map(|&reader| &*calls[reader].spec.meaning).collect();
+            let in_order = readers.iter().any(|&reader| calls[reader].spec.function.depends_on_order());
             let form = if tally == Tally::Readers { "values" } else { "counted values" };
             Self {
                 name: format!("{form} of {}", meanings.join(" and ")),
-                values: values(types, first.function.nullable_operands() > 0, tally, spec.phase),
+                values: values(types, first.function.nullable_operands() > 0, tally, in_order, spec.phase),
                 tally,
                 readers: readers.to_vec(),
             }
         };
         let sharing = readers.chunk_by(|one, next| source(one) == source(next));
-        sharing.flat_map(|readers| readers.chunks(i64::BITS as usize)).map(table).collect()
+        sharing.flat_map(|readers| readers.chunks(Readers::BITS as usize)).map(table).collect()
     }
 
     pub fn update(&mut self, calls: &mut [Call], batch: &Batch, all: &Rows) -> Result<()> {
@@ -91,9 +92,8 @@ impl Distinct {
     }
 
     /// For each cell, a list of each operand's values and one of their tallies.
-    pub fn lists(&self, calls: &[Call], cells: &[Slot]) -> Result<Vec<ArrayRef>> {
-        let in_order = self.readers.iter().any(|&reader| calls[reader].spec.function.depends_on_order());
-        let (ends, columns) = self.values.gather(cells, in_order)?;
+    pub fn lists(&self, cells: &[Slot]) -> Result<Vec<ArrayRef>> {
+        let (ends, columns) = self.values.gather(cells)?;
         as_lists(ends, columns)
     }
 
@@ -108,15 +108,8 @@ impl Distinct {
     pub fn merge(&mut self, calls: &mut [Call], cells: &[Slot], lists: &mut &[ArrayRef]) -> Result<()> {
         let (own, operands) = (*lists, calls[self.readers[0]].spec.arguments.len());
         *lists = &own[operands + 1..];
-        let items = |list: &ArrayRef| {
-            let (items, offsets) = (list.as_list::<i32>().values(), list.as_list::<i32>().offsets());
-            items.slice(offsets[0] as usize, (offsets[cells.len()] - offsets[0]) as usize)
-        };
         let (values, marks) = (own[..operands].iter().map(items).collect::<Vec<_>>(), items(&own[operands]));
-        let mut owners = Vec::with_capacity(marks.len());
-        for (&cell, length) in cells.iter().zip(own[0].as_list::<i32>().offsets().lengths()) {
-            owners.extend(std::iter::repeat_n(cell, length));
-        }
+        let owners = owners(&own[0], cells);
         self.add(
             calls,
             &Marked { cells: &owners, values: &values, marks: marks.as_primitive::<Int64Type>().values() },
@@ -141,9 +134,4 @@ impl Distinct {
             Ok(())
         })
     }
-}
-
-fn as_lists(ends: impl IntoIterator<Item = usize>, columns: Vec<ArrayRef>) -> Result<Vec<ArrayRef>> {
-    let offsets = offsets(ends)?;
-    Ok(columns.into_iter().map(|items| list_of(offsets.clone(), items, None)).collect())
 }

@@ -1,6 +1,9 @@
-//! For each cell, its distinct values with a tally of each: in [`sets`] that last, or in an [`outbox`] before an exchange.
+//! For each cell, its distinct values with a tally of each: in [`sets`] that last, in the smaller sets of what
+//! a cell has [`seen`] where those will do, or in an [`outbox`] before an exchange.
 
+pub mod lists;
 mod outbox;
+mod seen;
 mod sets;
 mod value;
 
@@ -10,7 +13,9 @@ use freshet_core::Result;
 use freshet_state::{Changes, Delta, Key, KeyIndex, Slot};
 
 use self::outbox::Outbox;
+use self::seen::Seen;
 use self::sets::Sets;
+use self::value::{Number, Value};
 use crate::Phase;
 
 /// What a tally is. A value whose tally is zero is gone.
@@ -22,6 +27,9 @@ pub enum Tally {
     Copies,
 }
 
+/// The bits of [`Tally::Readers`].
+pub type Readers = u16;
+
 /// The key that a cell is stored under, and what tells it from that key's other cells.
 pub type Home = (Slot, i64);
 
@@ -30,6 +38,26 @@ pub struct Marked<'a> {
     pub cells: &'a [Slot],
     pub values: &'a [ArrayRef],
     pub marks: &'a [i64],
+}
+
+impl Marked<'_> {
+    /// Shows `change` each value with its cell and its mark, as [`Values::add`] would, and gives what that gives.
+    #[inline]
+    fn changes<V: Value>(
+        &self,
+        mut change: impl FnMut(Slot, &V::Borrowed, i64) -> i64,
+    ) -> (Vec<u32>, Vec<i64>) {
+        let Self { cells, values, marks } = *self;
+        let mut changes = (Vec::with_capacity(marks.len()), Vec::with_capacity(marks.len()));
+        V::read(values, (0..marks.len()).filter(|&row| marks[row] != 0), |row, value| {
+            let change = change(cells[row], value, marks[row]);
+            if change != 0 {
+                changes.0.push(row as u32);
+                changes.1.push(change);
+            }
+        });
+        changes
+    }
 }
 
 pub trait Values: Send {
@@ -41,7 +69,7 @@ pub trait Values: Send {
     fn add(&mut self, rows: &Marked) -> (Vec<u32>, Vec<i64>);
 
     /// Where each cell's values end; then the values' columns, followed by their tallies.
-    fn gather(&self, cells: &[Slot], in_order: bool) -> Result<(Vec<usize>, Vec<ArrayRef>)>;
+    fn gather(&self, cells: &[Slot]) -> Result<(Vec<usize>, Vec<ArrayRef>)>;
 
     fn memory_bytes(&self) -> usize;
 
@@ -65,11 +93,22 @@ pub trait Stored {
     ) -> Result<()>;
 }
 
-pub fn values(types: Vec<DataType>, may_be_null: bool, tally: Tally, phase: Phase) -> Box<dyn Values> {
-    match (types == [DataType::Int64] && !may_be_null, phase) {
-        (true, Phase::Partial) => Box::new(Outbox::<i64>::new(types)),
-        (false, Phase::Partial) => Box::new(Outbox::<Key>::new(types)),
-        (true, _) => Box::new(Sets::<i64>::new(types, tally)),
-        (false, _) => Box::new(Sets::<Key>::new(types, tally)),
+/// With `in_order`, a cell's values are gathered in the order in which they came.
+pub fn values(
+    types: Vec<DataType>,
+    may_be_null: bool,
+    tally: Tally,
+    in_order: bool,
+    phase: Phase,
+) -> Box<dyn Values> {
+    let is_number = types == [DataType::Int64] && !may_be_null;
+    (if is_number { holding::<Number> } else { holding::<Key> })(types, tally, in_order, phase)
+}
+
+fn holding<V: Value>(types: Vec<DataType>, tally: Tally, in_order: bool, phase: Phase) -> Box<dyn Values> {
+    match (phase, tally, in_order) {
+        (Phase::Partial, ..) => Box::new(Outbox::<V>::new(types)),
+        (_, Tally::Readers, false) => Box::new(Seen::<V>::new(types)),
+        _ => Box::new(Sets::<V>::new(types, tally, in_order)),
     }
 }

@@ -85,7 +85,7 @@ impl<V: Value> Values for Outbox<V> {
     }
 
     /// A counting sort, which keeps the order of arrival at no cost.
-    fn gather(&self, cells: &[Slot], _in_order: bool) -> Result<(Vec<usize>, Vec<ArrayRef>)> {
+    fn gather(&self, cells: &[Slot]) -> Result<(Vec<usize>, Vec<ArrayRef>)> {
         let (mut next, mut ends, mut total) = (vec![None; self.counts.len()], Vec::new(), 0);
         for &cell in cells {
             next[cell as usize] = Some(total);

@@ -38,16 +38,17 @@ impl<V: Value> Set<V> {
 pub struct Sets<V> {
     types: Vec<DataType>,
     tally: Tally,
+    in_order: bool,
     sets: Vec<Set<V>>,
     roster: Roster,
     bytes: usize,
 }
 
 impl<V: Value> Sets<V> {
-    pub fn new(types: Vec<DataType>, tally: Tally) -> Self {
+    pub fn new(types: Vec<DataType>, tally: Tally, in_order: bool) -> Self {
         let values = types.iter().enumerate().map(|(place, ty)| (format!("value {place}"), ty.clone()));
         let roster = Roster::new(values.chain(["tally", "cell"].map(|name| (name.into(), DataType::Int64))));
-        Self { types, tally, sets: Vec::new(), roster, bytes: 0 }
+        Self { types, tally, in_order, sets: Vec::new(), roster, bytes: 0 }
     }
 
     /// Gives the change.
@@ -93,24 +94,16 @@ impl<V: Value> Values for Sets<V> {
         }
     }
 
-    fn add(&mut self, &Marked { cells, values, marks }: &Marked) -> (Vec<u32>, Vec<i64>) {
-        let mut changes = (Vec::with_capacity(marks.len()), Vec::with_capacity(marks.len()));
-        V::read(values, (0..marks.len()).filter(|&row| marks[row] != 0), |row, value| {
-            let change = self.mark(cells[row], value, marks[row]);
-            if change != 0 {
-                changes.0.push(row as u32);
-                changes.1.push(change);
-            }
-        });
-        changes
+    fn add(&mut self, rows: &Marked) -> (Vec<u32>, Vec<i64>) {
+        rows.changes::<V>(|cell, value, mark| self.mark(cell, value, mark))
     }
 
-    fn gather(&self, cells: &[Slot], in_order: bool) -> Result<(Vec<usize>, Vec<ArrayRef>)> {
+    fn gather(&self, cells: &[Slot]) -> Result<(Vec<usize>, Vec<ArrayRef>)> {
         let (mut ends, mut entries) = (Vec::with_capacity(cells.len()), Vec::<&Entry<V>>::new());
         for &cell in cells {
             let start = entries.len();
             entries.extend(&self.sets[cell as usize].entries);
-            if in_order {
+            if self.in_order {
                 entries[start..].sort_unstable_by_key(|entry| entry.ticket.arrival());
             }
             ends.push(entries.len());

@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::locate::mix;
 
-pub trait Value: Borrow<Self::Borrowed> + Send + 'static {
+pub trait Value: Borrow<Self::Borrowed> + Clone + Send + 'static {
     type Borrowed: Eq + ?Sized;
 
     fn own(value: &Self::Borrowed) -> Self;
@@ -34,7 +34,11 @@ pub trait Value: Borrow<Self::Borrowed> + Send + 'static {
     fn columns<'a>(types: &[DataType], values: impl Iterator<Item = &'a Self>) -> Result<Vec<ArrayRef>>;
 }
 
-impl Value for i64 {
+/// A `BIGINT` as bytes, so that an entry that holds one needs no padding.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Number([u8; 8]);
+
+impl Value for Number {
     type Borrowed = Self;
 
     fn own(value: &Self) -> Self {
@@ -42,17 +46,17 @@ impl Value for i64 {
     }
 
     fn hash(value: &Self) -> u64 {
-        mix(value.cast_unsigned())
+        mix(u64::from_ne_bytes(value.0))
     }
 
     #[inline]
     fn read(columns: &[ArrayRef], rows: impl Iterator<Item = usize>, mut visit: impl FnMut(usize, &Self)) {
         let values = &columns[0].as_primitive::<Int64Type>().values()[..];
-        rows.for_each(|row| visit(row, &values[row]));
+        rows.for_each(|row| visit(row, &Self(values[row].to_ne_bytes())));
     }
 
     fn columns<'a>(_: &[DataType], values: impl Iterator<Item = &'a Self>) -> Result<Vec<ArrayRef>> {
-        Ok(vec![Arc::new(Int64Array::from_iter_values(values.copied()))])
+        Ok(vec![Arc::new(Int64Array::from_iter_values(values.map(|value| i64::from_ne_bytes(value.0))))])
     }
 }
 

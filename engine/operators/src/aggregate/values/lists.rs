@@ -1,0 +1,28 @@
+//! Values by cell, as columns of lists that all have the same lengths.
+
+use arrow_array::ArrayRef;
+use arrow_array::cast::AsArray;
+use freshet_core::Result;
+use freshet_state::Slot;
+
+use crate::aggregate::accumulator::lists::{list_of, offsets};
+
+pub fn as_lists(ends: impl IntoIterator<Item = usize>, columns: Vec<ArrayRef>) -> Result<Vec<ArrayRef>> {
+    let offsets = offsets(ends)?;
+    Ok(columns.into_iter().map(|items| list_of(offsets.clone(), items, None)).collect())
+}
+
+/// The items of all the lists, end to end.
+pub fn items(lists: &ArrayRef) -> ArrayRef {
+    let (items, offsets) = (lists.as_list::<i32>().values(), lists.as_list::<i32>().offsets());
+    items.slice(offsets[0] as usize, (offsets[lists.len()] - offsets[0]) as usize)
+}
+
+/// The cell of each item, given that of each list.
+pub fn owners(lists: &ArrayRef, cells: &[Slot]) -> Vec<Slot> {
+    let mut owners = Vec::new();
+    for (&cell, length) in cells.iter().zip(lists.as_list::<i32>().offsets().lengths()) {
+        owners.extend(std::iter::repeat_n(cell, length));
+    }
+    owners
+}

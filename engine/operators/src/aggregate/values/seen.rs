@@ -1,0 +1,238 @@
+//! The values that each cell has seen, where none is taken back and their order does not matter.
+//!
+//! A value then needs no name of its own in a checkpoint, and takes ten bytes if it is a number. A checkpoint stores
+//! lists of what is new to each cell.
+
+use std::hint::black_box;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Int64Type, UInt16Type};
+use arrow_array::{ArrayRef, Int64Array, UInt16Array};
+use arrow_schema::DataType;
+use freshet_core::{BATCH_ROWS, Result};
+use freshet_state::{Changes, Delta, KeyIndex, Roster, Slot, Ticket};
+use hashbrown::HashTable;
+
+use super::lists::{as_lists, items, owners};
+use super::value::{Value, tallied};
+use super::{Home, Marked, Readers, Stored, Values};
+
+/// In larger sets than this, a lookup is likely to miss the processor's cache.
+const CACHED_BYTES: usize = 8 << 20;
+/// Lists are saved together until they hold this many values.
+const DELTA_VALUES: usize = 16 * BATCH_ROWS;
+
+#[derive(Clone)]
+struct Entry<V> {
+    value: V,
+    readers: Readers,
+}
+
+struct Set<V> {
+    entries: HashTable<Entry<V>>,
+    has_unsaved: bool,
+    /// Until its first checkpoint, the table itself says what is unsaved.
+    saved: Option<Box<Saved<V>>>,
+}
+
+struct Saved<V> {
+    /// One for each stored list.
+    tickets: Vec<Ticket>,
+    /// The values that have gained readers since.
+    changes: Vec<Entry<V>>,
+}
+
+impl<V: Value> Set<V> {
+    fn new() -> Self {
+        Self { entries: HashTable::new(), has_unsaved: false, saved: None }
+    }
+
+    /// Gives the readers that are new to the value. `bytes` grows as the set does.
+    #[inline]
+    fn insert(&mut self, value: &V::Borrowed, readers: Readers, bytes: &mut usize) -> Readers {
+        let hash = V::hash(value);
+        if let Some(entry) = self.entries.find_mut(hash, |entry| entry.value.borrow() == value) {
+            let new = readers & !entry.readers;
+            entry.readers |= readers;
+            return new;
+        }
+        let (value, table_bytes) = (V::own(value), self.entries.allocation_size());
+        *bytes += value.outside_bytes();
+        self.entries.insert_unique(hash, Entry { value, readers }, |entry| V::hash(entry.value.borrow()));
+        *bytes += self.entries.allocation_size() - table_bytes;
+        readers
+    }
+
+    fn keep(&mut self, ticket: Ticket, bytes: &mut usize) {
+        let saved = self.saved.get_or_insert_with(|| {
+            *bytes += size_of::<Saved<V>>();
+            Box::new(Saved { tickets: Vec::new(), changes: Vec::new() })
+        });
+        saved.tickets.push(ticket);
+        *bytes += size_of::<Ticket>();
+    }
+}
+
+impl<V: Value> Entry<V> {
+    fn bytes(&self) -> usize {
+        size_of::<Self>() + self.value.outside_bytes()
+    }
+}
+
+/// Its tallies are [`Readers`](super::Tally::Readers).
+pub struct Seen<V> {
+    types: Vec<DataType>,
+    sets: Vec<Set<V>>,
+    roster: Roster,
+    bytes: usize,
+}
+
+/// The lists of one delta.
+struct Lists<V> {
+    cells: Vec<Slot>,
+    ends: Vec<usize>,
+    entries: Vec<Entry<V>>,
+}
+
+impl<V: Value> Seen<V> {
+    pub fn new(types: Vec<DataType>) -> Self {
+        let list = |item| DataType::new_list(item, true);
+        let values =
+            types.iter().enumerate().map(|(place, ty)| (format!("values {place}"), list(ty.clone())));
+        let rest = [("readers".into(), list(DataType::UInt16)), ("cell".into(), DataType::Int64)];
+        Self { roster: Roster::new(values.chain(rest)), types, sets: Vec::new(), bytes: 0 }
+    }
+
+    fn take_unsaved(&mut self, cell: Slot) -> Vec<Entry<V>> {
+        let set = &mut self.sets[cell as usize];
+        match (std::mem::take(&mut set.has_unsaved), &mut set.saved) {
+            (false, _) => Vec::new(),
+            (true, None) => set.entries.iter().cloned().collect(),
+            (true, Some(saved)) => {
+                self.bytes -= saved.changes.iter().map(Entry::bytes).sum::<usize>();
+                std::mem::take(&mut saved.changes)
+            }
+        }
+    }
+
+    /// Leaves `lists` empty.
+    fn save(&mut self, lists: &mut Lists<V>, index: &KeyIndex, home: &dyn Fn(Slot) -> Home) -> Result<()> {
+        let mut items = V::columns(&self.types, lists.entries.iter().map(|entry| &entry.value))?;
+        items.push(Arc::new(UInt16Array::from_iter_values(
+            lists.entries.drain(..).map(|entry| entry.readers),
+        )));
+        let (keys, labels): (Vec<_>, Vec<_>) = lists.cells.iter().map(|&cell| home(cell)).unzip();
+        let mut columns = as_lists(lists.ends.drain(..), items)?;
+        columns.push(Arc::new(Int64Array::from(labels)));
+        let mut tickets: Vec<_> = keys.iter().map(|_| self.roster.add()).collect();
+        self.roster.save(index, columns, &keys, tickets.iter_mut())?;
+        for (cell, ticket) in lists.cells.drain(..).zip(tickets) {
+            self.sets[cell as usize].keep(ticket, &mut self.bytes);
+        }
+        Ok(())
+    }
+}
+
+impl<V: Value> Values for Seen<V> {
+    fn resize(&mut self, bound: usize) {
+        self.sets.resize_with(bound, Set::new);
+    }
+
+    fn clear(&mut self, cells: &[Slot]) {
+        for &cell in cells {
+            let Set { entries, saved, .. } = std::mem::replace(&mut self.sets[cell as usize], Set::new());
+            self.bytes -= entries.allocation_size();
+            self.bytes -= entries.iter().map(|entry| entry.value.outside_bytes()).sum::<usize>();
+            if let Some(saved) = saved {
+                self.bytes -= size_of::<Saved<V>>() + size_of_val(&saved.tickets[..]);
+                self.bytes -= saved.changes.iter().map(Entry::bytes).sum::<usize>();
+                saved.tickets.into_iter().for_each(|ticket| self.roster.remove(ticket));
+            }
+        }
+    }
+
+    fn add(&mut self, rows: &Marked) -> (Vec<u32>, Vec<i64>) {
+        if self.bytes > CACHED_BYTES {
+            // A loop so short that its cache misses overlap.
+            V::read(rows.values, 0..rows.cells.len(), |row, value| {
+                black_box(self.sets[rows.cells[row] as usize].entries.iter_hash(V::hash(value)));
+            });
+        }
+        rows.changes::<V>(|cell, value, mark| {
+            let set = &mut self.sets[cell as usize];
+            let readers = set.insert(value, mark as Readers, &mut self.bytes);
+            set.has_unsaved |= readers != 0;
+            if let Some(saved) = set.saved.as_mut().filter(|_| readers != 0) {
+                let entry = Entry { value: V::own(value), readers };
+                self.bytes += entry.bytes();
+                saved.changes.push(entry);
+            }
+            readers.into()
+        })
+    }
+
+    fn gather(&self, cells: &[Slot]) -> Result<(Vec<usize>, Vec<ArrayRef>)> {
+        let (mut ends, mut entries) = (Vec::with_capacity(cells.len()), Vec::<&Entry<V>>::new());
+        for &cell in cells {
+            entries.extend(&self.sets[cell as usize].entries);
+            ends.push(entries.len());
+        }
+        Ok((ends, tallied(&self.types, entries.iter().map(|entry| (&entry.value, entry.readers.into())))?))
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.bytes + size_of_val(&self.sets[..]) + self.roster.memory_bytes()
+    }
+
+    fn stored(&mut self) -> Option<&mut dyn Stored> {
+        Some(self)
+    }
+}
+
+impl<V: Value> Stored for Seen<V> {
+    fn take_changes(&mut self, index: &KeyIndex, home: &dyn Fn(Slot) -> Home) -> Result<Changes> {
+        let mut lists = Lists { cells: Vec::new(), ends: Vec::new(), entries: Vec::new() };
+        for cell in 0..self.sets.len() as Slot {
+            for entries in self.take_unsaved(cell).chunks(BATCH_ROWS) {
+                lists.entries.extend_from_slice(entries);
+                lists.ends.push(lists.entries.len());
+                lists.cells.push(cell);
+                if lists.entries.len() >= DELTA_VALUES {
+                    self.save(&mut lists, index, home)?;
+                }
+            }
+        }
+        if !lists.cells.is_empty() {
+            self.save(&mut lists, index, home)?;
+        }
+        self.roster.take_changes()
+    }
+
+    fn restore(&mut self, delta: &Delta) -> Result<()> {
+        self.roster.restore(delta)
+    }
+
+    /// Over inserts, every call's own state is stored, so none needs to see the values.
+    fn finish_restore(
+        &mut self,
+        index: &mut KeyIndex,
+        cell: &dyn Fn(Home) -> Slot,
+        _visit: &mut dyn FnMut(&Marked) -> Result<()>,
+    ) -> Result<()> {
+        self.roster.finish_restore(index, |columns, keys, tickets| {
+            let (values, rest) = columns.split_at(self.types.len());
+            let labels = rest[1].as_primitive::<Int64Type>().values();
+            let cells: Vec<_> = keys.iter().zip(labels).map(|(&key, &label)| cell((key, label))).collect();
+            let (owners, readers) = (owners(&rest[0], &cells), items(&rest[0]));
+            let readers = readers.as_primitive::<UInt16Type>().values();
+            V::read(&values.iter().map(items).collect::<Vec<_>>(), 0..owners.len(), |item, value| {
+                self.sets[owners[item] as usize].insert(value, readers[item], &mut self.bytes);
+            });
+            for (&cell, &ticket) in cells.iter().zip(tickets) {
+                self.sets[cell as usize].keep(ticket, &mut self.bytes);
+            }
+            Ok(())
+        })
+    }
+}
