@@ -2,13 +2,18 @@
 
 use std::collections::VecDeque;
 
-use freshet_core::Watermark;
+use freshet_core::{Batch, Watermark};
 use freshet_proto::internal::Barrier;
 use tokio::sync::mpsc;
 
 use super::channel::{Marker, Message};
-use super::credit::Intake;
-use crate::task::Input;
+use super::credit::{Credit, Intake};
+
+/// What a task takes next, from its inbox or its source.
+pub enum Input {
+    Rows { port: usize, batch: Batch, credit: Option<Credit> },
+    Marker(Marker),
+}
 
 #[derive(Clone)]
 pub struct InboxSender {

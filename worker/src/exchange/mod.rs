@@ -17,6 +17,6 @@ mod tests;
 
 pub use channel::{Channel, Marker};
 pub use credit::Credit;
-pub use inbox::{Inbox, InboxSender};
+pub use inbox::{Inbox, InboxSender, Input};
 pub use outbox::Outbox;
 pub use remote::{Exchange, Offer};

@@ -9,8 +9,7 @@ use futures::FutureExt;
 use prost::Message;
 
 use super::ipc::{Decoder, Encoder, Packed};
-use super::{Channel, Inbox, Marker};
-use crate::task::Input;
+use super::{Channel, Inbox, Input, Marker};
 
 fn row(value: i64) -> Batch {
     Batch::new(vec![Arc::new(Int64Array::from(vec![value]))], 1)

@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use freshet_core::{Batch, Error, Result, Watermark};
+use freshet_core::{Error, Result, Watermark};
 use freshet_proto::internal::barrier::Kind;
 use tokio::task::JoinSet;
 
@@ -13,7 +13,7 @@ use super::chain::Answer;
 use super::speed::Speed;
 use super::uploader::Uploader;
 use super::{Chain, Context, SourceReader, TaskEvent};
-use crate::exchange::{Credit, Inbox, Marker};
+use crate::exchange::{Credit, Inbox, Input, Marker};
 
 /// How often operators are told the time. It is also the longest that rows wait for a fuller batch while input
 /// keeps coming; when it pauses, they leave at once.
@@ -26,11 +26,6 @@ const TIME_SLICE: Duration = Duration::from_millis(1);
 pub enum Head {
     Source(Box<SourceReader>),
     Inbox(Inbox),
-}
-
-pub enum Input {
-    Rows { port: usize, batch: Batch, credit: Option<Credit> },
-    Marker(Marker),
 }
 
 enum Event {

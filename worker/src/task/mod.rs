@@ -15,7 +15,7 @@ mod speed;
 mod stage;
 mod uploader;
 
-pub use actor::{Head, Input, run, until_idle_tick};
+pub use actor::{Head, run, until_idle_tick};
 pub use chain::Chain;
 pub use commit::{Pending, Uncommitted};
 pub use context::{Context, TaskEvent};

@@ -24,8 +24,8 @@ use self::discovery::Discovery;
 use self::splits::Splits;
 use self::throttle::Throttle;
 use super::uploader::{Part, Snapshot};
-use super::{Input, Pending, Uncommitted};
-use crate::exchange::Marker;
+use super::{Pending, Uncommitted};
+use crate::exchange::{Input, Marker};
 use crate::metrics::Meter;
 
 pub struct SourceReader {
