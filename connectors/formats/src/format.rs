@@ -111,8 +111,7 @@ impl FormatOptions<'_> {
 
     /// One of an enumeration's values; the first is the default.
     pub fn choose<T: Clone>(&self, key: &str, choices: &[(&str, T)]) -> Result<T> {
-        let text: String = self.get_or(key, choices[0].0.to_owned())?;
-        freshet_core::choose(&text, choices).map_err(|error| self.blame(key, error))
+        self.options.choose(&self.key(key), choices)
     }
 
     pub fn blame(&self, key: &str, error: Error) -> Error {

@@ -24,16 +24,7 @@ fn call(function: AggregateFunction, distinct: bool) -> AggregateCall {
 
 /// Aggregates the second column by the first.
 fn spec(changelog: Changelog, calls: Vec<AggregateCall>) -> AggregateSpec {
-    let input = vec![TypeKind::BigInt.nullable(); 2];
-    AggregateSpec {
-        input,
-        changelog,
-        keys: vec![0],
-        calls,
-        window_time: None,
-        phase: Phase::Whole,
-        ttl: None,
-    }
+    AggregateSpec { input: vec![TypeKind::BigInt.nullable(); 2], calls, ..model::spec(changelog) }
 }
 
 fn harness(spec: AggregateSpec) -> Harness {
