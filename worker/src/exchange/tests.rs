@@ -1,15 +1,19 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Int64Array, StringViewArray};
-use freshet_core::{Batch, RowKind, Watermark};
-use freshet_proto::internal::Barrier;
+use freshet_core::{Attempt, Batch, RowKind, RunId, Watermark};
+use freshet_proto::internal::{Barrier, Open, Standings};
+use freshet_proto::transport::Transport;
 use futures::FutureExt;
 use prost::Message;
+use tokio::sync::watch;
+use tokio::time::timeout;
 
 use super::ipc::{Decoder, Encoder, Packed};
-use super::{Channel, Inbox, Input, Marker};
+use super::{Channel, Exchange, Inbox, Input, Marker, Offer};
 
 fn row(value: i64) -> Batch {
     Batch::new(vec![Arc::new(Int64Array::from(vec![value]))], 1)
@@ -96,6 +100,39 @@ fn a_sender_waits_once_the_receiver_has_all_the_rows_or_bytes_that_it_wants() {
         drop(received);
         assert!(send().is_some());
     }
+}
+
+#[tokio::test]
+async fn a_blocked_remote_channel_holds_up_no_other_on_its_connection() {
+    let (transport, attempt) = (Transport::default(), Attempt { run: RunId(1), number: 1 });
+    let (exchange, (sender, mut inbox)) = (Arc::new(Exchange::new(transport.clone())), Inbox::new([0, 1]));
+    let standings = watch::channel(Standings::default()).1;
+    exchange.offer(attempt, Offer { inboxes: [((0, 0), sender)].into(), standings });
+    let listener = transport.listen(([127, 0, 0, 1], 0).into()).await.unwrap();
+    let (address, routes) = (listener.local_addr().unwrap().to_string(), exchange.clone().routes());
+    tokio::spawn(async move { transport.serve(listener, routes).await });
+    let connection = exchange.connect(&address).unwrap();
+    let [(blocked, _first_call), (moving, _second_call)] = [0, 1].map(|channel| {
+        let open = Open { attempt: Some(attempt.into()), node: 0, subtasks: vec![0], channel };
+        let (mut channels, call) = exchange.open((&address, connection.clone()), open, 2);
+        (channels.remove(0), call)
+    });
+    let mebibytes =
+        |count: usize| Batch::new(vec![Arc::new(Int64Array::from(vec![0; count << 17]))], count << 17);
+    let mut next = async || timeout(Duration::from_secs(120), inbox.next()).await.expect("nothing arrives");
+    let barrier = Marker::Barrier(Barrier { checkpoint: 1, kind: 0 });
+
+    // Each channel carries more than the connection's window.
+    blocked.mark(barrier);
+    blocked.send(mebibytes(24)).await.unwrap();
+    for _ in 0..24 {
+        moving.send(mebibytes(1)).await.unwrap();
+        assert!(matches!(next().await, Input::Rows { port: 1, .. }));
+    }
+    assert!(blocked.send(row(1)).now_or_never().is_none());
+    moving.mark(barrier);
+    assert!(matches!(next().await, Input::Marker(marker) if marker == barrier));
+    assert!(matches!(next().await, Input::Rows { port: 0, .. }));
 }
 
 #[test]
