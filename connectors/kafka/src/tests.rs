@@ -5,8 +5,8 @@ use freshet_core::{Changelog, Field, Options, Result, Settings, TypeKind};
 
 use crate::{Kafka, UpsertKafka};
 
-/// Plans a read and a write of a table with these options over the usual ones. `key=-` removes one.
-fn plan(options: &str, primary_key: &[usize], changelog: Changelog) -> Result<()> {
+/// A table with these options over the usual ones. `key=-` removes one.
+pub fn declare(options: &str, primary_key: &[usize]) -> (TableDefinition, Options) {
     let usual = "connector=kafka&topic=t&properties.bootstrap.servers=b:1&format=json&scan.startup.mode=latest-offset";
     let given = usual.split('&').chain(options.split('&')).filter_map(|option| option.split_once('='));
     let latest: std::collections::BTreeMap<_, _> = given.collect();
@@ -18,6 +18,12 @@ fn plan(options: &str, primary_key: &[usize], changelog: Changelog) -> Result<()
         partition_by: Vec::new(),
         settings: Settings::default(),
     };
+    (definition, options)
+}
+
+/// Plans a read and a write of it.
+fn plan(options: &str, primary_key: &[usize], changelog: Changelog) -> Result<()> {
+    let (definition, options) = declare(options, primary_key);
     let table = Connectors::default().with(Kafka).with(UpsertKafka).table(&definition, &options)?;
     table.source(Scan::default())?;
     let (static_partition, metadata) = Default::default();

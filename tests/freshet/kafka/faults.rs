@@ -56,7 +56,7 @@ fn a_fault_that_will_recur_fails_the_job_once_with_its_remedy() {
             Api::InitProducerId,
             RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT,
             TRANSACTIONAL,
-            "transaction.max.timeout.ms",
+            "'properties.transaction.timeout.ms' to the brokers' transaction.max.timeout.ms",
         ),
         (Api::Fetch, RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE, from_an_offset, "auto.offset.reset"),
     ];

@@ -91,3 +91,11 @@ fn buffering(options: &Options) -> Result<Option<Buffering>> {
     }
     Ok((rows > 0).then_some(Buffering { rows, interval }))
 }
+
+#[test]
+fn the_default_transaction_timeout_is_the_most_that_a_stock_broker_accepts() {
+    let (definition, options) = crate::tests::declare("sink.delivery-guarantee=exactly-once", &[]);
+    let layout = Layout::of_records(&definition, &options).unwrap();
+    let sink = SinkOptions::new(&options, &layout, &definition.settings).unwrap();
+    assert_eq!(sink.transaction_timeout, Duration::from_secs(15 * 60));
+}
