@@ -1,11 +1,12 @@
 //! Copies, queries and lookups, alone and on a cluster.
 
+use freshet_emulators::tablestore::Faults;
 use serde_json::json;
 use tablestore_client::Operation::{Delete, Put, Update};
 
 use super::service::{Service, ots, while_running};
 use crate::bad_records::{DEAD, DEAD_LETTER, column};
-use crate::harness::{Cluster, Workspace, wait_until};
+use crate::harness::{Cluster, Workspace, json_rows, wait_until};
 
 const SEED: &str = r#"{"tables": [
     {"name": "people", "key": ["id INTEGER"], "tunnels": {"both": "BaseAndStream", "full": "BaseData"},
@@ -24,6 +25,13 @@ fn copy_table() -> String {
 
 fn copy_job(source_options: &str) -> String {
     people(source_options) + &copy_table() + "INSERT INTO copy SELECT * FROM people;"
+}
+
+/// So many people that, read slowly, they outlast any test.
+fn crowd() -> Service {
+    let mut seed: serde_json::Value = serde_json::from_str(SEED).unwrap();
+    seed["tables"][0]["rows"] = (0..2000).map(|id| json!({"id": id, "age": id % 100})).collect();
+    Service::start(&seed.to_string())
 }
 
 #[test]
@@ -61,6 +69,42 @@ fn a_job_on_a_full_tunnel_ends_and_the_next_is_told_that_it_is_consumed() {
 }
 
 #[test]
+fn a_job_killed_within_the_full_phase_resumes_from_there() {
+    let (workspace, service) = (Workspace::new(), crowd());
+    service.emulator.set_faults(Faults { short_pages: Some(5), ..Faults::default() });
+    let sql = people("'tunnelName' = 'full', 'dataFetchTimeoutMs' = '0'")
+        + "CREATE TABLE ids WITH ('connector' = 'filesystem', 'path' = 'ids', 'format' = 'debezium-json',
+             'sink.rolling-policy.rollover-interval' = '1 ms', 'sink.rolling-policy.check-interval' = '1 ms')
+           AS SELECT id FROM people;";
+    let ids = || json_rows(&workspace.path("ids"));
+    let mut job = service.run(&workspace, &format!("SET 'execution.source.rows-per-second' = '10'; {sql}"));
+    while_running(&mut job, "a checkpoint shows some rows", || !ids().is_empty());
+    job.kill();
+    assert!(ids().len() < 900, "a partition was read to its end");
+
+    // A scan that began again would give those rows twice.
+    service.emulator.set_faults(Faults::default());
+    service.run(&workspace, &sql).wait().succeeds();
+    let mut ids: Vec<_> = ids().iter().map(|row| row["id"].as_i64().unwrap()).collect();
+    ids.sort_unstable();
+    assert!(ids.into_iter().eq(0..2000));
+}
+
+#[test]
+fn a_sink_with_another_key_than_the_query_ends_as_the_batch_answer() {
+    let (workspace, service) = (Workspace::new(), Service::start(SEED));
+    // Each visit moves a guest to the id that the next guest is leaving, on another subtask.
+    let sql = copy_table()
+        + "SET 'parallelism.default' = '3';
+           CREATE TABLE visits (n BIGINT, guest AS MOD(n, 20)) WITH ('connector' = 'datagen',
+             'rows-per-second' = '600', 'fields.n.kind' = 'sequence', 'fields.n.start' = '0', 'fields.n.end' = '599');
+           INSERT INTO copy SELECT guest + COUNT(*), CAST(guest AS STRING), COUNT(*) FROM visits GROUP BY guest;";
+    service.run(&workspace, &sql).wait().succeeds();
+    let last_row = |guest: i64| json!({"id": guest + 30, "name": guest.to_string(), "age": 30});
+    assert_eq!(service.rows("copy"), (0..20).map(last_row).collect::<Vec<_>>());
+}
+
+#[test]
 fn a_query_follows_a_tunnel_without_moving_it() {
     let (workspace, service) = (Workspace::new(), Service::start(SEED));
     let whole =
@@ -94,6 +138,28 @@ fn a_lookup_join_gives_the_same_rows_with_every_cache() {
             "{options}"
         );
     }
+}
+
+#[test]
+fn checkpoints_complete_while_inserts_wait_for_the_first_load_of_a_cache() {
+    let (workspace, service) = (Workspace::new(), crowd());
+    service.emulator.set_faults(Faults { short_pages: Some(1), delay_ms: 100, ..Faults::default() });
+    let (cluster, variables) = (Cluster::start(&workspace, 1, 1), service.variables());
+    let sql = people("'cache' = 'ALL'")
+        + "CREATE TABLE ids (id BIGINT, seen AS PROCTIME()) WITH ('connector' = 'datagen',
+             'fields.id.kind' = 'sequence', 'fields.id.start' = '1998', 'fields.id.end' = '1999');
+           CREATE TABLE ages WITH ('connector' = 'filesystem', 'path' = 'ages', 'format' = 'json') AS
+           SELECT p.age FROM ids AS i JOIN people FOR SYSTEM_TIME AS OF i.seen AS p ON p.id = i.id;";
+    cluster.submit("ages", &sql, &variables.iter().map(String::as_str).collect::<Vec<_>>()).succeeds();
+    cluster.status_when("ages", "the ids are read", |status| status["nodes"][0]["rows_out"] == 2);
+    wait_until("the load has begun", || service.emulator.traffic("/GetRange").requests > 0);
+    // The first may have begun before the rows came.
+    (0..2).for_each(|_| _ = cluster.checkpoint("ages"));
+    assert!(service.emulator.traffic("/GetRange").requests < 2000, "the load has ended");
+
+    service.emulator.set_faults(Faults::default());
+    assert_eq!(cluster.ends("ages", "finished")["restarts"], 0);
+    assert_eq!(json_rows(&workspace.path("ages")), [98, 99].map(|age| json!({"age": age})));
 }
 
 #[test]
