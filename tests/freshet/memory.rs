@@ -50,6 +50,26 @@ fn long_values_of_an_aggregate_count() {
 }
 
 #[test]
+fn status_gives_each_operator_the_size_of_its_own_state() {
+    let workspace = Workspace::new();
+    let cluster = Cluster::start(&workspace, 1, 1);
+    let sql = "CREATE TABLE ids (id INT) WITH ('connector' = 'datagen', 'rows-per-second' = '1000');
+        CREATE TABLE total WITH ('connector' = 'blackhole') AS
+        SELECT COUNT(*) AS n FROM (SELECT DISTINCT LPAD(CAST(id AS STRING), 3000, '0') FROM ids);";
+    cluster.submit("total", sql, &[]).succeeds();
+    let sizes = |status: &serde_json::Value| -> Vec<_> {
+        let nodes = status["nodes"].as_array().unwrap().iter();
+        nodes.map(|node| node["state_bytes"].as_u64().unwrap()).filter(|&bytes| bytes > 0).collect()
+    };
+    let status = cluster.status_when(
+        "total",
+        "the keys take 1 MB",
+        |status| matches!(sizes(status)[..], [keys, _, ..] if keys > 1_000_000),
+    );
+    assert!(matches!(sizes(&status)[..], [_, count] if count < 100_000), "{status:#}");
+}
+
+#[test]
 fn the_worker_and_its_other_jobs_outlive_the_job_that_outgrows_it() {
     let workspace = Workspace::new();
     let mut cluster = Cluster::start(&workspace, 1, 0);
