@@ -1,15 +1,22 @@
 //! What goes wrong in a run. Each has weather of its own, in which some nodes are struck.
 
+use std::cell::Cell;
+
 use crate::cluster;
 use crate::world::host::{self, Host};
 use crate::world::ledger::{self, ELECTION_TIMEOUT};
 use crate::world::weather::{Mishap, up_to};
-use crate::world::{Millis, after, network, note, sleep, sleep_for_events};
+use crate::world::{Millis, after, network, note, now, sleep, sleep_for_events};
 
 /// Beyond every timeout of the protocol.
 const LONGEST_FAULT: Millis = 14_000;
 /// After this long the weather clears, lest it keep the user's requests from ever being answered.
 const LONGEST_WEATHER: Millis = 20_000;
+
+thread_local! {
+    /// When the faults that go with a stalled commit are over.
+    static STALLED_UNTIL: Cell<Millis> = const { Cell::new(0) };
+}
 
 /// Most kinds of mishap are left out of each run, so that the others are not drowned.
 pub fn draw_weather() {
@@ -17,6 +24,7 @@ pub fn draw_weather() {
         let most = match mishap {
             Mishap::RepeatedMessage => 0.3,
             Mishap::Election => 0.15,
+            Mishap::StalledCommit => 1.0,
             Mishap::BrokenStream => 0.005,
             _ => 0.03,
         };
@@ -40,11 +48,39 @@ pub async fn strike(count: &mut usize) {
     tokio::join!(strikes, clears, std::future::pending::<()>());
 }
 
-/// Once the job has finished: wakes and reconnects the nodes that have yet to hear of it.
-pub fn end() {
+/// Once the job has finished: wakes and reconnects the nodes that have yet to hear of it. A stalled commit first
+/// gets its chance to spoil the result.
+pub async fn end() {
     clear_weather();
+    sleep(STALLED_UNTIL.get().saturating_sub(now())).await;
     network::mend();
     host::all().for_each(Host::thaw);
+}
+
+/// Holds up the current node's commit, while the others are given cause to go on without it. It can still reach the
+/// table, so only the lease keeps it from overwriting their rows. A fault at a random moment would hardly ever meet a
+/// commit, and then the commit would be over before the next attempt began.
+pub async fn stall_commit() {
+    let (victim, stall) = (host::current(), fastrand::u64(..LONGEST_FAULT));
+    let length = stall + up_to(2000);
+    // A second stall would hold up the very attempt that is to overtake this one.
+    Mishap::StalledCommit.set_chance(0.0);
+    STALLED_UNTIL.set(now() + length);
+    note!("{victim} stalls in a commit for {stall}");
+    if ledger::leader() == Some(victim) {
+        ledger::depose();
+    }
+    if fastrand::u8(..4) == 0 {
+        note!("{victim} freezes for {length}");
+        victim.freeze(length);
+    }
+    if Host::WORKERS.contains(&victim) {
+        let refuses = fastrand::bool();
+        note!("{victim} is cut off from the coordinators for {length}; connections are refused: {refuses}");
+        let part = if refuses { network::refuse } else { network::cut };
+        Host::COORDINATORS.into_iter().for_each(|coordinator| part(victim, coordinator, length));
+    }
+    sleep(stall).await;
 }
 
 fn clear_weather() {

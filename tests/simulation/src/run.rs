@@ -74,7 +74,7 @@ fn restore(seed: u32, round: u32, job: &Job, image: Image) -> Result<(), String>
 
 async fn finish(job: &Job) {
     user::see_through().await;
-    faults::end();
+    faults::end().await;
     user::see_slots_freed().await;
     // Whatever stale nodes still do must not spoil the result.
     disk::fall_quiet().await;

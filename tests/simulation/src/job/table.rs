@@ -16,6 +16,9 @@ use freshet_core::connector::{
 use freshet_core::{Attempt, Batch, Error, Options, Result, Subtask, Watermark, stored};
 use serde::{Deserialize, Serialize};
 
+use super::PER_KEY;
+use crate::faults;
+use crate::world::weather::Mishap;
 use crate::world::{disk, ledger, note};
 
 /// A sink with this many changes asks for a checkpoint at once.
@@ -103,6 +106,10 @@ impl Sink for TotalsSink {
             "checkpoint {checkpoint} is committed before it is recorded"
         );
         for (key, total) in totals {
+            // Only a total that is yet to grow can be made stale.
+            if total.0 < PER_KEY && Mishap::StalledCommit.strikes() {
+                faults::stall_commit().await;
+            }
             let put = move || {
                 note!("put {key} = {total:?}, of attempt {}", attempt.number);
                 let old = ROWS.with_borrow_mut(|rows| rows.insert(key, (total, attempt)));

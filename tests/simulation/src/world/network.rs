@@ -26,6 +26,7 @@ const KEEP_ALIVE: Millis = 10_000;
 #[derive(Clone, Copy, Default)]
 struct Link {
     cut_until: Millis,
+    refused_until: Millis,
     /// A stream breaks if this has changed since it was opened.
     resets: u32,
 }
@@ -49,8 +50,14 @@ pub fn cut(a: Host, b: Host, length: Millis) {
     change_link(a, b, |link| Link { cut_until: link.cut_until.max(now() + length), ..link });
 }
 
+/// Unlike a cut, this is noticed at once: whatever is sent breaks its stream.
+pub fn refuse(a: Host, b: Host, length: Millis) {
+    change_link(a, b, |link| Link { refused_until: link.refused_until.max(now() + length), ..link });
+}
+
 pub fn mend() {
-    LINKS.with(|all| all.iter().flatten().for_each(|link| link.update(|link| Link { cut_until: 0, ..link })));
+    let mend = |link: Link| Link { resets: link.resets, ..Link::default() };
+    LINKS.with(|all| all.iter().flatten().for_each(|link| link.update(mend)));
 }
 
 /// How much longer the two cannot reach each other.
@@ -149,6 +156,7 @@ impl Stream {
     /// Has something arrive behind all that was sent before. If the stream breaks instead, it is dropped.
     fn deliver(&mut self, arrive: impl FnOnce() + 'static) {
         let is_broken = cut_for(self.from, self.to) > KEEP_ALIVE
+            || link(self.from, self.to).refused_until > now()
             || link(self.from, self.to).resets != self.resets
             || Mishap::BrokenStream.strikes();
         self.last_arrival = arrival(self.from, self.to, self.last_arrival);

@@ -18,10 +18,12 @@ pub enum Mishap {
     LateRequest,
     /// The leader loses its place just before or after a record.
     Election,
+    /// A commit has to wait before its next request, and its node is stranded meanwhile.
+    StalledCommit,
 }
 
 impl Mishap {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::SlowMessage,
         Self::RepeatedMessage,
         Self::BrokenStream,
@@ -30,6 +32,7 @@ impl Mishap {
         Self::LostReply,
         Self::LateRequest,
         Self::Election,
+        Self::StalledCommit,
     ];
 
     pub fn set_chance(self, chance: f32) {
