@@ -1,15 +1,17 @@
-//! A checkpoint's state files. An input is a file's content, which is given a true checksum so that it gets further.
+//! A checkpoint's files. An input is tried as the content of each kind, with a true checksum so that it gets further,
+//! and as a key.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use arrow_array::{ArrayRef, Int64Array, StringViewArray};
 use freshet_core::{Blame, Field, Result, Subtask, TypeKind};
+use freshet_state::encoding::decode;
 use freshet_state::envelope::{self, Kind};
 use freshet_state::file::{self, Piece};
 use freshet_state::{Delta, KeyGroup, KeyIndex, Keys, Merge, RowStore};
 
-use crate::Target;
+use crate::{Target, manifest};
 
 pub const CHECKPOINT: Target = Target { name: "checkpoint", check, seeds };
 
@@ -20,8 +22,33 @@ fn read(file: &[u8]) -> Result<Vec<Delta>> {
     file::read(file, &KeyGroup::owned_by(Subtask { index: 0, count: 1 }))
 }
 
-/// It is called damaged, or else it can be merged and restored, if only to an error.
 fn check(input: &[u8]) {
+    check_state_file(input);
+    check_key(input);
+    manifest::check(input);
+}
+
+/// Nothing looks into a stored key until an operator decodes it. It is then refused, or gives well formed columns.
+fn check_key(key: &[u8]) {
+    let (decimal, text) = (TypeKind::Decimal { precision: 5, scale: 2 }, TypeKind::STRING);
+    let numbers = [TypeKind::TinyInt, TypeKind::SmallInt, TypeKind::Int, TypeKind::Float, TypeKind::Double];
+    let others = [TypeKind::Null, TypeKind::Boolean, decimal, TypeKind::BYTES, text.clone()];
+    let mut kinds = [numbers, others].concat();
+    let row = TypeKind::Row(kinds.iter().map(|kind| Field::new("f", kind.clone().nullable())).collect());
+    let lists = [TypeKind::Array(row.clone().nullable().into()), TypeKind::Array(text.nullable().into())];
+    kinds.extend(lists.into_iter().chain([row]));
+    for kind in kinds {
+        if let Ok(columns) = decode(&[kind.arrow(), TypeKind::BigInt.arrow()], [key, key]) {
+            for column in columns {
+                assert_eq!(column.len(), 2);
+                column.to_data().validate_full().unwrap();
+            }
+        }
+    }
+}
+
+/// It is called damaged, or else it can be merged and restored, if only to an error.
+fn check_state_file(input: &[u8]) {
     let deltas = match read(&envelope::seal(STATE, input)) {
         Ok(deltas) => deltas,
         Err(error) => return assert_eq!(error.blame(), Blame::User, "{error}"),
@@ -55,7 +82,7 @@ fn stores() -> [RowStore; 2] {
     [store().with_ttl(TTL), store().keyed_by(&[0]).with_retractions([0, 1])]
 }
 
-/// The files of an index and of each kind of row store: after some rows, and after a removal.
+/// The files of an index and of each kind of row store, after some rows and after a removal; a key; and a manifest.
 fn seeds() -> Vec<Vec<u8>> {
     let columns: [ArrayRef; 2] = [
         Arc::new(Int64Array::from(vec![Some(1), None, Some(1)])),
@@ -79,5 +106,7 @@ fn seeds() -> Vec<Vec<u8>> {
         histories.extend([of_rows, of_keys]);
     }
     let files = histories.into_iter().flat_map(Piece::cut).map(|piece| piece.write().unwrap());
-    files.map(|file| envelope::open(STATE, &file).unwrap().to_vec()).collect()
+    let files = files.map(|file| envelope::open(STATE, &file).unwrap().to_vec());
+    keys.encode(&[columns[1].clone(), columns[0].clone()], 1);
+    files.chain([keys.get(0).to_vec(), manifest::seed()]).collect()
 }

@@ -5,6 +5,7 @@
 
 mod checkpoint;
 mod lines;
+mod manifest;
 mod plainbuffer;
 mod sql;
 #[cfg(test)]

@@ -103,11 +103,7 @@ impl Folder {
 
     /// Reads the manifest in this folder whose URL, here or wherever the folder once was, is `url`.
     pub async fn read_manifest(&self, url: &str) -> Result<Manifest> {
-        let decode = |bytes: &Bytes| {
-            Manifest::decode(envelope::open(MANIFEST, bytes)?)
-                .map_err(|error| Error::internal(error.to_string()))
-        };
-        self.read(url.rsplit('/').next().unwrap_or(url), decode).await
+        self.read(url.rsplit('/').next().unwrap_or(url), |file| decode_manifest(file)).await
     }
 
     /// Opens what `--from` names: a manifest, or a folder and so its latest manifest.
@@ -187,6 +183,10 @@ impl Folder {
         let delete = async |path: String| self.store.delete(&path).await;
         stream::iter(paths).map(Ok).try_for_each_concurrent(REQUESTS_AT_ONCE, delete).await
     }
+}
+
+pub fn decode_manifest(file: &[u8]) -> Result<Manifest> {
+    Manifest::decode(envelope::open(MANIFEST, file)?).map_err(|_| MANIFEST.damaged())
 }
 
 fn paths_of(manifest: &Manifest) -> BTreeSet<String> {

@@ -11,7 +11,7 @@ pub struct Kind {
 }
 
 impl Kind {
-    pub(crate) fn damaged(self) -> Error {
+    pub fn damaged(self) -> Error {
         Error::user(format!("the {} is damaged", self.name))
             .with_hint("restore it from a copy, or start the job anew with --fresh")
     }

@@ -12,9 +12,10 @@ use arrow_array::{
 };
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, FieldRef, Fields};
-use freshet_core::Result;
+use freshet_core::{Error, Result};
 
 use super::{END_OF_BYTES, ESCAPED_ZERO, NULL, PRESENT, Sortable};
+use crate::file::STATE;
 
 /// The columns of `rows`, each of which an [`Encoder`](super::Encoder) made from columns of these `types`.
 pub fn decode<'a>(types: &[DataType], rows: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<ArrayRef>> {
@@ -24,7 +25,10 @@ pub fn decode<'a>(types: &[DataType], rows: impl IntoIterator<Item = &'a [u8]>) 
 
 /// Takes one value from the front of each row.
 fn next_column(ty: &DataType, rests: &mut [&[u8]]) -> Result<ArrayRef> {
-    let values: Vec<_> = rests.iter_mut().map(|rest| take_value(ty, rest)).collect();
+    let mut values = Vec::with_capacity(rests.len());
+    for rest in rests {
+        values.push(take_value(ty, rest)?);
+    }
     Ok(match ty {
         DataType::Null => Arc::new(NullArray::new(values.len())),
         DataType::Boolean => {
@@ -47,25 +51,32 @@ fn next_column(ty: &DataType, rests: &mut [&[u8]]) -> Result<ArrayRef> {
 
 /// Cuts off the first value, and gives its bytes without the mark of presence. A row that has run out reads as
 /// NULL, which is what the fields of a NULL struct are.
-fn take_value<'a>(ty: &DataType, rest: &mut &'a [u8]) -> Option<&'a [u8]> {
-    if *rest.split_off_first()? == NULL {
-        return None;
+fn take_value<'a>(ty: &DataType, rest: &mut &'a [u8]) -> Result<Option<&'a [u8]>> {
+    if rest.split_off_first().is_none_or(|&mark| mark == NULL) {
+        return Ok(None);
     }
     let whole = *rest;
     match ty {
         DataType::Utf8View | DataType::BinaryView => {
-            let end = memchr::memchr_iter(0, whole).find(|&zero| whole[zero..].starts_with(&END_OF_BYTES))?;
-            *rest = &whole[end + END_OF_BYTES.len()..];
+            let end = memchr::memchr_iter(0, whole).find(|&zero| whole[zero..].starts_with(&END_OF_BYTES));
+            *rest = &whole[end.ok_or_else(damaged)? + END_OF_BYTES.len()..];
         }
         DataType::List(item) => {
             while rest.split_off_first() == Some(&PRESENT) {
-                take_value(item.data_type(), rest);
+                take_value(item.data_type(), rest)?;
             }
         }
-        DataType::Struct(fields) => fields.iter().for_each(|field| _ = take_value(field.data_type(), rest)),
-        fixed => *rest = &whole[fixed.primitive_width().unwrap_or(1)..],
+        DataType::Struct(fields) => {
+            fields.iter().try_for_each(|field| take_value(field.data_type(), rest).map(drop))?
+        }
+        fixed => *rest = whole.get(fixed.primitive_width().unwrap_or(1)..).ok_or_else(damaged)?,
     }
-    Some(&whole[..whole.len() - rest.len()])
+    Ok(Some(&whole[..whole.len() - rest.len()]))
+}
+
+#[cold]
+fn damaged() -> Error {
+    STATE.damaged()
 }
 
 fn numbers<T, const N: usize>(ty: &DataType, values: &[Option<&[u8]>]) -> ArrayRef
@@ -101,7 +112,8 @@ fn lists(item: &FieldRef, values: &[Option<&[u8]>]) -> Result<ArrayRef> {
         let (mut rest, before) = (value.unwrap_or_default(), items.len());
         while rest.split_off_first() == Some(&PRESENT) {
             items.push(rest);
-            take_value(item.data_type(), &mut rest);
+            // The whole list has been taken once already.
+            _ = take_value(item.data_type(), &mut rest);
         }
         items.len() - before
     }));
