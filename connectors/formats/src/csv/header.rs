@@ -8,8 +8,10 @@ use memchr::memchr2;
 
 use super::split::fields_of;
 use super::{Csv, Syntax, parser};
-use crate::lines::{BYTE_ORDER_MARK, Doubt};
+use crate::lines::{BYTE_ORDER_MARK, Boundaries, Doubt};
 use crate::scalar::excerpt;
+
+pub(super) const EXPECT_OPTION: &str = "expect-header";
 
 const USUAL_DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// How far below a title a header is looked for.
@@ -19,6 +21,7 @@ const TITLE_LINES: usize = 20;
 struct Line<'a> {
     number: usize,
     text: &'a str,
+    start: usize,
     /// The offset just after its line break.
     end: usize,
 }
@@ -57,7 +60,12 @@ pub(super) fn examine(csv: &Csv, head: &[u8], is_whole: bool) -> Result<(Csv, us
         (csv, start) = (csv.with_syntax(delimiter, csv.syntax.trims_spaces), line.end);
         lines.next();
     }
-    let Some(first) = lines.next() else { return Ok((csv, start, None)) };
+    let first = lines.next();
+    if csv.expects_header && (first.is_some() || !is_whole) {
+        let (csv, end) = expected_header(csv, head, first.map_or(head.len(), |line| line.start), is_whole)?;
+        return Ok((csv, end.unwrap_or(start), None));
+    }
+    let Some(first) = first else { return Ok((csv, start, None)) };
 
     let header = Header::of(&csv, first.text);
     let is_data = parser::is_record(&csv, first.text);
@@ -66,6 +74,34 @@ pub(super) fn examine(csv: &Csv, head: &[u8], is_whole: bool) -> Result<(Csv, us
     }
     let doubt = doubt(&csv, first, &header, is_data, lines.take(TITLE_LINES));
     Ok((csv, start, doubt))
+}
+
+/// The format, and the end of the record at `start` if that is a header. Any words may be one, so it is a row only if
+/// it names no column, and has a value for one that is not text.
+fn expected_header(csv: Csv, head: &[u8], start: usize, is_whole: bool) -> Result<(Csv, Option<usize>)> {
+    let refusal = |what: String| {
+        Error::user(format!("the first line {what}")).with_hint(format!(
+            "give the file the table's header, or leave it out by 'source.path.regex-pattern'; \
+             if it has no header, set 'csv.{EXPECT_OPTION}' = 'false'"
+        ))
+    };
+    let rest = &head[start..];
+    let length = Boundaries::new(Some(csv.syntax.clone()), false).first_in(rest);
+    let length = length.or(is_whole.then_some(rest.len()));
+    let length = length.ok_or_else(|| refusal(format!("reaches past byte {}", head.len())))?;
+    let text = String::from_utf8_lossy(&rest[..length]);
+    let text = text.trim_end_matches(['\r', '\n']);
+    let header = Header::of(&csv, text);
+    if header.is_mostly_named() {
+        return Ok((header.into_format()?, Some(start + length)));
+    }
+    let fields = fields_of(&csv, text).unwrap_or_default();
+    let mut values = csv.columns.iter().zip(&fields).filter(|(_, field)| !field.trim().is_empty());
+    let has_value = values.any(|(column, _)| !column.ty.kind.is_string());
+    if header.named() == 0 && has_value && parser::is_record(&csv, text) {
+        return Ok((csv, None));
+    }
+    Err(refusal(format!("is {}, which is not the table's header", excerpt(text))))
 }
 
 fn doubt<'a>(
@@ -111,6 +147,7 @@ impl Header {
     fn of(csv: &Csv, line: &str) -> Self {
         let split = |delimiter| {
             let fields = fields_of(&csv.with_syntax(delimiter, true), line).unwrap_or_default();
+            let fields = if csv.expects_header { names_in(csv, &fields) } else { fields };
             let names: Vec<_> = fields.iter().map(|field| plain_name(field)).collect();
             let place = |name: &str| {
                 let plain = plain_name(name);
@@ -147,7 +184,8 @@ impl Header {
         // A delimiter that ends the line begins no field.
         let mut width = fields.len()
             - usize::from(fields.last().is_some_and(String::is_empty) && csv.allows_trailing_comma);
-        let is_in_order = width == places.len()
+        let is_in_order = !csv.expects_header
+            && width == places.len()
             && (0..).zip(&places).all(|(at, place)| place.is_none_or(|place| place == at));
         let place = |(position, place): (usize, &Option<usize>)| match *place {
             Some(place) => Ok(place),
@@ -191,6 +229,26 @@ impl Csv {
     }
 }
 
+/// The columns that a header is taken to name. No two are alike, and none is empty.
+pub(super) fn names_in(csv: &Csv, fields: &[String]) -> Vec<String> {
+    let has_trailing_comma = csv.allows_trailing_comma && fields.last().is_some_and(String::is_empty);
+    let mut names = indexmap::IndexSet::new();
+    for (position, field) in fields[..fields.len() - usize::from(has_trailing_comma)].iter().enumerate() {
+        let mut name = Some(field.trim().to_owned())
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| unnamed(position));
+        while !names.insert(name.clone()) {
+            name += &format!("_{position}");
+        }
+    }
+    names.into_iter().collect()
+}
+
+/// As Flink names the fields of a row.
+pub(super) fn unnamed(position: usize) -> String {
+    format!("f{position}")
+}
+
 /// `Order ID` names the column `order_id`.
 fn plain_name(name: &str) -> String {
     name.trim().to_lowercase().replace([' ', '-'], "_")
@@ -202,7 +260,13 @@ fn lines(head: &[u8], is_whole: bool) -> impl Iterator<Item = Line<'_>> {
     (1..).map_while(move |number| {
         let rest = head.get(start..).filter(|rest| !rest.is_empty())?;
         let length = memchr2(b'\n', b'\r', rest).or(is_whole.then_some(rest.len()))?;
+        let first_byte = start;
         start = head.len().min(start + length + 1 + usize::from(rest[length..].starts_with(b"\r\n")));
-        Some(Line { number, text: str::from_utf8(&rest[..length]).unwrap_or("\u{fffd}"), end: start })
+        Some(Line {
+            number,
+            text: str::from_utf8(&rest[..length]).unwrap_or("\u{fffd}"),
+            start: first_byte,
+            end: start,
+        })
     })
 }

@@ -5,6 +5,7 @@ use freshet_core::{Error, Result, TypeKind};
 use indexmap::IndexMap;
 
 use super::Csv;
+use super::header::{EXPECT_OPTION, names_in, unnamed};
 use super::split::fields_of;
 use crate::format::FormatOptions;
 use crate::infer::{Sample, Shape};
@@ -19,7 +20,6 @@ const DECLARE: &str = "if that is wrong, declare the columns";
 struct Record {
     /// The line of the file on which it ends.
     line: usize,
-    spans_lines: bool,
     fields: Vec<String>,
 }
 
@@ -45,28 +45,26 @@ pub fn infer(options: &FormatOptions, samples: &[Sample]) -> Result<Inferred> {
 
     let first = &first_file.records[0];
     let has_header = has_header(&csv, &files, &mut inferred.remarks);
-    let names =
-        if has_header { names_in(&csv, first) } else { (0..first.fields.len()).map(unnamed).collect() };
-    // A header is otherwise known by the names in it.
-    let is_renamed = has_header
-        && (first.spans_lines || names.iter().zip(&first.fields).any(|(name, field)| name != field.trim()));
-    if is_renamed {
-        if let Some(other) = files.iter().find(|file| file.records[0].fields != first.fields) {
-            return Err(different_headers(first_file.url, other.url)
-                .with_hint("give each column a name of its own in the headers, or declare the columns"));
-        }
-        inferred.options.push((options.key("skip-lines"), first.line.to_string()));
+    let names = if has_header {
+        names_in(&csv, &first.fields)
+    } else {
+        (0..first.fields.len()).map(unnamed).collect()
+    };
+    if has_header && options.get::<bool>(EXPECT_OPTION)?.is_none() {
+        inferred.options.push((options.key(EXPECT_OPTION), true.to_string()));
     }
 
     let mut shapes: IndexMap<_, _> = names.iter().map(|name| (name.clone(), Shape::Unknown)).collect();
     for File { url, records } in &files {
-        let own = names_in(&csv, &records[0]);
+        let own = names_in(&csv, &records[0].fields);
         let is_header =
             has_header && own.iter().filter(|name| names.contains(name)).count() * 2 > names.len();
-        // Reading would take a header with so few of the names for a row.
-        if has_header && !is_header && proves_header(&csv, records) {
-            return Err(different_headers(first_file.url, url).with_hint(
-                "rename the columns in one of them, or leave it out by 'source.path.regex-pattern'",
+        let has_values = || shapes_of(&csv, &records[..1], names.len()).iter().any(Shape::is_typed);
+        if has_header && !is_header && !has_values() {
+            let message = format!("{} and {url} have different headers, or none", first_file.url);
+            return Err(Error::user(message).with_hint(
+                "rename the columns in one of them, or leave it out by 'source.path.regex-pattern'; \
+                 if their first lines are rows, declare the columns",
             ));
         }
         let place = |name: &String| {
@@ -82,10 +80,6 @@ pub fn infer(options: &FormatOptions, samples: &[Sample]) -> Result<Inferred> {
         }
     }
     Ok(Inferred { columns: Shape::fields(&shapes, b' '), ..inferred })
-}
-
-fn different_headers(url: &str, other: &str) -> Error {
-    Error::user(format!("{url} and {other} have different headers"))
 }
 
 /// The delimiter that gives every record the same number of fields, and more than one.
@@ -139,7 +133,7 @@ fn records<'a>(csv: &'a Csv, sample: &'a Sample) -> impl Iterator<Item = Record>
         let is_record =
             line > csv.skipped_lines && !text.trim().is_empty() && !is_comment && !names_delimiter;
         let fields = is_record.then(|| fields_of(csv, text).ok())??;
-        Some(Record { line, spans_lines: text.contains(['\n', '\r']), fields })
+        Some(Record { line, fields })
     })
 }
 
@@ -175,23 +169,14 @@ fn shapes_of<'a>(csv: &Csv, records: impl IntoIterator<Item = &'a Record>, width
     shapes
 }
 
-fn word_stands_above_values(above: &[Shape], below: &[Shape]) -> bool {
-    above.iter().zip(below).any(|(top, rest)| matches!(top, Shape::Text) && rest.is_typed())
-}
-
-/// Whether one file's own records show that its first is a header.
-fn proves_header(csv: &Csv, records: &[Record]) -> bool {
-    let width = records[0].fields.len();
-    let (above, below) = (shapes_of(csv, &records[..1], width), shapes_of(csv, &records[1..], width));
-    word_stands_above_values(&above, &below) && !above.iter().any(Shape::is_typed)
-}
-
 /// Only a word above numbers or the like, with no such value beside it, proves a header. Any other choice is told.
 fn has_header(csv: &Csv, files: &[File], remarks: &mut Vec<String>) -> bool {
     let first = &files[0].records[0].fields;
     let later = || files.iter().flat_map(|file| &file.records[1..]);
     let above = shapes_of(csv, &files[0].records[..1], first.len());
-    let has_word_above_values = word_stands_above_values(&above, &shapes_of(csv, later(), first.len()));
+    let below = shapes_of(csv, later(), first.len());
+    let has_word_above_values =
+        above.iter().zip(&below).any(|(top, rest)| matches!(top, Shape::Text) && rest.is_typed());
     if has_word_above_values && !above.iter().any(Shape::is_typed) {
         return true;
     }
@@ -200,7 +185,7 @@ fn has_header(csv: &Csv, files: &[File], remarks: &mut Vec<String>) -> bool {
     let begins_each_file =
         files.iter().all(|file| first.iter().all(|top| file.records[0].fields.contains(top)));
     let is_all_words = above.iter().all(|top| matches!(top, Shape::Text));
-    let has_header = begins_each_file && (has_word_above_values || is_all_words && !recurs);
+    let has_header = begins_each_file && has_word_above_values || is_all_words && !recurs;
     let line = excerpt(&first.join(&char::from(csv.syntax.delimiter).to_string()));
     remarks.push(match has_header {
         true => format!("the first line, {line}, is taken for a header; {DECLARE}"),
@@ -209,28 +194,6 @@ fn has_header(csv: &Csv, files: &[File], remarks: &mut Vec<String>) -> bool {
         }
     });
     has_header
-}
-
-/// No two are alike, and none is empty.
-fn names_in(csv: &Csv, header: &Record) -> Vec<String> {
-    let has_trailing_comma = csv.allows_trailing_comma && header.fields.last().is_some_and(String::is_empty);
-    let mut names = indexmap::IndexSet::new();
-    for (position, field) in
-        header.fields[..header.fields.len() - usize::from(has_trailing_comma)].iter().enumerate()
-    {
-        let mut name = Some(field.trim().to_owned())
-            .filter(|name| !name.is_empty())
-            .unwrap_or_else(|| unnamed(position));
-        while !names.insert(name.clone()) {
-            name += &format!("_{position}");
-        }
-    }
-    names.into_iter().collect()
-}
-
-/// As Flink names the fields of a row.
-fn unnamed(position: usize) -> String {
-    format!("f{position}")
 }
 
 fn add(csv: &Csv, shape: &mut Shape, field: &str) {

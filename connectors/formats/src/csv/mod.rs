@@ -43,6 +43,8 @@ pub(crate) struct Csv {
     is_delimiter_given: bool,
     is_trimming_given: bool,
     skipped_lines: usize,
+    /// The columns were named after a header, so a file's first line is a row only if its values prove that.
+    expects_header: bool,
     /// A spreadsheet saves a blank row as bare delimiters. Without a header, that is a row of NULLs as a sink writes it.
     skips_empty_rows: bool,
     date_order: DateOrder,
@@ -86,6 +88,7 @@ impl Csv {
             is_delimiter_given: options.get::<String>("field-delimiter")?.is_some(),
             is_trimming_given: options.get::<bool>("trim-spaces")?.is_some(),
             skipped_lines: if options.is_for_files { options.get_or("skip-lines", 0)? } else { 0 },
+            expects_header: options.is_for_files && options.get_or(header::EXPECT_OPTION, false)?,
             skips_empty_rows: false,
             date_order: options.choose("date-order", &date_orders)?,
             has_decimal_comma: options.choose("decimal-separator", &[(".", false), (",", true)])?,
