@@ -31,6 +31,7 @@ fn csv_is_read_as_it_was_meant_or_the_choice_is_told() {
         ("name;n\n\"a;\nb\";1\nc,d;2", "name STRING, n BIGINT", "\"a;\nb\",1\n\"c,d\",2", ""),
         ("name\tn\na\t1\n", "name STRING, n BIGINT", "a,1", ""),
         (",n,n\n0,1,2\n", "f0 BIGINT, n BIGINT, n_2 BIGINT", "0,1,2", ""),
+        ("\"a\nb\",n\nx,1\n", "a b STRING, n BIGINT", "b\",n\nx,1", ""),
         ("1,Ada\n2,Bob\n", "f0 BIGINT, f1 STRING", "1,Ada\n2,Bob", "'1,Ada', is taken for data"),
         (
             "name,city\nAda,London\n",
@@ -128,7 +129,46 @@ fn a_csv_header_that_would_be_read_as_a_row_is_refused() {
     workspace.write("in/2.csv", "a,c\n3,4\n");
     over(&workspace, "csv", "").fails_with(&["1.csv", "2.csv", "different headers"]);
     workspace.write("in/2.csv", "3,4\n");
-    assert_eq!(columns(&workspace, "csv"), "a BIGINT, b BIGINT");
+    assert_eq!(over(&workspace, "csv", "SELECT * FROM t ORDER BY a LIMIT 9;").succeeds(), "a,b\n1,2\n3,4");
+}
+
+#[test]
+fn a_header_among_text_is_not_read_as_a_row_nor_by_place() {
+    let words = "name,city,land\nAda,London,UK\n";
+    for (first, other, refusal) in [
+        (words, "name,town,state\nBob,Paris,FR\n", "header"),
+        (words, "who,town,state\nBob,Paris,FR\n", "header"),
+        (words, "name,city,state\nBob,Paris,FR\n", "the header has no column"),
+        ("s,n\nx,1\n", "t,m\ny,2\n", "header"),
+        (",s,n\n0,x,1\n", ",t,m\n0,y,2\n", "header"),
+    ] {
+        // Of 70 files, the second is not sampled.
+        for files in [2, 70] {
+            let workspace = Workspace::new();
+            (0..files)
+                .for_each(|at| workspace.write(&format!("in/{at:02}"), if at == 1 { other } else { first }));
+            over(&workspace, "csv", "SELECT COUNT(*) FROM t;").fails_with(&["in/0", refusal]);
+        }
+    }
+    let workspace = Workspace::new();
+    workspace.write("in/1", words);
+    workspace.write("in/2", "land,name,city\nFR,Bob,Paris\n");
+    let rows = "name,city,land\nAda,London,UK\nBob,Paris,FR";
+    assert_eq!(over(&workspace, "csv", "SELECT * FROM t ORDER BY name LIMIT 9;").succeeds(), rows);
+}
+
+#[test]
+fn a_parquet_time_finer_than_milliseconds_is_refused_unless_it_may_be_cut() {
+    let workspace = Workspace::new();
+    workspace.write("in/a", include_bytes!("../../connectors/formats/testdata/pyarrow.parquet"));
+    let query = "SELECT t FROM t WHERE t IS NOT NULL;";
+    over(&workspace, "parquet", query).fails_with(&[
+        "in/a",
+        "column `t`",
+        "'parquet.exact-values' = 'false'",
+    ]);
+    let cut = format!("ALTER TABLE t SET ('parquet.exact-values' = 'false'); {query}");
+    assert_eq!(over(&workspace, "parquet", &cut).succeeds(), "t\n01:02:03.456");
 }
 
 #[test]

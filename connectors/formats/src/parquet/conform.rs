@@ -28,7 +28,7 @@ pub(super) struct Conformer {
     pub zone: TimeZone,
     /// Flink shifts every timestamp that it writes, whatever its type and annotation.
     pub is_from_flink: bool,
-    /// A timestamp with more digits than its column is refused, and not cut.
+    /// A time or timestamp with more digits than its column is refused, and not cut.
     pub wants_exact_values: bool,
 }
 
@@ -44,7 +44,7 @@ impl Conformer {
             }
             (DataType::Date32, TypeKind::Date) => Some(retype(array, DataType::Int32)?),
             (DataType::Time32(unit) | DataType::Time64(unit), TypeKind::Time(precision)) => {
-                Some(times(array, *unit, *precision)?)
+                Some(times(array, *unit, *precision, self.wants_exact_values)?)
             }
             (DataType::Boolean, TypeKind::Boolean) => Some(array.clone()),
             (DataType::Struct(_), TypeKind::Row(fields)) => Some(self.rows(array.as_struct(), fields)?),
@@ -167,6 +167,13 @@ fn too_fine(kind: &TypeKind) -> Error {
     ))
 }
 
+#[cold]
+fn time_too_fine(precision: u8) -> Error {
+    Error::user(format!("a time has more digits than TIME({precision}) holds")).with_hint(format!(
+        "no TIME is finer than milliseconds; to cut such values, set 'parquet.{EXACT_OPTION}' = 'false'"
+    ))
+}
+
 /// The same buffers under another type.
 fn retype(array: &ArrayRef, arrow: DataType) -> Result<ArrayRef> {
     Ok(make_array(array.to_data().into_builder().data_type(arrow).build()?))
@@ -181,13 +188,18 @@ fn per_second(unit: TimeUnit) -> i64 {
     }
 }
 
-fn times(array: &ArrayRef, unit: TimeUnit, precision: u8) -> Result<ArrayRef> {
+fn times(array: &ArrayRef, unit: TimeUnit, precision: u8, is_exact: bool) -> Result<ArrayRef> {
     let ticks = match array.data_type() {
         DataType::Time32(_) => retype(array, DataType::Int32)?.as_primitive::<Int32Type>().unary(i64::from),
         _ => retype(array, DataType::Int64)?.as_primitive::<Int64Type>().clone(),
     };
+    let nanos_per_digit = power_of_ten(9 - precision.min(3)) as i64;
     let millis = |ticks| {
-        Moment::from_ticks(ticks, per_second(unit)).to_time(precision).ok_or_else(|| out_of_range("TIME"))
+        let moment = Moment::from_ticks(ticks, per_second(unit));
+        if is_exact && moment.nanos % nanos_per_digit != 0 {
+            return Err(time_too_fine(precision.min(3)));
+        }
+        moment.to_time(precision).ok_or_else(|| out_of_range("TIME"))
     };
     Ok(Arc::new(ticks.try_unary::<_, Int32Type, _>(millis)?))
 }

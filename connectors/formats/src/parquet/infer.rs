@@ -14,7 +14,7 @@ pub fn infer_from_parquet(files: &[(String, ParquetFile)]) -> Result<Inferred> {
     let mut inferred = Inferred::default();
     for (url, file) in files {
         let (schema, is_from_flink) = file.stored_schema();
-        let mut types = Types { is_from_flink, remarks: &mut inferred.remarks };
+        let types = Types { is_from_flink };
         let added = types.fields(schema.fields()).and_then(|fields| merge(&mut inferred.columns, &fields));
         added.map_err(|error| error.within(url).with_hint("declare the columns that you need"))?;
     }
@@ -26,14 +26,13 @@ pub fn infer_from_parquet(files: &[(String, ParquetFile)]) -> Result<Inferred> {
     Ok(inferred)
 }
 
-struct Types<'a> {
+struct Types {
     /// Flink marks no timestamp as it should, so all are taken for what it writes most.
     is_from_flink: bool,
-    remarks: &'a mut Vec<String>,
 }
 
-impl Types<'_> {
-    fn fields(&mut self, fields: &arrow_schema::Fields) -> Result<Vec<Field>> {
+impl Types {
+    fn fields(&self, fields: &arrow_schema::Fields) -> Result<Vec<Field>> {
         let field = |field: &arrow_schema::FieldRef| match field.data_type() {
             DataType::Null => Ok(Field::new(field.name(), TypeKind::Null.nullable())),
             _ => Ok(Field::new(field.name(), self.kind(field)?.nullable())),
@@ -41,7 +40,7 @@ impl Types<'_> {
         fields.iter().map(field).collect()
     }
 
-    fn kind(&mut self, field: &arrow_schema::Field) -> Result<TypeKind> {
+    fn kind(&self, field: &arrow_schema::Field) -> Result<TypeKind> {
         Ok(match field.data_type() {
             _ if is_int96(field) => TypeKind::Timestamp(9),
             DataType::Boolean => TypeKind::Boolean,
@@ -58,13 +57,7 @@ impl Types<'_> {
             DataType::Utf8View | DataType::Null => TypeKind::STRING,
             DataType::BinaryView | DataType::FixedSizeBinary(_) => TypeKind::BYTES,
             DataType::Date32 => TypeKind::Date,
-            DataType::Time32(_) => TypeKind::Time(3),
-            DataType::Time64(_) => {
-                let remark =
-                    format!("`{}` is read to the millisecond, which is all that TIME holds", field.name());
-                self.remarks.extend(Some(remark).filter(|remark| !self.remarks.contains(remark)));
-                TypeKind::Time(3)
-            }
+            DataType::Time32(_) | DataType::Time64(_) => TypeKind::Time(3),
             DataType::Timestamp(unit, zone) => {
                 let precision = match unit {
                     TimeUnit::Second | TimeUnit::Millisecond => 3,
