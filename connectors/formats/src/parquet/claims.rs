@@ -24,6 +24,20 @@ mod field {
     pub const PAGE_BYTES: i64 = 2;
     pub const DICTIONARY: i64 = 7;
     pub const DICTIONARY_VALUES: i64 = 1;
+    pub const DATA_V2: i64 = 8;
+    pub const DEFINITION_BYTES: i64 = 5;
+    pub const REPETITION_BYTES: i64 = 6;
+    pub const IS_COMPRESSED: i64 = 7;
+}
+
+/// What a page's header says of its body.
+#[derive(Clone, Copy)]
+pub(super) struct Page {
+    pub header_bytes: usize,
+    /// Once decompressed.
+    pub bytes: usize,
+    /// How many of its first bytes are not compressed.
+    pub plain_bytes: usize,
 }
 
 pub(super) fn check_footer(footer: &[u8]) -> Result<()> {
@@ -52,11 +66,15 @@ pub(super) fn check_footer(footer: &[u8]) -> Result<()> {
 }
 
 /// `page` begins with its header.
-pub(super) fn check_page(page: &[u8]) -> Result<()> {
-    let (mut bytes, mut values) = (0, 0);
-    Thrift(page).members(&mut Vec::new(), &mut |path, number| match *path {
+pub(super) fn check_page(page: &[u8]) -> Result<Page> {
+    let (mut bytes, mut values, mut levels, mut is_compressed) = (0, 0, [0, 0], true);
+    let mut rest = Thrift(page);
+    rest.members(&mut Vec::new(), &mut |path, number| match *path {
         [field::PAGE_BYTES] => bytes = number,
         [field::DICTIONARY, field::DICTIONARY_VALUES] => values = number,
+        [field::DATA_V2, field::DEFINITION_BYTES] => levels[0] = number,
+        [field::DATA_V2, field::REPETITION_BYTES] => levels[1] = number,
+        [field::DATA_V2, field::IS_COMPRESSED] => is_compressed = number != 0,
         _ => {}
     });
     if bytes > MAX_PAGE_BYTES {
@@ -64,10 +82,15 @@ pub(super) fn check_page(page: &[u8]) -> Result<()> {
         return Err(Error::user(message).with_hint("write the file again with smaller pages"));
     }
     // A value takes a byte at least, but for the two of a BOOLEAN.
-    if values > bytes + 2 { Err(damaged("a dictionary has more values than bytes")) } else { Ok(()) }
+    if values > bytes + 2 {
+        return Err(damaged("a dictionary has more values than bytes"));
+    }
+    let plain_bytes = if is_compressed { levels[0] + levels[1] } else { bytes };
+    let [bytes, plain_bytes] = [bytes, plain_bytes].map(|count| count.max(0) as usize);
+    Ok(Page { header_bytes: page.len() - rest.0.len(), bytes, plain_bytes })
 }
 
-/// Is told each integer, and with a 0 the start of each struct, under the numbers of the fields that lead to it.
+/// Is told each integer, and with a 0 each struct or false field, under the numbers of the fields that lead to it.
 type Visit<'v> = &'v mut dyn FnMut(&[i64], i64);
 
 /// The bytes not yet read.
@@ -84,8 +107,10 @@ impl Thrift<'_> {
             id = if step == 0 { self.integer()? } else { id + i64::from(step) };
             path.push((id as i16).into());
             // A field's BOOLEAN is in its kind.
-            if kind > 2 {
-                self.value(kind, path, visit)?;
+            match kind {
+                1 => {}
+                2 => visit(path, 0),
+                _ => self.value(kind, path, visit)?,
             }
             path.pop();
         }

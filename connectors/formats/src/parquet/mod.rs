@@ -3,6 +3,7 @@
 mod claims;
 mod conform;
 mod infer;
+mod inflate;
 mod prepare;
 mod reader;
 mod schema;

@@ -14,13 +14,14 @@ use parquet::arrow::arrow_reader::{
 use parquet::arrow::{ArrowBinaryType, ArrowStringType, ProjectionMask};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{
-    ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy, RowGroupMetaData,
+    ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy, RowGroupMetaData,
 };
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::schema::types::SchemaDescriptor;
 
 use super::claims::{check_footer, check_page};
 use super::conform::Conformer;
+use super::inflate::Inflater;
 use super::schema::disguise_int96;
 use super::sieve::{Sieve, possible_row_groups};
 use super::{Parquet, damaged};
@@ -188,6 +189,10 @@ fn decode_footer(footer: &[u8], with_statistics: bool) -> Result<ArrowReaderMeta
             ParquetStatisticsPolicy::SkipAll
         });
     let metadata = ParquetMetaDataReader::decode_metadata_with_options(footer, Some(&options))?;
+    for_arrow(metadata)
+}
+
+fn for_arrow(metadata: ParquetMetaData) -> Result<ArrowReaderMetadata, ParquetError> {
     let options = ArrowReaderOptions::new()
         .with_skip_arrow_metadata(true)
         .with_arrow_string_type(Some(ArrowStringType::Utf8View))
@@ -241,7 +246,7 @@ impl ParquetFile {
         let group = &self.row_groups[row_group];
         let pieces = Pieces {
             fetched: group.ranges.iter().map(|range| range.start).zip(fetched).collect(),
-            refusal: Arc::default(),
+            ..Pieces::default()
         };
         let rest = skip_rows.min(group.rows) as usize..group.rows as usize;
         let few = self.sieve.as_ref().map(|sieve| sieve.few_rows(row_group, rest.clone(), &pieces));
@@ -265,21 +270,26 @@ impl Columns {
         self: &Arc<Self>,
         row_group: usize,
         wanted: Vec<Range<usize>>,
-        pieces: Pieces,
+        mut pieces: Pieces,
     ) -> Result<impl Iterator<Item = Result<Decoded>> + Send + use<>> {
         let (columns, rows) =
             (self.clone(), self.metadata.metadata().row_group(row_group).num_rows() as usize);
         let refusal = pieces.refusal.clone();
         let mut rows_left: usize = wanted.iter().map(Range::len).sum();
         let mut reader = guarded(|| {
-            let mut builder =
-                ParquetRecordBatchReaderBuilder::new_with_metadata(pieces, self.metadata.clone());
+            let (mut metadata, mut position) = (self.metadata.clone(), row_group);
+            if let Some((inflater, group)) = Inflater::take_over(metadata.metadata().row_group(row_group))? {
+                let file = metadata.metadata().file_metadata().clone();
+                (metadata, position) = (for_arrow(ParquetMetaData::new(file, vec![group]))?, 0);
+                pieces.inflater = Some(Arc::new(inflater));
+            }
+            let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(pieces, metadata);
             if rows_left < rows {
                 builder = builder
                     .with_row_selection(RowSelection::from_consecutive_ranges(wanted.iter().cloned(), rows));
             }
             builder
-                .with_row_groups(vec![row_group])
+                .with_row_groups(vec![position])
                 .with_projection(self.projection.clone())
                 .with_batch_size(self.batch_rows_in(row_group))
                 .build()
@@ -317,12 +327,13 @@ pub(super) fn guarded<T, E: std::fmt::Display>(decode: impl FnOnce() -> Result<T
     unless_it_panics(decode).ok_or_else(|| damaged("it contradicts itself"))?.map_err(damaged)
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Pieces {
     /// Each with its offset in the file, ascending.
     fetched: Vec<(u64, Bytes)>,
     /// Why a page was withheld. The crate keeps only the text of an error.
     refusal: Arc<OnceLock<Error>>,
+    inflater: Option<Arc<Inflater>>,
 }
 
 impl Pieces {
@@ -347,13 +358,18 @@ pub(super) struct Header {
     rest: bytes::buf::Reader<Bytes>,
     /// Taken by the check.
     refusal: Option<Arc<OnceLock<Error>>>,
+    offset: u64,
+    inflater: Option<Arc<Inflater>>,
 }
 
 impl io::Read for Header {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if let Some(refusal) = self.refusal.take() {
-            check_page(self.rest.get_ref())
+            let page = check_page(self.rest.get_ref())
                 .map_err(|error| io::Error::other(refusal.get_or_init(|| error).to_string()))?;
+            if let Some(inflater) = &self.inflater {
+                inflater.note(self.offset, page);
+            }
         }
         self.rest.read(buffer)
     }
@@ -364,19 +380,22 @@ impl ChunkReader for Pieces {
 
     /// The crate reads pages' headers in this way, and nothing else.
     fn get_read(&self, start: u64) -> Result<Header, ParquetError> {
-        Ok(Header { rest: self.from(start, 0)?.reader(), refusal: Some(self.refusal.clone()) })
+        let (refusal, inflater) = (Some(self.refusal.clone()), self.inflater.clone());
+        Ok(Header { rest: self.from(start, 0)?.reader(), refusal, offset: start, inflater })
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
-        Ok(self.from(start, length)?.slice(..length))
+        let stored = self.from(start, length)?.slice(..length);
+        let Some(inflater) = &self.inflater else { return Ok(stored) };
+        let refuse = |error| ParquetError::General(self.refusal.get_or_init(|| error).to_string());
+        inflater.body(start, stored).map_err(refuse)
     }
 }
 
 #[test]
 fn bytes_are_judged_as_a_header_only_if_they_are_read_as_one() {
     // A dictionary of 50 values in no bytes.
-    let pieces =
-        Pieces { fetched: vec![(0, Bytes::from_static(b"\x7c\x15\x64\0\0"))], refusal: Arc::default() };
+    let pieces = Pieces { fetched: vec![(0, Bytes::from_static(b"\x7c\x15\x64\0\0"))], ..Pieces::default() };
     let mut header = pieces.get_read(0).unwrap();
     assert!(pieces.refusal.get().is_none());
     assert!(

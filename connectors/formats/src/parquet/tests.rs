@@ -1,5 +1,6 @@
 //! Other programs' files, and reading in pieces.
 
+use std::io::Write;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -148,5 +149,51 @@ fn flushing_gives_up_the_memory() {
         assert!(encoder.buffered_bytes() > 0 && file.is_empty());
         encoder.flush(&mut file).unwrap();
         assert!(encoder.buffered_bytes() == 0 && !file.is_empty());
+    }
+}
+
+#[test]
+fn pages_that_are_decompressed_here_read_back_from_any_row() {
+    let (columns, line) = ("n INT, a ARRAY<STRING>", |n: usize| format!("{n},{}\n", "text;".repeat(n % 4)));
+    let rows =
+        Table::new("csv", columns, "").read(String::from_iter((0..3000).map(line)).as_bytes()).unwrap();
+    for codec in ["GZIP", "BROTLI", "LZ4"] {
+        for version in ["v1", "v2"] {
+            let options = format!("compression={codec}&writer.version={version}&page.row.count.limit=500");
+            let table = Table::new("parquet", columns, &options);
+            let file = Bytes::from(table.write(&rows).unwrap());
+            let Layout::Parquet(parquet) = table.format.layout() else { unreachable!() };
+            let Ok(Footer::Read(opened)) = parquet.open(&file, file.len() as u64, &table.projection, None)
+            else {
+                unreachable!()
+            };
+            for skipped in [0, 2500] {
+                let read = opened.read(0, skipped, fetch(&file, &opened.row_groups()[0])).unwrap();
+                let read = table.show(&Vec::from_iter(read.map(|decoded| decoded.unwrap().batch)));
+                let expected =
+                    Vec::from_iter(table.show(&rows).split(' ').skip(skipped as usize).map(String::from));
+                assert_eq!(read, expected.join(" "), "{options}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_page_is_decompressed_no_further_than_its_header_says() {
+    let rows = Table::new("csv", "s STRING", "").read("x".repeat(100_000).as_bytes()).unwrap();
+    for codec in ["GZIP", "BROTLI", "LZ4"] {
+        let table = Table::new("parquet", "s STRING", &format!("compression={codec}"));
+        let mut file = table.write(&rows).unwrap();
+        // After the magic come the first page's kind and its size, which becomes 9.
+        file[7..10].copy_from_slice(b"\x92\x80\0");
+        if codec == "LZ4" {
+            let mut frame = lz4_flex::frame::FrameEncoder::new(Vec::new());
+            frame.write_all(&[0; 10_000]).unwrap();
+            let frame = frame.finish().unwrap();
+            let body = 4 + super::claims::check_page(&file[4..]).unwrap().header_bytes;
+            file[body..][..frame.len()].copy_from_slice(&frame);
+        }
+        let refusal = "the Parquet file is damaged: a page is not of the size that its header gives";
+        assert_eq!(table.outcome(file), refusal, "{codec}");
     }
 }
