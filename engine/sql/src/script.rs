@@ -61,17 +61,18 @@ impl Script {
     }
 
     pub(crate) fn parts(&self) -> impl Iterator<Item = Part<'_>> {
-        let mut start = 0;
-        self.preludes.iter().map(Some).chain([None]).map(move |prelude| {
-            let (name, lines_above, end) = prelude
-                .map_or((&self.name, self.lines_above, self.sql.len()), |it| {
-                    (&it.name, it.lines_above, it.end)
-                });
-            Part { name, lines_above, bytes: std::mem::replace(&mut start, end + 1)..end, prelude }
-        })
+        (0..=self.preludes.len()).map(|position| self.part(position))
     }
 
     pub(crate) fn part_at(&self, byte: usize) -> Option<Part<'_>> {
-        self.parts().find(|part| byte <= part.bytes.end)
+        (byte <= self.sql.len()).then(|| self.part(self.preludes.partition_point(|it| it.end < byte)))
+    }
+
+    fn part(&self, position: usize) -> Part<'_> {
+        let prelude = self.preludes.get(position);
+        let start = self.preludes[..position].last().map_or(0, |before| before.end + 1);
+        let (name, lines_above, end) = prelude
+            .map_or((&self.name, self.lines_above, self.sql.len()), |it| (&it.name, it.lines_above, it.end));
+        Part { name, lines_above, bytes: start..end, prelude }
     }
 }

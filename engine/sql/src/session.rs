@@ -10,7 +10,7 @@ use freshet_operators::OperatorSpec;
 use sqlparser::ast::{Ident, Query};
 
 use crate::bind::{Binder, BoundViews, Context, Relation, table_for_query};
-use crate::catalog::{self, Catalog, Object, View};
+use crate::catalog::{self, Catalog, Object, Reach, View};
 use crate::dataflow::{checked_parallelism, explain, lower, zone_name};
 use crate::errors::unsupported;
 use crate::inference::Uninferred;
@@ -20,7 +20,7 @@ use crate::syntax::{
     Alteration, Annotations, Creation, Definition, Insert, Located, Property, Replacement, Span, Statement,
     TableAs, TableBody,
 };
-use crate::{Dataflow, NodeKind, Plan, Prelude, Script};
+use crate::{Dataflow, NodeKind, Plan, Prelude, Script, limits};
 
 pub struct Session<'a> {
     script: &'a Script,
@@ -134,13 +134,18 @@ impl<'a> Session<'a> {
     }
 
     fn reset(&mut self, key: Option<&str>) -> Result<()> {
-        let mut restored = self.script.settings.clone();
-        if let Some(key) = key {
-            self.settings.reset(key)?;
-            self.settings.expose().try_for_each(|(key, value)| restored.set(key, value).map(drop))?;
-        }
-        self.settings = restored;
-        Ok(())
+        let defaults = &self.script.settings;
+        let Some(key) = key else {
+            self.settings = defaults.clone();
+            return Ok(());
+        };
+        self.settings.reset(key)?;
+        // The key may be an alias, so its default is known as the one that a reset takes away.
+        let mut others = defaults.clone();
+        others.reset(key)?;
+        let mut others = others.expose();
+        let default = defaults.expose().find(|&default| others.next() != Some(default));
+        default.map_or(Ok(()), |(key, value)| self.settings.set(key, value).map(drop))
     }
 
     fn define(&mut self, definition: Definition, bound_views: Option<BoundViews>) -> Result<()> {
@@ -165,9 +170,7 @@ impl<'a> Session<'a> {
                 let (_, view) = self.catalog.find_view(&from)?;
                 self.catalog.replace(&from, &to, Object::View(view))
             }
-            Definition::Alter { name, if_exists: true, .. } if self.catalog.find_table(&name).is_err() => {
-                Ok(())
-            }
+            Definition::Alter { name, if_exists: true, .. } if !self.catalog.has_table(&name) => Ok(()),
             Definition::Alter { name, change, .. } => self.alter_table(&name, change),
             Definition::Database(creation) => self.catalog.create_database(&creation),
             Definition::Drop { kind, name, temporary, if_exists } => {
@@ -220,12 +223,19 @@ impl<'a> Session<'a> {
     }
 
     fn alter_table(&mut self, name: &[Ident], change: Alteration) -> Result<()> {
-        let mut body = TableBody::clone(&self.catalog.find_table(name)?.1);
-        let new_name =
-            if let Alteration::Rename(new_name) = &change { new_name.clone() } else { name.to_vec() };
-        catalog::alter(&mut body, change)?;
-        self.binder().schema(String::new(), &body).map_err(|error| error.within("after ALTER TABLE"))?;
-        self.catalog.replace(name, &new_name, Object::Table(body.into()))
+        if let Alteration::Rename(new_name) = &change {
+            let (_, body) = self.catalog.find_table(name)?;
+            return self.catalog.replace(name, new_name, Object::Table(body));
+        }
+        let reach = Reach::of(&change);
+        catalog::alter(self.catalog.table_mut(name)?, change)?;
+        let Some(reach) = reach else { return Ok(()) };
+        let (_, body) = self.catalog.find_table(name)?;
+        let check = |body: &TableBody| self.binder().schema(String::new(), body).map(drop);
+        if body.columns.len() <= limits::COLUMNS && check(&reach.part_of(&body)).is_ok() {
+            return Ok(());
+        }
+        check(&body).map_err(|error| error.within("after ALTER TABLE"))
     }
 
     fn view(
@@ -262,12 +272,12 @@ impl<'a> Session<'a> {
         let (body, columns) = table_for_query(body, &order, &result, &binder.into_graph())?;
         let insert =
             Insert { table: creation.name.clone(), overwrite: false, partition: Vec::new(), columns, query };
-        let path = match (replacement, self.catalog.find_table(&creation.name)) {
-            (Replacement::Never, _) | (Replacement::IfExists, Err(_)) => {
+        let path = match (replacement, self.catalog.has_table(&creation.name)) {
+            (Replacement::Never, _) | (Replacement::IfExists, false) => {
                 self.create_table(&creation, body)?;
                 return if fills { self.execute(Statement::Insert(vec![insert])) } else { Ok(()) };
             }
-            (_, old) => old?.0,
+            _ => self.catalog.find_table(&creation.name)?.0,
         };
         // The query may read the table that it replaces, so the catalog changes last.
         if fills {

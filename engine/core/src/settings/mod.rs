@@ -4,6 +4,7 @@ mod table;
 
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 pub use table::*;
 
@@ -28,7 +29,8 @@ pub struct Declaration {
 /// The values given so far, each checked and stored under its declared key.
 #[derive(Clone, Default)]
 pub struct Settings {
-    given: BTreeMap<String, String>,
+    /// Shared, since each table and statement keeps a copy.
+    given: Arc<BTreeMap<String, String>>,
     /// Values that stand whatever is given.
     pinned: BTreeMap<String, String>,
 }
@@ -43,7 +45,7 @@ impl Settings {
             )));
         };
         (declaration.check)(value).map_err(|error| error.within(format_args!("setting '{key}'")))?;
-        self.given.insert(declared_key, value.to_owned());
+        Arc::make_mut(&mut self.given).insert(declared_key, value.to_owned());
         Ok(None)
     }
 
@@ -56,7 +58,7 @@ impl Settings {
 
     pub fn reset(&mut self, key: &str) -> Result<()> {
         if let Some((_, declared_key)) = resolve(key)? {
-            self.given.remove(&declared_key);
+            Arc::make_mut(&mut self.given).remove(&declared_key);
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! `ALTER TABLE`. The caller checks the result as it would a new table.
 
+use std::collections::BTreeSet;
+
 use freshet_core::{Error, Result};
 use sqlparser::ast::Ident;
 
@@ -38,7 +40,10 @@ pub fn alter(body: &mut TableBody, change: Alteration) -> Result<()> {
         }
         Alteration::Rename(_) => {}
         Alteration::Set(options) => body.options.extend(options),
-        Alteration::Reset(keys) => body.options.retain(|option| !keys.contains(&option.key)),
+        Alteration::Reset(keys) => {
+            let keys = BTreeSet::from_iter(keys);
+            body.options.retain(|option| !keys.contains(&option.key));
+        }
     }
     Ok(())
 }
@@ -49,6 +54,10 @@ fn put(body: &mut TableBody, elements: Elements, replaces: bool) -> Result<()> {
         let mut place = body.columns.len();
         if replaces {
             place = position(body, &column.name)?;
+            if placement.is_none() {
+                body.columns[place] = column;
+                continue;
+            }
             body.columns.remove(place);
         }
         match placement {

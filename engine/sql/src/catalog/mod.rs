@@ -3,6 +3,7 @@
 mod alter;
 mod databases;
 mod like;
+mod reach;
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,6 +15,7 @@ use sqlparser::ast::{Ident, Query};
 pub use alter::alter;
 pub use databases::Database;
 pub use like::inherit;
+pub use reach::Reach;
 
 use crate::errors::unknown;
 use crate::inference::Uninferred;
@@ -129,6 +131,20 @@ impl Catalog {
         }
     }
 
+    /// Spares the search for a name to suggest, which goes through every table.
+    pub fn has_table(&self, name: &[Ident]) -> bool {
+        !self.is_free(name) && self.find_table(name).is_ok()
+    }
+
+    /// Nothing else holds a table between statements, so it is not copied.
+    pub fn table_mut(&mut self, name: &[Ident]) -> Result<&mut TableBody> {
+        let path = self.find_table(name)?.0;
+        match self.objects.range_mut((path.clone(), false)..=(path, true)).next_back() {
+            Some((_, Object::Table(body))) => Ok(Rc::make_mut(body)),
+            _ => Err(Error::internal("the table that was found is gone")),
+        }
+    }
+
     pub fn find_view(&self, name: &[Ident]) -> Result<(Path, Rc<View>)> {
         match self.find(name, &self.current_database)? {
             (path, Object::View(view)) => Ok((path, view.clone())),
@@ -173,6 +189,9 @@ impl Catalog {
     }
 
     pub fn drop(&mut self, kind: ObjectKind, name: &[Ident], temporary: bool, if_exists: bool) -> Result<()> {
+        if if_exists && self.is_free(name) {
+            return Ok(());
+        }
         let found = self.look_up(name, &self.current_database);
         let Some((path, _)) = (if if_exists { found.ok() } else { Some(found?) }) else { return Ok(()) };
         let key = |temporary| (path.clone(), temporary);

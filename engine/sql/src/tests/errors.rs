@@ -81,6 +81,9 @@ fn mistakes() {
         ("SELECT * FROM FROM_CHANGELOG(TABLE t, DESCRIPTOR(c))", "c", "no column 'c'"),
         ("DROP VIEW t", "t", "is a table"),
         ("ALTER TABLE t DROP ts", "ts", "after ALTER TABLE"),
+        ("ALTER TABLE t ADD k DATE", "k", "named twice"),
+        ("ALTER TABLE t ADD c AS k + 1; ALTER TABLE t DROP k", "k", "after ALTER TABLE"),
+        ("ALTER TABLE t ADD c AS k + 1; ALTER TABLE t RENAME k TO j", "k", "after ALTER TABLE"),
         ("SELECT '${missing}'", "'${missing}'", "'missing' has no value"),
     ];
     for (sql, marked, message) in cases {
