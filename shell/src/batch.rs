@@ -12,13 +12,18 @@ const MAX_STATEMENT_BYTES: usize = 16 << 20;
 
 pub async fn run_texts(session: &mut Session, texts: &[(String, String)]) -> Result<Ending> {
     let mut all: Vec<_> = texts.iter().map(|(name, text)| Statements::new(name, text)).collect();
-    run_each(session, || all.iter_mut().find_map(Statements::next_any)).await
+    run_to_end(session, || all.iter_mut().find_map(Statements::next_any)).await
 }
 
 /// Runs each statement as soon as it has come, so that a program can hold a conversation.
 pub async fn run_input(session: &mut Session) -> Result<Ending> {
-    let (mut input, mut statements) = (BufReader::new(tokio::io::stdin()), Statements::new("<stdin>", ""));
+    let mut input = BufReader::with_capacity(1 << 20, tokio::io::stdin());
+    let mut statements = Statements::new("<stdin>", "");
     loop {
+        // The next line may be long in coming, and an error must not wait for it.
+        if !input.buffer().contains(&b'\n') && session.check_deferred().await? == Ending::Interrupted {
+            return Ok(Ending::Interrupted);
+        }
         let room = MAX_STATEMENT_BYTES.saturating_sub(statements.rest().len());
         if room == 0 {
             return Err(Error::user(format!("a statement is longer than {} MiB", MAX_STATEMENT_BYTES >> 20))
@@ -33,13 +38,20 @@ pub async fn run_input(session: &mut Session) -> Result<Ending> {
         }
         statements.push(&line);
         let ending = match line.as_str() {
-            "" => return run_each(session, || statements.next_any()).await,
+            "" => return run_to_end(session, || statements.next_any()).await,
             line if line.contains(';') => run_each(session, || statements.next_whole()).await?,
             _ => Ending::Done,
         };
         if ending != Ending::Done {
             return Ok(ending);
         }
+    }
+}
+
+async fn run_to_end(session: &mut Session, next: impl FnMut() -> Option<Statement>) -> Result<Ending> {
+    match run_each(session, next).await? {
+        Ending::Done => session.check_deferred().await,
+        ending => Ok(ending),
     }
 }
 

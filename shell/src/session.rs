@@ -29,6 +29,8 @@ pub struct Session {
     /// Each table and view, with its columns.
     pub tables: BTreeMap<String, Vec<String>>,
     notices_given: HashSet<String>,
+    /// The last preludes have not been planned yet.
+    has_unchecked: bool,
 }
 
 impl Session {
@@ -37,7 +39,17 @@ impl Session {
         is_interactive: bool,
     ) -> Result<Self> {
         let (output, (tables, notices_given)) = (Output::stdout()?, Default::default());
-        Ok(Self { script, variable, engine, format, is_interactive, output, tables, notices_given })
+        Ok(Self {
+            script,
+            variable,
+            engine,
+            format,
+            is_interactive,
+            output,
+            tables,
+            notices_given,
+            has_unchecked: false,
+        })
     }
 
     /// Fails if an init script is wrong.
@@ -47,14 +59,34 @@ impl Session {
         Ok(())
     }
 
+    /// Each plan goes through all earlier definitions, so a batch's run of settings and alterations gets only one.
+    pub async fn check_deferred(&mut self) -> Result<Ending> {
+        if !std::mem::take(&mut self.has_unchecked) {
+            return Ok(Ending::Done);
+        }
+        tokio::select! {
+            checked = self.check_init() => checked.map(|()| Ending::Done),
+            () = interruption() => Ok(Ending::Interrupted),
+        }
+    }
+
     pub async fn execute(&mut self, Statement { sql, file_name, lines_above }: Statement) -> Result<Ending> {
+        const MASK: &str = freshet_core::Secret::MASK;
+        if !self.is_interactive && only_changes_definitions(&sql) && !sql.contains(MASK) {
+            let lines_above = lines_above as u32;
+            self.script.preludes.push(v1::Prelude { sql, file_name, lines_above, has_run: true });
+            self.has_unchecked = true;
+            return Ok(Ending::Done);
+        }
+        if self.check_deferred().await? == Ending::Interrupted {
+            return Ok(Ending::Interrupted);
+        }
         if let Some(command) = Command::parse(&sql) {
             return tokio::select! {
                 ending = self.obey(command) => ending,
                 () = interruption() => Ok(Ending::Interrupted),
             };
         }
-        const MASK: &str = freshet_core::Secret::MASK;
         if sql.contains(MASK) && without_secrets(&sql.replace(MASK, "?")) == sql {
             return Err(Error::user(format!("the statement has {MASK} in the place of a secret"))
                 .with_hint("type the secret again, or write ${name} and give its value by --var-file"));
@@ -132,6 +164,15 @@ impl Session {
         }
         Ok(Ending::Done)
     }
+}
+
+/// Not `CREATE`, which may fill a table or look at its files, nor `SET` alone, which lists the settings.
+fn only_changes_definitions(sql: &str) -> bool {
+    let mut words = words(sql);
+    words
+        .next()
+        .is_some_and(|first| ["ALTER", "DROP", "RESET", "SET", "USE"].iter().any(|verb| first.is(verb)))
+        && words.next().is_some_and(|second| !second.is(";"))
 }
 
 /// Such as `insert-into-totals-3fa9c2`. The same statement gets the same name, and so finds its unfinished run.
