@@ -3,7 +3,10 @@
 use std::fs::{self, File};
 use std::process::Command;
 
-use crate::harness::{Cluster, Outcome, Workspace, files_in};
+use freshet_client::Client;
+use freshet_client::v1::Script;
+
+use crate::harness::{Cluster, Outcome, Workspace, files_in, wait_until};
 
 const TABLE: &str = "CREATE TABLE t (k INT, s STRING, ts TIMESTAMP(3), WATERMARK FOR ts AS ts)
     WITH ('connector' = 'datagen', 'number-of-rows' = '4000');\n";
@@ -91,6 +94,20 @@ fn large_sql_within_the_limits_is_planned_without_repeating_work() {
         views(&wide, "SELECT * FROM @ WHERE c0 > 0", 240),
         format!("SELECT {} FROM t", list(2_000, ", ", |n| format!("LAG(k + {n}) OVER (ORDER BY ts)"))),
         format!("SELECT {} FROM t ORDER BY 1 LIMIT 1", list(3_000, ", ", |n| format!("k AS c{n}"))),
+    ];
+    for sql in cases {
+        confined(&Workspace::new(), "explain", &sql, &[]).succeeds();
+    }
+}
+
+#[test]
+fn thousands_of_definitions_do_not_each_pay_for_those_before() {
+    let cases = [
+        list(30_000, "", |n| format!("ALTER TABLE t SET ('k{n}' = 'v');")),
+        list(5_000, "", |n| format!("ALTER TABLE t ADD (c{n} INT);")),
+        list(4_000, "", |n| format!("ALTER TABLE t ADD (c{n} AS k + {n});")),
+        list(8_000, "", |n| format!("SET 's3.bucket.b{n}.endpoint' = 'e'; RESET 'pipeline.name';")),
+        list(8_000, "", |n| format!("DROP TABLE IF EXISTS u{n}; CREATE TABLE u{n} (k INT);")),
     ];
     for sql in cases {
         confined(&Workspace::new(), "explain", &sql, &[]).succeeds();
@@ -197,4 +214,22 @@ fn a_cluster_refuses_a_request_that_is_too_large_and_takes_the_next() {
     cluster.submit("large", &job("1"), &["--var-file", "variables"]).fails_with(&["too large", "limits.md"]);
     cluster.submit("wrong", &job(&"é".repeat(100_000)), &[]).fails_with(&["no column"]);
     cluster.submit("small", &job("1"), &["--wait"]).succeeds();
+}
+
+#[test]
+fn a_cluster_refuses_one_query_too_many_until_another_ends() {
+    let workspace = Workspace::new();
+    // With no worker, each waits for as long as its caller does.
+    let cluster = Cluster::start(&workspace, 1, 0);
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let query = || {
+        let script = Script { sql: "SELECT 1".to_owned(), ..Script::default() };
+        runtime.block_on(async { Client::new(&cluster.addresses, &Default::default())?.query(script).await })
+    };
+    let mut waiting: Vec<_> = (0..128).map(|_| query().unwrap()).collect();
+    workspace
+        .freshet(["sql", "--coordinator", &cluster.addresses[0], "-e", "SELECT 1"])
+        .fails_with(&["128 queries", "freshet cancel"]);
+    waiting.pop();
+    wait_until("another is taken", || query().is_ok());
 }

@@ -19,7 +19,7 @@ use freshet_core::{Error, Lease, Result, RunId};
 use freshet_proto::internal::{Checked, Write};
 use parking_lot::Mutex;
 pub use steps::discard;
-use tokio::sync::{Notify, broadcast, mpsc};
+use tokio::sync::{Notify, Semaphore, broadcast, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use self::sessions::Session;
@@ -41,6 +41,8 @@ pub struct Leader {
     /// Ends the term, and with it every session and step.
     term: CancellationToken,
     lease: Lease,
+    /// A permit for each bare query.
+    queries: Arc<Semaphore>,
 }
 
 #[derive(Default)]
@@ -92,6 +94,7 @@ impl Leader {
             checks,
             term,
             lease: ledger.lease(),
+            queries: Arc::new(Semaphore::new(queries::MAX_QUERIES)),
         });
 
         let (leading, ends_term) = (leader.clone(), leader.term.clone().drop_guard());

@@ -20,6 +20,9 @@ use super::{Leader, Start, first_progress};
 use crate::embedded::DEFAULT_ROOT;
 use crate::scheduler::Version;
 
+/// Each holds a plan, a record in the ledger and a few batches of rows.
+pub const MAX_QUERIES: usize = 128;
+
 type Caller = mpsc::Sender<Result<Part>>;
 
 impl Leader {
@@ -29,6 +32,12 @@ impl Leader {
         script: v1::Script,
         transport: Transport,
     ) -> Result<impl Stream<Item = Result<Part>> + use<>> {
+        let permit = self.queries.clone().try_acquire_owned().map_err(|_| {
+            Error::user(format!("the cluster has {MAX_QUERIES} queries under way, and takes no more"))
+                .with_hint(
+                    "try again when one has ended; `freshet jobs` lists them, and `freshet cancel` ends one",
+                )
+        })?;
         let mut script = self.lay_over_defaults(script)?;
         freshet_job::infer(&mut script, &self.connectors).await?;
         let version = Version::new(script.into(), &self.connectors);
@@ -52,6 +61,8 @@ impl Leader {
             _ = leader.cancel(run).await;
             _ = leader.view_when(run, |job| job.settled).await;
             leader.handle(|state, _| state.scheduler.remove(run));
+            // A caller that has stopped reading must not keep it.
+            drop(permit);
             if let Some(ended) = ended {
                 _ = caller.send(ended).await;
             }
