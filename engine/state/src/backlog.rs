@@ -8,6 +8,7 @@ use arrow_schema::DataType;
 use freshet_core::{BATCH_ROWS, Batch, Result, RowKind, Subtask};
 
 use crate::encoding::{self, Encoder};
+use crate::file::STATE;
 use crate::{Changes, Column, Delta, KeyGroup, KeyIndex, Keys, Slot};
 
 /// They seldom wait long, so each checkpoint replaces them all. They have no key, so all go under one key group of
@@ -62,7 +63,8 @@ impl Backlog {
         }
         self.restored.resize(self.index.slot_bound(), Vec::new());
         let rows = delta.column(&column([]))?;
-        for (slot, row) in slots.into_iter().zip(rows.as_binary::<i64>().iter().flatten()) {
+        for (slot, row) in slots.into_iter().zip(rows.as_binary::<i64>()) {
+            let row = row.filter(|row| !row.is_empty()).ok_or_else(|| STATE.damaged())?;
             self.restored[slot as usize] = row.to_vec();
         }
         Ok(())

@@ -62,7 +62,10 @@ impl Blueprint {
         for state in states_of(&self.states, &node.name).collect::<Vec<_>>() {
             let State::Source(blob) = state else { continue };
             let state = SourceState::decode(context.folder.read_blob(blob).await?);
-            stored.push(state.map_err(|error| Error::internal(error.to_string()))?);
+            stored.push(state.map_err(|_| {
+                Error::user("its stored position is damaged")
+                    .with_hint("start the job from a savepoint, or anew with --fresh")
+            })?);
         }
         let StageBlueprint { meter, uncommitted, .. } = &self.stages[0];
         let rows_per_second = self.dataflow.settings.get(&SOURCE_RATE);
