@@ -13,7 +13,7 @@ use freshet_storage::Store;
 use futures::TryStreamExt;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::DEFAULT_ROOT;
+use crate::leader::DEFAULT_ROOT;
 use crate::ledger::{self, Ledger};
 
 const PROGRESS: Kind = Kind { name: "record of the job's progress", magic: *b"FRPG", version: 1 };

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use freshet_core::connector::Connectors;
-use freshet_core::settings::CHECKPOINT_DIR;
 use freshet_core::{Error, Result, RunId, Settings};
 use freshet_proto::internal::{Directive, Progress, Report};
 use freshet_proto::transport::Transport;
@@ -25,7 +24,6 @@ use crate::leader::{self, Leader, Start};
 use crate::scheduler::Version;
 use crate::service::Service;
 
-pub const DEFAULT_ROOT: &str = ".freshet";
 /// As often as a worker reports.
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -62,7 +60,7 @@ impl Embedded {
         if plan.statements.is_empty() {
             return Ok(None);
         }
-        let root = plan.settings.get(&CHECKPOINT_DIR).unwrap_or_else(|| DEFAULT_ROOT.to_owned());
+        let root = leader::local_root(&plan.settings);
         let home = Arc::new(if plan.statements.iter().all(|statement| statement.is_query) {
             Home::default()
         } else {
@@ -151,7 +149,7 @@ async fn unfinished_columns(
     if fresh {
         return Ok(BTreeMap::new());
     }
-    let root = settings.get(&CHECKPOINT_DIR).unwrap_or_else(|| DEFAULT_ROOT.to_owned());
+    let root = leader::local_root(&settings);
     let home = Home::open(&root, &leader::name_for(file_name, &settings), &settings).await?;
     Ok(home.progress().await?.map(|progress| progress.inferred).unwrap_or_default())
 }

@@ -14,6 +14,8 @@ use futures::FutureExt;
 use super::{Leader, infer_columns, now, steps};
 use crate::scheduler::{Job, Scheduler, Version};
 
+pub const DEFAULT_ROOT: &str = ".freshet";
+
 /// Where a new run begins.
 #[derive(Clone, Default)]
 pub struct Start {
@@ -194,6 +196,11 @@ pub fn name_of(version: &Version) -> Result<String> {
 pub fn name_for(file_name: &str, settings: &Settings) -> String {
     let stem = Path::new(file_name).file_stem().map_or("job".into(), |stem| stem.to_string_lossy());
     settings.get(&NAME).unwrap_or_else(|| stem.into_owned())
+}
+
+/// The checkpoint folder of a job that needs none that nodes share.
+pub fn local_root(settings: &Settings) -> String {
+    settings.get(&CHECKPOINT_DIR).unwrap_or_else(|| DEFAULT_ROOT.to_owned())
 }
 
 /// A new run under the checkpoint folder `root`. What it starts from is copied into its own folder, so that the

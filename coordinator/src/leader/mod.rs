@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use admission::{Start, first_progress, name_for, name_of};
+pub use admission::{DEFAULT_ROOT, Start, first_progress, local_root, name_for, name_of};
 use bytes::Bytes;
 pub use columns::infer_columns;
 use freshet_core::connector::Connectors;

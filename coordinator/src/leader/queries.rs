@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use freshet_core::settings::{CHECKPOINT_DIR, TIME_ZONE};
+use freshet_core::settings::TIME_ZONE;
 use freshet_core::{Error, Result, RunId};
 use freshet_proto::error_from;
 use freshet_proto::internal::results_client::ResultsClient;
@@ -16,8 +16,7 @@ use futures::{Stream, StreamExt};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 
-use super::{Leader, Start, first_progress};
-use crate::embedded::DEFAULT_ROOT;
+use super::{Leader, Start, first_progress, local_root};
 use crate::scheduler::Version;
 
 /// Each holds a plan, a record in the ledger and a few batches of rows.
@@ -45,7 +44,7 @@ impl Leader {
             [only] if only.is_query => only.settings.clone(),
             _ => return Err(Error::user("the script must have one query, and no INSERT")),
         };
-        let root = settings.get(&CHECKPOINT_DIR).unwrap_or_else(|| DEFAULT_ROOT.to_owned());
+        let root = local_root(&settings);
         let progress = first_progress(&version, &root, &Start::default(), |_| None).await?;
         let name = format!("query-{}", RunId(progress.run));
         let run = self.add(Progress { name, is_query: true, ..progress }, version);

@@ -7,7 +7,7 @@ use arrow_array::StringViewArray;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use freshet_core::connector::TableDefinition;
-use freshet_core::{Batch, Error, Options, Result, TypeKind, choose};
+use freshet_core::{Batch, Error, Options, Result, TypeKind};
 use freshet_functions::{Builder, Expr};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -32,8 +32,7 @@ pub struct PartitionTime {
 impl PartitionTime {
     /// `None` if the table has no partitions.
     pub fn new(definition: &TableDefinition, options: &Options) -> Result<Option<Self>> {
-        let kind = options.get_or(KIND, "default".to_owned())?;
-        choose(&kind, &[("default", ())]).map_err(|error| options.blame(KIND, error))?;
+        options.choose(KIND, &[("default", ())])?;
         let zone = options.get_or("sink.partition-commit.watermark-time-zone", TimeZone::UTC)?;
         let formatter = options.get::<String>(FORMATTER)?.map(|pattern| {
             let args = vec![Expr::column(0, TypeKind::STRING.nullable()), Expr::string(&pattern)];

@@ -47,9 +47,7 @@ impl Success {
         if matches!(file_name.as_str(), "" | "." | "..") || file_name.contains('/') {
             return Err(options.blame(NAME, Error::user(format!("'{file_name}' is not a file's name"))));
         }
-        let trigger = options.get_or(TRIGGER, "process-time".to_owned())?;
-        let by_watermark = choose(&trigger, &[("process-time", false), ("partition-time", true)]);
-        let by_watermark = by_watermark.map_err(|error| options.blame(TRIGGER, error))?;
+        let by_watermark = options.choose(TRIGGER, &[("process-time", false), ("partition-time", true)])?;
         let partition_time = PartitionTime::new(definition, options)?.filter(|_| by_watermark);
         let delay_ms = millis(options, "sink.partition-commit.delay", Duration::ZERO)?;
         Ok(policies.map(|_| Self { file_name, delay_ms, partition_time }))

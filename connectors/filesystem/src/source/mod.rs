@@ -28,7 +28,7 @@ use async_trait::async_trait;
 use freshet_core::connector::{
     Checked, Chunk, ChunkStream, Gauge, Gauges, Scan, ScanColumn, Source, Split, bad_record,
 };
-use freshet_core::{Batch, Changelog, Error, Options, Result, choose};
+use freshet_core::{Batch, Changelog, Error, Options, Result};
 use freshet_formats::{Layout, bad_record_key};
 use futures::{StreamExt, TryStreamExt, stream};
 use regex::Regex;
@@ -54,9 +54,7 @@ impl SourceOptions {
             return Err(options.blame("source.monitor-interval", Error::user("it must be above 0")));
         }
         // No plan depends on statistics, so both values are already satisfied.
-        let statistics = options.get_or("source.report-statistics", "ALL".to_owned())?;
-        choose(&statistics, &[("ALL", ()), ("NONE", ())])
-            .map_err(|e| options.blame("source.report-statistics", e))?;
+        options.choose("source.report-statistics", &[("ALL", ()), ("NONE", ())])?;
 
         let whole_path =
             |pattern: String| Regex::new(&pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$")));

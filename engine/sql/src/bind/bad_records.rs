@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use freshet_core::connector::bad_record::{PLACE, RAW, REASON};
-use freshet_core::{Changelog, Error, Field, Options, Result, choose};
+use freshet_core::{Changelog, Error, Field, Options, Result};
 use freshet_functions::Expr;
 use sqlparser::ast::Ident;
 use sqlparser::dialect::MySqlDialect;
@@ -36,8 +36,7 @@ impl BadRecords {
     pub fn new(options: &Options) -> Result<Self> {
         let modes =
             [("fail", Self::Fail), ("skip", Self::Skip), ("dead-letter", Self::DeadLetter(Vec::new()))];
-        let mode = choose(&options.get_or(MODE, "fail".to_owned())?, &modes);
-        match mode.map_err(|error| options.blame(MODE, error))? {
+        match options.choose(MODE, &modes)? {
             Self::DeadLetter(_) => {
                 let name = table_name(&options.require::<String>(TABLE)?);
                 name.map(Self::DeadLetter).map_err(|error| options.blame(TABLE, error))
