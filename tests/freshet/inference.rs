@@ -138,7 +138,7 @@ fn a_header_among_text_is_not_read_as_a_row_nor_by_place() {
     for (first, other, refusal) in [
         (words, "name,town,state\nBob,Paris,FR\n", "header"),
         (words, "who,town,state\nBob,Paris,FR\n", "header"),
-        (words, "name,city,state\nBob,Paris,FR\n", "the header has no column"),
+        (words, "name,city,state\nBob,Paris,FR\n", "header"),
         ("s,n\nx,1\n", "t,m\ny,2\n", "header"),
         (",s,n\n0,x,1\n", ",t,m\n0,y,2\n", "header"),
     ] {
@@ -155,6 +155,30 @@ fn a_header_among_text_is_not_read_as_a_row_nor_by_place() {
     workspace.write("in/2", "land,name,city\nFR,Bob,Paris\n");
     let rows = "name,city,land\nAda,London,UK\nBob,Paris,FR";
     assert_eq!(over(&workspace, "csv", "SELECT * FROM t ORDER BY name LIMIT 9;").succeeds(), rows);
+}
+
+#[test]
+fn each_refusal_of_a_doubtful_header_has_a_remedy_that_works() {
+    let (workspace, remedy) = (Workspace::new(), "'csv.expect-header' = 'false'");
+    workspace.write("in/1", "de,open,ann\nfr,shut,bob\n");
+    workspace.write("in/2", "de,open,cy\nit,shut,di\n");
+    over(&workspace, "csv", "").fails_with(&["in/1", "in/2", remedy]);
+    let table = format!(
+        "CREATE TABLE t WITH ('connector' = 'filesystem', 'path' = 'in', 'format' = 'csv', {remedy})"
+    );
+    let counted =
+        workspace.freshet(["sql", "--output", "csv", "-e", &format!("{table}; SELECT COUNT(*) AS n FROM t")]);
+    assert_eq!(counted.succeeds(), "n\n4");
+
+    let workspace = Workspace::new();
+    workspace.write("in/1", "name,age,city\nann,3,Rome\n");
+    over(&workspace, "csv", "INSERT INTO t VALUES ('cy', 4, 'Bern');").fails_with(&["only for reading"]);
+    let query = "ALTER TABLE t RENAME city TO town; SELECT town FROM t;";
+    over(&workspace, "csv", query).fails_with(&["no column `town`", remedy]);
+    assert_eq!(
+        over(&workspace, "csv", &format!("ALTER TABLE t SET ({remedy}); {query}")).succeeds(),
+        "town\nRome"
+    );
 }
 
 #[test]

@@ -197,12 +197,12 @@ impl Header {
             }
             None => {
                 let (name, header) = (&csv.columns[position].name, excerpt(&fields.join(", ")));
-                Err(Error::user(format!("the header has no column `{name}`, only {header}")).with_hint(
-                    format!(
-                        "rename or remove the table's column, or set '{}' = 'true' to read it as NULL",
-                        csv.ignoring_option
-                    ),
-                ))
+                let remedy = match csv.expects_header && fields.len() == places.len() {
+                    true => format!("'csv.{EXPECT_OPTION}' = 'false' to read it by its place"),
+                    false => format!("'{}' = 'true' to read it as NULL", csv.ignoring_option),
+                };
+                Err(Error::user(format!("the header has no column `{name}`, only {header}"))
+                    .with_hint(format!("rename or remove the table's column, or set {remedy}")))
             }
         };
         let places = places.iter().enumerate().map(place).collect::<Result<_>>()?;

@@ -44,13 +44,14 @@ pub fn infer(options: &FormatOptions, samples: &[Sample]) -> Result<Inferred> {
     refuse_title(first_file)?;
 
     let first = &first_file.records[0];
-    let has_header = has_header(&csv, &files, &mut inferred.remarks);
+    let expects_header = options.get::<bool>(EXPECT_OPTION)?;
+    let has_header = has_header(&csv, &files, expects_header, &mut inferred.remarks)?;
     let names = if has_header {
         names_in(&csv, &first.fields)
     } else {
         (0..first.fields.len()).map(unnamed).collect()
     };
-    if has_header && options.get::<bool>(EXPECT_OPTION)?.is_none() {
+    if has_header && expects_header.is_none() {
         inferred.options.push((options.key(EXPECT_OPTION), true.to_string()));
     }
 
@@ -61,11 +62,7 @@ pub fn infer(options: &FormatOptions, samples: &[Sample]) -> Result<Inferred> {
             has_header && own.iter().filter(|name| names.contains(name)).count() * 2 > names.len();
         let has_values = || shapes_of(&csv, &records[..1], names.len()).iter().any(Shape::is_typed);
         if has_header && !is_header && !has_values() {
-            let message = format!("{} and {url} have different headers, or none", first_file.url);
-            return Err(Error::user(message).with_hint(
-                "rename the columns in one of them, or leave it out by 'source.path.regex-pattern'; \
-                 if their first lines are rows, declare the columns",
-            ));
+            return Err(different_headers(first_file.url, url, "declare the columns"));
         }
         let place = |name: &String| {
             shapes.entry(name.clone()).or_default();
@@ -80,6 +77,13 @@ pub fn infer(options: &FormatOptions, samples: &[Sample]) -> Result<Inferred> {
         }
     }
     Ok(Inferred { columns: Shape::fields(&shapes, b' '), ..inferred })
+}
+
+fn different_headers(url: &str, other: &str, remedy_for_rows: &str) -> Error {
+    Error::user(format!("{url} and {other} have different headers, or none")).with_hint(format!(
+        "rename the columns in one of them, or leave it out by 'source.path.regex-pattern'; \
+         if their first lines are rows, {remedy_for_rows}"
+    ))
 }
 
 /// The delimiter that gives every record the same number of fields, and more than one.
@@ -170,7 +174,12 @@ fn shapes_of<'a>(csv: &Csv, records: impl IntoIterator<Item = &'a Record>, width
 }
 
 /// Only a word above numbers or the like, with no such value beside it, proves a header. Any other choice is told.
-fn has_header(csv: &Csv, files: &[File], remarks: &mut Vec<String>) -> bool {
+fn has_header(
+    csv: &Csv,
+    files: &[File],
+    is_expected: Option<bool>,
+    remarks: &mut Vec<String>,
+) -> Result<bool> {
     let first = &files[0].records[0].fields;
     let later = || files.iter().flat_map(|file| &file.records[1..]);
     let above = shapes_of(csv, &files[0].records[..1], first.len());
@@ -178,14 +187,20 @@ fn has_header(csv: &Csv, files: &[File], remarks: &mut Vec<String>) -> bool {
     let has_word_above_values =
         above.iter().zip(&below).any(|(top, rest)| matches!(top, Shape::Text) && rest.is_typed());
     if has_word_above_values && !above.iter().any(Shape::is_typed) {
-        return true;
+        return Ok(true);
     }
     let recurs = later()
         .any(|record| record.fields.iter().zip(first).any(|(field, top)| field == top && !top.is_empty()));
-    let begins_each_file =
-        files.iter().all(|file| first.iter().all(|top| file.records[0].fields.contains(top)));
-    let is_all_words = above.iter().all(|top| matches!(top, Shape::Text));
-    let has_header = begins_each_file && has_word_above_values || is_all_words && !recurs;
+    let unlike = files.iter().find(|file| first.iter().any(|top| !file.records[0].fields.contains(top)));
+    let may_be_names = above.iter().all(|top| matches!(top, Shape::Text)) && !recurs;
+    if let Some(other) = unlike.filter(|_| may_be_names && is_expected != Some(false)) {
+        return Err(different_headers(
+            files[0].url,
+            other.url,
+            &format!("set 'csv.{EXPECT_OPTION}' = 'false'"),
+        ));
+    }
+    let has_header = unlike.is_none() && (has_word_above_values || may_be_names);
     let line = excerpt(&first.join(&char::from(csv.syntax.delimiter).to_string()));
     remarks.push(match has_header {
         true => format!("the first line, {line}, is taken for a header; {DECLARE}"),
@@ -193,7 +208,7 @@ fn has_header(csv: &Csv, files: &[File], remarks: &mut Vec<String>) -> bool {
             format!("the first line, {line}, is taken for data, so the columns are f0 and on; {DECLARE}")
         }
     });
-    has_header
+    Ok(has_header)
 }
 
 fn add(csv: &Csv, shape: &mut Shape, field: &str) {

@@ -135,12 +135,13 @@ impl LineFormat for Csv {
     fn check_writable(&self) -> Result<()> {
         let for_reading = [
             ("skip-lines", self.skipped_lines > 0),
+            (header::EXPECT_OPTION, self.expects_header),
             ("date-order", self.date_order != DateOrder::Ymd),
             ("decimal-separator", self.has_decimal_comma),
         ];
         for_reading.iter().find(|(_, is_set)| *is_set).map_or(Ok(()), |(key, _)| {
             Err(Error::user(format!("'csv.{key}' serves only for reading"))
-                .with_hint("write to a table without it"))
+                .with_hint("write to a table that declares its columns, and lacks this option"))
         })
     }
 
