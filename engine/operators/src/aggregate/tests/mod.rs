@@ -132,6 +132,22 @@ fn expired_groups_make_room_for_new_ones() {
 }
 
 #[test]
+fn a_set_too_large_for_one_delta_outlasts_merges_and_restarts() {
+    let mut aggregate = harness(spec(Changelog::InsertOnly, vec![call(Count, true)]));
+    let mut count_with = |values: std::ops::Range<i64>| {
+        let rows: Vec<_> = values.map(|value| (RowKind::Insert, vec![Some(1), Some(value)])).collect();
+        let given = changes(&aggregate.push(batch(&rows)));
+        aggregate.checkpoint();
+        aggregate.merge_files(0);
+        aggregate.restart();
+        given.last().and_then(|(_, row)| row[1])
+    };
+    assert_eq!(count_with(0..120_000), Some(120_000));
+    assert_eq!(count_with(100_000..130_000), Some(130_000));
+    assert_eq!(count_with(-1..130_000), Some(130_001));
+}
+
+#[test]
 fn the_partial_half_stands_aside_while_it_saves_nothing() {
     let whole = spec(Changelog::InsertOnly, vec![call(Sum, false), call(Count, true)]);
     let mut partial = harness(AggregateSpec { phase: Phase::Partial, ..whole.clone() });

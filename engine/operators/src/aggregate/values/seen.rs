@@ -20,10 +20,9 @@ use super::{Home, Marked, Readers, Stored, Values};
 
 /// In larger sets than this, a lookup is likely to miss the processor's cache.
 const CACHED_BYTES: usize = 8 << 20;
-/// Lists are saved together until they hold this many values.
-const DELTA_VALUES: usize = 16 * BATCH_ROWS;
+/// A delta ends, and its last list with it, once its entries take this much.
+const DELTA_BYTES: usize = 1 << 20;
 
-#[derive(Clone)]
 struct Entry<V> {
     value: V,
     readers: Readers,
@@ -64,11 +63,19 @@ impl<V: Value> Set<V> {
         readers
     }
 
+    fn unsaved(&self) -> impl Iterator<Item = &Entry<V>> {
+        let all = self.saved.is_none().then_some(&self.entries);
+        all.into_iter().flatten().chain(self.saved.iter().flat_map(|saved| &saved.changes))
+    }
+
+    /// Notes a stored list, and takes all that was unsaved to be in the lists.
     fn keep(&mut self, ticket: Ticket, bytes: &mut usize) {
         let saved = self.saved.get_or_insert_with(|| {
             *bytes += size_of::<Saved<V>>();
             Box::new(Saved { tickets: Vec::new(), changes: Vec::new() })
         });
+        *bytes -= std::mem::take(&mut saved.changes).iter().map(Entry::bytes).sum::<usize>();
+        self.has_unsaved = false;
         saved.tickets.push(ticket);
         *bytes += size_of::<Ticket>();
     }
@@ -89,10 +96,11 @@ pub struct Seen<V> {
 }
 
 /// The lists of one delta.
-struct Lists<V> {
+struct Lists<'a, V> {
     cells: Vec<Slot>,
     ends: Vec<usize>,
-    entries: Vec<Entry<V>>,
+    entries: Vec<&'a Entry<V>>,
+    bytes: usize,
 }
 
 impl<V: Value> Seen<V> {
@@ -103,34 +111,29 @@ impl<V: Value> Seen<V> {
         let rest = [("readers".into(), list(DataType::UInt16)), ("cell".into(), DataType::Int64)];
         Self { roster: Roster::new(values.chain(rest)), types, sets: Vec::new(), bytes: 0 }
     }
+}
 
-    fn take_unsaved(&mut self, cell: Slot) -> Vec<Entry<V>> {
-        let set = &mut self.sets[cell as usize];
-        match (std::mem::take(&mut set.has_unsaved), &mut set.saved) {
-            (false, _) => Vec::new(),
-            (true, None) => set.entries.iter().cloned().collect(),
-            (true, Some(saved)) => {
-                self.bytes -= saved.changes.iter().map(Entry::bytes).sum::<usize>();
-                std::mem::take(&mut saved.changes)
-            }
-        }
+impl<'a, V: Value> Lists<'a, V> {
+    fn new() -> Self {
+        Self { cells: Vec::new(), ends: Vec::new(), entries: Vec::new(), bytes: 0 }
     }
 
-    /// Leaves `lists` empty.
-    fn save(&mut self, lists: &mut Lists<V>, index: &KeyIndex, home: &dyn Fn(Slot) -> Home) -> Result<()> {
-        let mut items = V::columns(&self.types, lists.entries.iter().map(|entry| &entry.value))?;
-        items.push(Arc::new(UInt16Array::from_iter_values(
-            lists.entries.drain(..).map(|entry| entry.readers),
-        )));
-        let (keys, labels): (Vec<_>, Vec<_>) = lists.cells.iter().map(|&cell| home(cell)).unzip();
-        let mut columns = as_lists(lists.ends.drain(..), items)?;
-        columns.push(Arc::new(Int64Array::from(labels)));
-        let mut tickets: Vec<_> = keys.iter().map(|_| self.roster.add()).collect();
-        self.roster.save(index, columns, &keys, tickets.iter_mut())?;
-        for (cell, ticket) in lists.cells.drain(..).zip(tickets) {
-            self.sets[cell as usize].keep(ticket, &mut self.bytes);
+    fn push(&mut self, cell: Slot, entry: &'a Entry<V>) {
+        self.entries.push(entry);
+        self.bytes += entry.bytes();
+        if self.cells.last() != Some(&cell) {
+            self.cells.push(cell);
+            self.ends.push(0);
         }
-        Ok(())
+        self.ends.last_mut().into_iter().for_each(|end| *end = self.entries.len());
+    }
+
+    fn columns(&self, types: &[DataType], labels: Vec<i64>) -> Result<Vec<ArrayRef>> {
+        let mut items = V::columns(types, self.entries.iter().map(|entry| &entry.value))?;
+        items.push(Arc::new(UInt16Array::from_iter_values(self.entries.iter().map(|entry| entry.readers))));
+        let mut columns = as_lists(self.ends.iter().copied(), items)?;
+        columns.push(Arc::new(Int64Array::from(labels)));
+        Ok(columns)
     }
 }
 
@@ -192,19 +195,28 @@ impl<V: Value> Values for Seen<V> {
 
 impl<V: Value> Stored for Seen<V> {
     fn take_changes(&mut self, index: &KeyIndex, home: &dyn Fn(Slot) -> Home) -> Result<Changes> {
-        let mut lists = Lists { cells: Vec::new(), ends: Vec::new(), entries: Vec::new() };
-        for cell in 0..self.sets.len() as Slot {
-            for entries in self.take_unsaved(cell).chunks(BATCH_ROWS) {
-                lists.entries.extend_from_slice(entries);
-                lists.ends.push(lists.entries.len());
-                lists.cells.push(cell);
-                if lists.entries.len() >= DELTA_VALUES {
-                    self.save(&mut lists, index, home)?;
-                }
+        let changed = (0..).zip(&self.sets).filter(|(_, set)| set.has_unsaved);
+        let mut unsaved = changed.flat_map(|(cell, set)| set.unsaved().map(move |entry| (cell, entry)));
+        let mut stored = Vec::new();
+        loop {
+            let mut lists = Lists::new();
+            while lists.bytes < DELTA_BYTES
+                && lists.cells.len() < BATCH_ROWS
+                && let Some((cell, entry)) = unsaved.next()
+            {
+                lists.push(cell, entry);
             }
+            if lists.cells.is_empty() {
+                break;
+            }
+            let (keys, labels): (Vec<_>, _) = lists.cells.iter().map(|&cell| home(cell)).unzip();
+            let mut tickets: Vec<_> = keys.iter().map(|_| self.roster.add()).collect();
+            self.roster.save(index, lists.columns(&self.types, labels)?, &keys, tickets.iter_mut())?;
+            stored.extend(lists.cells.into_iter().zip(tickets));
         }
-        if !lists.cells.is_empty() {
-            self.save(&mut lists, index, home)?;
+        drop(unsaved);
+        for (cell, ticket) in stored {
+            self.sets[cell as usize].keep(ticket, &mut self.bytes);
         }
         self.roster.take_changes()
     }

@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::locate::mix;
 
-pub trait Value: Borrow<Self::Borrowed> + Clone + Send + 'static {
+pub trait Value: Borrow<Self::Borrowed> + Send + 'static {
     type Borrowed: Eq + ?Sized;
 
     fn own(value: &Self::Borrowed) -> Self;
