@@ -40,3 +40,7 @@ pub fn refuse_repeats<'a>(kind: &str, names: impl IntoIterator<Item = &'a Ident>
         Err(Error::user(format!("the {kind} '{}' is named twice", name.value)).at(name.bytes()))
     })
 }
+
+pub fn in_table(name: &str) -> impl Fn(Error) -> Error {
+    move |error| error.within(format_args!("table {name}"))
+}

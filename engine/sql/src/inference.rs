@@ -1,44 +1,16 @@
 //! Tables that leave out their columns.
 //!
 //! Planning does no I/O, and must give the same plan on every node and after every restart. So the columns are found
-//! once, by [`infer`], and are from then on a part of the [`Script`], as text.
+//! once, by [`infer`](crate::infer), and are from then on a part of the [`Script`](crate::Script), as text.
 
 use std::collections::BTreeMap;
 
-use freshet_core::connector::{Connectors, Inferred, Sketch};
-use freshet_core::{Error, Result, Secret, Settings};
+use freshet_core::connector::{Inferred, Sketch};
+use freshet_core::{Result, Secret, Settings};
 
-use crate::Script;
-use crate::bind::{in_table, quote};
 use crate::catalog::Path;
 use crate::logical::Digest;
-use crate::syntax::{self, Property, Span, TableBody};
-
-#[derive(Clone)]
-pub struct Uninferred {
-    /// Its key in [`Script::inferred`].
-    pub key: String,
-    pub name: String,
-    pub place: Span,
-    pub sketch: Sketch,
-}
-
-/// Finds the columns that the script needs and does not have yet. If the script is wrong in any other way, it leaves
-/// that for [`plan`](crate::plan) to say.
-pub async fn infer(script: &mut Script, connectors: &Connectors) -> Result<()> {
-    while let Some(Uninferred { key, name, place, sketch }) = crate::plan::uninferred(script, connectors) {
-        let inference =
-            connectors.infer(sketch).ok_or_else(|| Error::internal("nothing infers the table"))?;
-        let inferred = inference.await.map_err(|error| in_table(&name)(error).at(place))?;
-        script.inferred.insert(key, written(&inferred));
-    }
-    Ok(())
-}
-
-/// Whether [`infer`] has anything to do.
-pub fn needs_inference(script: &Script, connectors: &Connectors) -> bool {
-    crate::plan::uninferred(script, connectors).is_some()
-}
+use crate::syntax::{self, Property, Span, TableBody, Uninferred, literal, quote};
 
 impl Uninferred {
     /// `seen` counts the tables so far by key, so that one that is dropped and made again is inferred again.
@@ -88,7 +60,8 @@ fn bears_on_columns(option: &str) -> bool {
     !(is_about_running || option.ends_with("ignore-parse-errors") || Secret::is_named_by(option))
 }
 
-fn written(Inferred { columns, partition_by, options, remarks }: &Inferred) -> String {
+/// The text that [`Uninferred::complete`] reads.
+pub fn written(Inferred { columns, partition_by, options, remarks }: &Inferred) -> String {
     let list = |items: &mut dyn Iterator<Item = String>| items.collect::<Vec<_>>().join(", ");
     format!(
         "({}) PARTITIONED BY ({}) WITH ({}) REMARKS ({})",
@@ -97,8 +70,4 @@ fn written(Inferred { columns, partition_by, options, remarks }: &Inferred) -> S
         list(&mut options.iter().map(|(key, value)| format!("{} = {}", literal(key), literal(value)))),
         list(&mut remarks.iter().map(|remark| literal(remark))),
     )
-}
-
-pub fn literal(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
 }

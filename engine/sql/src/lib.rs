@@ -9,6 +9,9 @@
 //! | `bind` | a `logical` plan of `ops` for each statement that runs |
 //! | `optimize` | the same, with less to do |
 //! | `dataflow` | a [`Dataflow`]: operators, their subtasks and the routes between them |
+//!
+//! `logical`, `ops` and `dataflow` are one layer, and know each other: an operator lowers itself, so that all that is
+//! particular to it stays in one file.
 
 mod bind;
 mod catalog;
@@ -21,6 +24,7 @@ mod masking;
 mod ops;
 mod optimize;
 mod plan;
+mod planner;
 mod report;
 mod script;
 mod session;
@@ -30,7 +34,7 @@ mod tests;
 
 pub use bind::function_names;
 pub use dataflow::{Dataflow, Growth, Input, Node, NodeKind, Route, SourceNode};
-pub use inference::{infer, needs_inference};
 pub use masking::without_secrets;
-pub use plan::{Plan, plan, writing_settings};
+pub use plan::Plan;
+pub use planner::{infer, needs_inference, plan, writing_settings};
 pub use script::{Prelude, Script};

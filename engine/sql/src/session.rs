@@ -13,12 +13,11 @@ use crate::bind::{Binder, BoundViews, Context, Relation, table_for_query};
 use crate::catalog::{self, Catalog, Object, Reach, View};
 use crate::dataflow::{checked_parallelism, explain, lower, zone_name};
 use crate::errors::unsupported;
-use crate::inference::Uninferred;
 use crate::logical::{Digest, Graph};
 use crate::optimize::optimize;
 use crate::syntax::{
     Alteration, Annotations, Creation, Definition, Insert, Located, Property, Replacement, Span, Statement,
-    TableAs, TableBody,
+    TableAs, TableBody, Uninferred,
 };
 use crate::{Dataflow, NodeKind, Plan, Prelude, Script, limits};
 

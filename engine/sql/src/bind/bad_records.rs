@@ -12,8 +12,8 @@ use sqlparser::tokenizer::Token;
 
 use super::Binder;
 use super::insert::Ordinal;
-use super::schema::in_table;
 use crate::catalog::Object;
+use crate::errors::in_table;
 use crate::logical::RelId;
 use crate::ops::{Convert, Scan, Sift, SourceTable};
 use crate::syntax::idents;

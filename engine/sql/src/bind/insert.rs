@@ -6,9 +6,10 @@ use freshet_core::{Error, Field, MAX_LENGTH, Opaque, Result, TypeKind};
 use freshet_functions::Expr;
 use sqlparser::ast::Ident;
 
-use super::schema::{Opened, in_table, positions};
+use super::schema::{Opened, positions};
 use super::{Binder, Relation, at};
 use crate::catalog::Path;
+use crate::errors::in_table;
 use crate::logical::{Digest, Graph, RelId, joined_by, pick};
 use crate::ops::{Rank, Sink};
 use crate::syntax::{ColumnDefinition, ColumnKind, Insert, Located, Property, TableBody};

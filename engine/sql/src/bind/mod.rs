@@ -39,9 +39,8 @@ use freshet_functions::{Builder, Expr};
 use sqlparser::ast::Ident;
 
 pub use insert::table_for_query;
-pub use schema::in_table;
 use scope::Scope;
-pub use show::{function_names, quote};
+pub use show::function_names;
 
 use crate::catalog::{Catalog, Database, Path, View};
 use crate::errors::{at_most, refuse_repeats, too_deep};

@@ -6,9 +6,10 @@ use freshet_core::settings::CDC_DUPLICATES;
 use freshet_functions::Expr;
 use sqlparser::ast::Ident;
 
-use super::schema::{Opened, in_table};
+use super::schema::Opened;
 use super::{Binder, Relation, at};
 use crate::catalog::Path;
+use crate::errors::in_table;
 use crate::logical::Role;
 use crate::ops::{Scan, SourceTable};
 use crate::syntax::{ColumnKind, Property, TableBody};

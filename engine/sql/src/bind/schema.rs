@@ -12,7 +12,7 @@ use sqlparser::ast::Ident;
 
 use super::bad_records::BadRecords;
 use super::{Binder, Scope, at};
-use crate::errors::{at_most, refuse_repeats, unknown};
+use crate::errors::{at_most, in_table, refuse_repeats, unknown};
 use crate::limits;
 use crate::logical::Digest;
 use crate::syntax::{ColumnKind, Located, Property, TableBody, WatermarkDefinition};
@@ -149,10 +149,6 @@ fn watermark_options(options: &Options) -> Result<Option<Duration>> {
         }
     }
     options.get("scan.watermark.idle-timeout")
-}
-
-pub fn in_table(name: &str) -> impl Fn(Error) -> Error {
-    move |error| error.within(format_args!("table {name}"))
 }
 
 pub fn positions(names: &[Ident], physical: &[Field]) -> Result<Vec<usize>> {

@@ -9,10 +9,9 @@ use sqlparser::ast::Ident;
 
 use super::{Binder, Relation};
 use crate::catalog::{Object, Path};
-use crate::inference::literal;
 use crate::masking::without_secrets;
 use crate::ops::Values;
-use crate::syntax::{ColumnKind, NameFilter, ObjectKind, Property, Show, Subject, TableBody};
+use crate::syntax::{ColumnKind, NameFilter, ObjectKind, Property, Show, Subject, TableBody, literal, quote};
 
 pub fn function_names() -> BTreeSet<&'static str> {
     Builder::function_names().chain(AggregateFunction::names()).collect()
@@ -180,8 +179,4 @@ fn clause(start: &str, columns: &[Ident]) -> String {
 
 fn quoted<'n>(names: impl Iterator<Item = &'n Ident>) -> String {
     names.map(|name| quote(&name.value)).collect::<Vec<_>>().join(", ")
-}
-
-pub fn quote(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
 }

@@ -18,8 +18,7 @@ pub use like::inherit;
 pub use reach::Reach;
 
 use crate::errors::unknown;
-use crate::inference::Uninferred;
-use crate::syntax::{Creation, Located, ObjectKind, Span, TableBody};
+use crate::syntax::{Creation, Located, ObjectKind, Span, TableBody, Uninferred};
 
 #[derive(Clone)]
 pub enum Object {

@@ -10,6 +10,7 @@ mod forms;
 mod hints;
 mod json;
 mod parse;
+mod quoting;
 mod respell;
 mod show;
 mod slips;
@@ -26,6 +27,7 @@ use sqlparser::parser::Parser;
 
 pub use forms::CLOCKS;
 pub use hints::{Hints, TtlHints};
+pub use quoting::{literal, quote};
 pub use respell::{ROWS_OF, WITHIN};
 pub use statement::*;
 pub use tree::{Located, arguments, function_name, idents, plain_arguments, walk};

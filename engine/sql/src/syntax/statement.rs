@@ -3,9 +3,8 @@
 use std::rc::Rc;
 
 use freshet_core::Type;
+use freshet_core::connector::Sketch;
 use sqlparser::ast::{Expr, Ident, Query};
-
-use crate::inference::Uninferred;
 
 /// Bytes of the script.
 pub type Span = std::ops::Range<usize>;
@@ -167,6 +166,16 @@ impl TableBody {
     pub fn has_physical_columns(&self) -> bool {
         self.columns.iter().any(|column| matches!(column.kind, ColumnKind::Physical(_)))
     }
+}
+
+/// What a connector needs to find the columns that a table leaves out.
+#[derive(Clone)]
+pub struct Uninferred {
+    /// Its key in [`Script::inferred`](crate::Script::inferred).
+    pub key: String,
+    pub name: String,
+    pub place: Span,
+    pub sketch: Sketch,
 }
 
 #[derive(Clone)]
