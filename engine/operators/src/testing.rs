@@ -7,7 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array};
 use freshet_core::{Batch, RowKind, Subtask, Watermark};
-use freshet_state::History;
+use freshet_state::testing::MemoryFiles;
 
 use crate::{Operator, OperatorSpec};
 
@@ -64,7 +64,7 @@ pub fn table(changes: &[Change]) -> Vec<Vec<Option<i64>>> {
 pub struct Harness {
     pub spec: OperatorSpec,
     pub operator: Box<dyn Operator>,
-    files: BTreeMap<String, History>,
+    files: BTreeMap<String, MemoryFiles>,
 }
 
 impl Harness {

@@ -9,7 +9,8 @@ use arrow_array::{ArrayRef, Int64Array, StringViewArray};
 use arrow_schema::DataType;
 use freshet_core::{Batch, RowKind, Subtask};
 
-use crate::{History, KeyIndex, Keys, RowId, RowStore};
+use crate::testing::MemoryFiles;
+use crate::{KeyIndex, Keys, RowId, RowStore};
 
 /// By encoded key: each row's text and tag.
 type Content = BTreeMap<Vec<u8>, Vec<(String, i64)>>;
@@ -25,7 +26,7 @@ impl Table {
         Self { index: KeyIndex::default(), store: store.with_retractions([0]).with_ttl(ttl) }
     }
 
-    fn restored(ttl: Option<Duration>, files: &History, subtask: Subtask) -> Self {
+    fn restored(ttl: Option<Duration>, files: &MemoryFiles, subtask: Subtask) -> Self {
         let mut table = Self::new(ttl);
         for delta in files.read(subtask).unwrap() {
             table.store.restore(&delta).unwrap();
@@ -49,7 +50,7 @@ impl Table {
         self.apply(&changes).into_iter().flatten().collect()
     }
 
-    fn checkpoint(&mut self, files: &mut History) -> usize {
+    fn checkpoint(&mut self, files: &mut MemoryFiles) -> usize {
         let changes = self.store.take_changes(&self.index).unwrap();
         assert_eq!(changes.entries, self.store.ids().count());
         files.append(changes).unwrap()
@@ -70,7 +71,7 @@ impl Table {
 fn rows_keep_their_order_and_tags_through_merges_and_rescaling() {
     for seed in 0..20 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (mut table, mut model, mut files) = (Table::new(None), Content::new(), History::default());
+        let (mut table, mut model, mut files) = (Table::new(None), Content::new(), MemoryFiles::default());
         for _ in 0..150 {
             let change = |_| {
                 let kind = if random.u8(..5) < 2 { RowKind::Delete } else { RowKind::Insert };
@@ -111,7 +112,7 @@ fn rows_keep_their_order_and_tags_through_merges_and_rescaling() {
 
 #[test]
 fn a_checkpoint_holds_only_what_changed() {
-    let (mut table, mut files) = (Table::new(None), History::default());
+    let (mut table, mut files) = (Table::new(None), MemoryFiles::default());
     let ids = table.insert(0..1000);
     assert_eq!(table.checkpoint(&mut files), 1000);
     table.store.remove(ids[0]);
@@ -125,7 +126,7 @@ fn a_checkpoint_holds_only_what_changed() {
 
 #[test]
 fn a_large_table_is_stored_and_merged_in_files_of_bounded_size() {
-    let (mut table, mut files) = (Table::new(None), History::default());
+    let (mut table, mut files) = (Table::new(None), MemoryFiles::default());
     let ids = table.insert(0..100_000);
     table.checkpoint(&mut files);
     ids.iter().step_by(10).for_each(|&id| table.store.remove(id));
@@ -151,7 +152,7 @@ fn survivors_do_not_pin_their_batches() {
 
 #[test]
 fn rows_expire_by_their_stored_stamps_or_else_from_the_restore() {
-    let (ttl, mut files) = (Some(Duration::from_millis(100)), History::default());
+    let (ttl, mut files) = (Some(Duration::from_millis(100)), MemoryFiles::default());
     let mut table = Table::new(None);
     table.insert(0..4);
     table.checkpoint(&mut files);

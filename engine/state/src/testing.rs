@@ -6,12 +6,12 @@ use crate::file::{self, Piece};
 use crate::{Changes, Delta, KeyGroup, Merge};
 
 #[derive(Default)]
-pub struct History {
+pub struct MemoryFiles {
     /// Oldest first.
     pub files: Vec<Vec<u8>>,
 }
 
-impl History {
+impl MemoryFiles {
     /// Gives the number of rows stored.
     pub fn append(&mut self, changes: Changes) -> Result<usize> {
         self.write(Piece::cut(changes.deltas))
