@@ -1,10 +1,10 @@
 //! For each cell, its distinct values with a tally of each: in [`sets`] that last, in the smaller sets of what
-//! a cell has [`seen`] where those will do, or in an [`outbox`] before an exchange.
+//! a cell has [`seen`] where those will do, or as yet [`unsent`] before an exchange.
 
 pub mod lists;
-mod outbox;
 mod seen;
 mod sets;
+mod unsent;
 mod value;
 
 use arrow_array::ArrayRef;
@@ -12,9 +12,9 @@ use arrow_schema::DataType;
 use freshet_core::Result;
 use freshet_state::{Changes, Delta, Key, KeyIndex, Slot};
 
-use self::outbox::Outbox;
 use self::seen::Seen;
 use self::sets::Sets;
+use self::unsent::Unsent;
 use self::value::{Number, Value};
 use crate::Phase;
 
@@ -107,7 +107,7 @@ pub fn values(
 
 fn holding<V: Value>(types: Vec<DataType>, tally: Tally, in_order: bool, phase: Phase) -> Box<dyn Values> {
     match (phase, tally, in_order) {
-        (Phase::Partial, ..) => Box::new(Outbox::<V>::new(types)),
+        (Phase::Partial, ..) => Box::new(Unsent::<V>::new(types)),
         (_, Tally::Readers, false) => Box::new(Seen::<V>::new(types)),
         _ => Box::new(Sets::<V>::new(types, tally, in_order)),
     }

@@ -12,7 +12,7 @@ use super::{Marked, Values};
 use crate::locate::mix;
 
 /// Its tallies are [`Readers`](super::Tally::Readers).
-pub struct Outbox<V> {
+pub struct Unsent<V> {
     types: Vec<DataType>,
     /// Places in `entries`.
     table: HashTable<u32>,
@@ -30,7 +30,7 @@ struct Entry<V> {
     readers: i64,
 }
 
-impl<V> Outbox<V> {
+impl<V> Unsent<V> {
     pub fn new(types: Vec<DataType>) -> Self {
         Self {
             types,
@@ -48,7 +48,7 @@ fn hash<V: Value>(cell: Slot, value: &V::Borrowed) -> u64 {
     V::hash(value) ^ mix(cell.into())
 }
 
-impl<V: Value> Values for Outbox<V> {
+impl<V: Value> Values for Unsent<V> {
     fn resize(&mut self, bound: usize) {
         self.counts.resize(bound, 0);
     }
