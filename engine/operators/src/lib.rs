@@ -5,6 +5,7 @@ pub mod aggregate;
 mod calc;
 pub mod changelog;
 mod clock;
+mod event_time;
 pub mod join;
 mod kinds;
 mod locate;

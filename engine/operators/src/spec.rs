@@ -7,8 +7,10 @@ use crate::clock::OnClock;
 use crate::kinds::{Kinds, KindsSpec};
 use crate::lookup::LookupJoin;
 use crate::watermark::CurrentWatermark;
+use crate::window::AttachedAggregate;
 use crate::{
-    AggregateSpec, CalcSpec, LookupSpec, Operator, aggregate, changelog, join, over, pattern, rank, window,
+    AggregateSpec, CalcSpec, LookupSpec, Operator, Phase, aggregate, changelog, join, over, pattern, rank,
+    window,
 };
 
 #[derive(Clone)]
@@ -37,7 +39,10 @@ impl OperatorSpec {
     pub fn build(&self, subtask: Subtask) -> Result<Box<dyn Operator>> {
         match self {
             Self::Calc(spec) => Ok(Box::new(Calc::new(spec.clone()))),
-            Self::Aggregate(spec) => aggregate::build(spec),
+            Self::Aggregate(spec) => match (spec.phase, spec.window_time) {
+                (Phase::Partial, _) | (_, None) => aggregate::build(spec),
+                (_, Some(window_time)) => Ok(Box::new(AttachedAggregate::new(spec, window_time)?)),
+            },
             Self::Changelog(spec) => changelog::build(spec),
             Self::CurrentWatermark => Ok(Box::<CurrentWatermark>::default()),
             Self::Join(spec) => join::build(spec),

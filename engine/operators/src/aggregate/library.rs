@@ -256,7 +256,6 @@ pub const DEFINITIONS: &[Definition] = &[
         doc: "The numbers that are in every bitmap.",
         ty: |operands| takes_bitmaps(operands, Opaque::Bitmap.kind()),
         accumulator: |call| bag(call.operands, Take::All, |lists| bitmaps::whole(bitmaps::and(&lists)?)),
-
         ..COLLECTS
     },
     Definition {
@@ -265,7 +264,6 @@ pub const DEFINITIONS: &[Definition] = &[
         doc: "How many those are.",
         ty: |operands| takes_bitmaps(operands, TypeKind::BigInt),
         accumulator: |call| bag(call.operands, Take::All, |lists| bitmaps::sizes(bitmaps::and(&lists)?)),
-
         ..COLLECTS
     },
     Definition {
@@ -274,7 +272,6 @@ pub const DEFINITIONS: &[Definition] = &[
         doc: "The numbers that are in any bitmap.",
         ty: |operands| takes_bitmaps(operands, Opaque::Bitmap.kind()),
         accumulator: |call| bag(call.operands, Take::All, |lists| bitmaps::whole(bitmaps::or(&lists)?)),
-
         ..COLLECTS
     },
     Definition {
@@ -283,7 +280,6 @@ pub const DEFINITIONS: &[Definition] = &[
         doc: "How many those are.",
         ty: |operands| takes_bitmaps(operands, TypeKind::BigInt),
         accumulator: |call| bag(call.operands, Take::All, |lists| bitmaps::sizes(bitmaps::or(&lists)?)),
-
         ..COLLECTS
     },
     Definition {
@@ -292,7 +288,6 @@ pub const DEFINITIONS: &[Definition] = &[
         doc: "The numbers that are in an odd number of the bitmaps.",
         ty: |operands| takes_bitmaps(operands, Opaque::Bitmap.kind()),
         accumulator: |call| bag(call.operands, Take::All, |lists| bitmaps::whole(bitmaps::xor(&lists)?)),
-
         ..COLLECTS
     },
     Definition {
@@ -301,7 +296,6 @@ pub const DEFINITIONS: &[Definition] = &[
         doc: "How many those are.",
         ty: |operands| takes_bitmaps(operands, TypeKind::BigInt),
         accumulator: |call| bag(call.operands, Take::All, |lists| bitmaps::sizes(bitmaps::xor(&lists)?)),
-
         ..COLLECTS
     },
 ];

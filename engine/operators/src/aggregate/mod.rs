@@ -30,12 +30,10 @@ pub(crate) use self::calls::Calls;
 pub(crate) use self::groups::{GroupKeys, Groups};
 pub(crate) use self::partial::PartialAggregate;
 use crate::Operator;
-use crate::window::AttachedAggregate;
 
 pub(crate) fn build(spec: &AggregateSpec) -> Result<Box<dyn Operator>> {
-    Ok(match (spec.phase, spec.window_time) {
-        (Phase::Partial, _) => Box::new(PartialAggregate::new(spec)?),
-        (_, Some(window_time)) => Box::new(AttachedAggregate::new(Groups::new(spec)?, window_time)),
-        (_, None) => Box::new(updating::UpdatingAggregate::new(spec)?),
+    Ok(match spec.phase {
+        Phase::Partial => Box::new(PartialAggregate::new(spec)?),
+        _ => Box::new(updating::UpdatingAggregate::new(spec)?),
     })
 }

@@ -6,7 +6,7 @@ use freshet_core::{BATCH_ROWS, Batch, Result, Watermark};
 use freshet_state::Slot;
 
 use super::groups::Groups;
-use crate::window::event_times;
+use crate::event_time::event_times;
 use crate::{AggregateSpec, Operator};
 
 /// Few enough to stay in a core's cache.

@@ -5,9 +5,10 @@ use freshet_core::{BATCH_ROWS, Batch, Result, Watermark};
 use freshet_state::{Changes, Delta};
 
 use super::closing::Closing;
-use super::wall::{WallClock, event_times};
+use super::wall::WallClock;
 use crate::aggregate::Groups;
-use crate::{Operator, Stateful};
+use crate::event_time::event_times;
+use crate::{AggregateSpec, Operator, Stateful};
 
 pub struct AttachedAggregate {
     groups: Groups,
@@ -17,8 +18,8 @@ pub struct AttachedAggregate {
 }
 
 impl AttachedAggregate {
-    pub fn new(groups: Groups, window_time: usize) -> Self {
-        Self { groups, window_time, closing: Closing::new(WallClock::default()) }
+    pub fn new(spec: &AggregateSpec, window_time: usize) -> Result<Self> {
+        Ok(Self { groups: Groups::new(spec)?, window_time, closing: Closing::new(WallClock::default()) })
     }
 }
 

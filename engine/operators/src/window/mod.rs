@@ -26,7 +26,6 @@ use freshet_core::{Changelog, Result};
 pub use spec::{Shape, Unit, Window, WindowSpec, WindowWork};
 
 pub(crate) use self::attached::AttachedAggregate;
-pub(crate) use self::wall::event_times;
 use crate::{Operator, Phase};
 
 pub(crate) fn build(spec: &WindowSpec) -> Result<Box<dyn Operator>> {

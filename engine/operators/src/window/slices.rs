@@ -9,7 +9,8 @@ use super::Window;
 use super::closing::Closing;
 use super::layout::Layout;
 use super::panes::{Closed, Panes, keeps_panes};
-use super::wall::{WallClock, event_times};
+use super::wall::WallClock;
+use crate::event_time::event_times;
 use crate::{AggregateSpec, Operator, Phase, Stateful};
 
 pub struct SliceAggregate {

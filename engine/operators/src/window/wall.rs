@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array};
 use arrow_buffer::ScalarBuffer;
 use freshet_core::{Error, Result, Watermark};
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
+
+use crate::event_time::event_times;
 
 /// About a million years. Within it, no arithmetic on windows overflows.
 pub const MAX_MILLIS: i64 = 1 << 55;
@@ -17,15 +17,6 @@ pub const MAX_MILLIS: i64 = 1 << 55;
 /// With no zone, wall time is event time.
 #[derive(Clone, Default)]
 pub struct WallClock(pub Option<TimeZone>);
-
-/// The values of a time column, which must have no NULL.
-pub fn event_times(column: &ArrayRef) -> Result<&ScalarBuffer<i64>> {
-    if column.null_count() > 0 {
-        return Err(Error::user("a row's event time is NULL, so it belongs to no window")
-            .with_hint("filter such rows out before the window, or give them a time with COALESCE"));
-    }
-    Ok(column.as_primitive::<Int64Type>().values())
-}
 
 fn instant(millis: i64) -> Timestamp {
     let nearest = if millis < 0 { Timestamp::MIN } else { Timestamp::MAX };
