@@ -1,6 +1,7 @@
 //! Reading a file from front to back, in blocks of any size.
 
 use bytes::Bytes;
+use freshet_core::connector::ScanColumn;
 use freshet_core::{Batch, Error};
 
 /// The longest line, message, Avro block or Parquet footer that is read.
@@ -58,4 +59,12 @@ impl BadRecord {
     pub(crate) fn after(self, start: u64) -> Self {
         Self { offset: start + self.offset, ..self }
     }
+}
+
+/// The positions of a projection that has no metadata.
+pub(crate) fn physical(columns: &[ScanColumn]) -> impl Iterator<Item = usize> {
+    columns.iter().map(|column| match column {
+        ScanColumn::Physical(position) => *position,
+        ScanColumn::Metadata(key) => unreachable!("the format has no metadata '{key}'"),
+    })
 }

@@ -1,8 +1,15 @@
 //! A table's format, chosen by name and set by its options.
 
-use freshet_core::connector::MetadataColumn;
-use freshet_core::{Changelog, Error, Field, FromOption, Options, Result, Settings, did_you_mean};
+use std::sync::Arc;
 
+use freshet_core::connector::{Inferred, MetadataColumn};
+use freshet_core::{Changelog, Error, Field, Options, Result, Settings, did_you_mean};
+
+use crate::csv::{self, Csv};
+use crate::infer::{Sample, exact_values};
+use crate::json::{self, Canal, Debezium, Json};
+use crate::options::FormatOptions;
+use crate::raw::Raw;
 use crate::{Avro, Encoder, Lines, Parquet};
 
 const NAMES: [&str; 7] = ["avro", "canal-json", "csv", "debezium-json", "json", "parquet", "raw"];
@@ -36,7 +43,7 @@ impl Format {
         let layout = match name {
             "avro" => Layout::Avro(Avro::new(options, columns)?),
             "parquet" => Layout::Parquet(Parquet::new(options, columns, settings)?),
-            _ => Layout::Lines(Lines::named(options, columns)?),
+            _ => Layout::Lines(lines_named(options, columns)?),
         };
         Ok(Self { name, layout })
     }
@@ -80,48 +87,30 @@ impl Format {
     }
 }
 
+/// The format of lines that the options are named for.
+pub(crate) fn lines_named(options: &FormatOptions, columns: &[Field]) -> Result<Lines> {
+    Ok(Lines(match options.name {
+        "canal-json" => Arc::new(Canal::new(options, columns)?),
+        "csv" => Arc::new(Csv::new(options, columns)?),
+        "debezium-json" => Arc::new(Debezium::new(options, columns)?),
+        "json" => Arc::new(Json::new(options, columns)?),
+        _ => Arc::new(Raw::new(options, columns)?),
+    }))
+}
+
+/// `format` is `csv` or `json`.
+pub fn infer_from_text(format: &str, options: &Options, samples: &[Sample]) -> Result<Inferred> {
+    let name = known_name(format, &["csv", "json"])?;
+    let options = &FormatOptions { options, prefix: "", name, is_for_files: true };
+    let mut inferred =
+        if name == "csv" { csv::infer(options, samples) } else { json::infer(options, samples) }?;
+    inferred.options.extend(exact_values(name, options.options)?);
+    Ok(inferred)
+}
+
 pub(crate) fn known_name(name: &str, names: &[&'static str]) -> Result<&'static str> {
     names.iter().copied().find(|known| *known == name).ok_or_else(|| {
         let hint = did_you_mean(name, names).unwrap_or(format!("the formats are {}", names.join(", ")));
         Error::user(format!("there is no format '{name}'")).with_hint(hint)
     })
-}
-
-/// The options whose keys begin with a format's name.
-pub(crate) struct FormatOptions<'a> {
-    pub options: &'a Options,
-    /// Such as `value.`, or nothing.
-    pub prefix: &'a str,
-    pub name: &'static str,
-    pub is_for_files: bool,
-}
-
-impl FormatOptions<'_> {
-    pub fn key(&self, key: &str) -> String {
-        format!("{}{}.{key}", self.prefix, self.name)
-    }
-
-    pub fn get<T: FromOption>(&self, key: &str) -> Result<Option<T>> {
-        self.options.get(&self.key(key))
-    }
-
-    pub fn get_or<T: FromOption>(&self, key: &str, default: T) -> Result<T> {
-        self.options.get_or(&self.key(key), default)
-    }
-
-    /// One of an enumeration's values; the first is the default.
-    pub fn choose<T: Clone>(&self, key: &str, choices: &[(&str, T)]) -> Result<T> {
-        self.options.choose(&self.key(key), choices)
-    }
-
-    pub fn blame(&self, key: &str, error: Error) -> Error {
-        self.options.blame(&self.key(key), error)
-    }
-
-    /// Refuses a column whose type the format cannot hold.
-    pub fn unsupported(&self, column: &Field, why: &str) -> Error {
-        let Field { name, ty } = column;
-        Error::user(format!("the {} format cannot hold column `{name}` of type {ty}", self.name))
-            .with_hint(why)
-    }
 }

@@ -8,8 +8,8 @@ use freshet_core::{Batch, Error, Field, FromOption, Result, TypeKind};
 
 use crate::cells::{Cells, Typed};
 use crate::column::{Column, Rows, Values};
-use crate::format::FormatOptions;
 use crate::lines::{LineFormat, Parser, split_lines};
+use crate::options::FormatOptions;
 use crate::scalar::excerpt;
 use crate::{BadRecord, Messages};
 

@@ -12,8 +12,7 @@ use super::plan::Plan;
 use super::wire::{self, Flaw, Input, complete};
 use super::{Avro, MAGIC, MARKER_BYTES, codecs, damaged};
 use crate::column::Rows;
-use crate::decoder::{BATCH_BYTES, MAX_RECORD_BYTES};
-use crate::lines::physical;
+use crate::decoder::{BATCH_BYTES, MAX_RECORD_BYTES, physical};
 use crate::{BadRecord, Decoded, Decoder};
 
 /// A file whose schema has been matched with a projection. Cheap to clone.

@@ -14,8 +14,8 @@ use super::{Avro, check_map_keys, damaged};
 use crate::Messages;
 use crate::cells::Cells;
 use crate::column::Rows;
-use crate::format::FormatOptions;
-use crate::lines::physical;
+use crate::decoder::physical;
+use crate::options::FormatOptions;
 
 #[derive(Clone)]
 pub(crate) struct AvroMessages {

@@ -20,7 +20,7 @@ use freshet_core::{Error, Field, Result};
 pub(crate) use message::{AvroMessages, AvroReader};
 
 use crate::column::has_other_keys_than_text;
-use crate::format::FormatOptions;
+use crate::options::FormatOptions;
 
 const MAGIC: &[u8] = b"Obj\x01";
 const MARKER_BYTES: usize = 16;

@@ -7,9 +7,9 @@ use indexmap::IndexMap;
 use super::Csv;
 use super::header::{EXPECT_OPTION, names_in, unnamed};
 use super::split::fields_of;
-use crate::format::FormatOptions;
 use crate::infer::{Sample, Shape};
 use crate::lines::Boundaries;
+use crate::options::FormatOptions;
 use crate::scalar::excerpt;
 use crate::spelling::{DateOrder, respell};
 

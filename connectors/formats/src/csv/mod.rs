@@ -22,9 +22,9 @@ use freshet_core::{Batch, Error, Field, FromOption, Result, TypeKind};
 pub(crate) use infer::infer;
 pub(crate) use syntax::{State, Syntax};
 
-use crate::format::FormatOptions;
 use crate::infer::EXACT_OPTION;
 use crate::lines::{LineFormat, Lines, LinesFile, Parser};
+use crate::options::FormatOptions;
 use crate::spelling::DateOrder;
 
 const OTHER_TOOLS_HEADER_OPTIONS: [&str; 4] = ["header", "has-header", "skip-header", "ignore-first-line"];

@@ -6,13 +6,10 @@
 mod exact;
 mod shape;
 
-use freshet_core::connector::Inferred;
 use freshet_core::{Options, Result, TypeKind};
 
 pub(crate) use self::exact::{EXACT_OPTION, inexact_hint, is_exact};
 pub(crate) use self::shape::Shape;
-use crate::format::FormatOptions;
-use crate::{csv, json};
 
 /// The start of one file's text.
 pub struct Sample {
@@ -20,16 +17,6 @@ pub struct Sample {
     pub text: String,
     /// If not, its last record may be cut short.
     pub is_whole: bool,
-}
-
-/// `format` is `csv` or `json`.
-pub fn infer_from_text(format: &str, options: &Options, samples: &[Sample]) -> Result<Inferred> {
-    let name = crate::format::known_name(format, &["csv", "json"])?;
-    let options = &FormatOptions { options, prefix: "", name, is_for_files: true };
-    let mut inferred =
-        if name == "csv" { csv::infer(options, samples) } else { json::infer(options, samples) }?;
-    inferred.options.extend(exact_values(name, options.options)?);
-    Ok(inferred)
 }
 
 /// The option `scope.exact-values`, switched on, unless the table has it already.

@@ -11,8 +11,8 @@ use super::cursor::Cursor;
 use super::members::Locator;
 use super::{Common, RecordReader};
 use crate::column::Rows;
-use crate::format::FormatOptions;
 use crate::lines::{LineFormat, Parser};
+use crate::options::FormatOptions;
 use crate::scalar::excerpt;
 
 pub(crate) struct Canal {

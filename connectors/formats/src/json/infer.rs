@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 
 use super::cursor::Cursor;
 use super::{Common, ONE_LINE_EACH};
-use crate::format::FormatOptions;
 use crate::infer::{Sample, Shape};
+use crate::options::FormatOptions;
 
 /// What lies deeper is read as text.
 const MAX_DEPTH: usize = 16;

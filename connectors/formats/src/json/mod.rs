@@ -28,8 +28,8 @@ use writer::{Names, NullKey, Writer};
 use crate::BadRecord;
 use crate::cells::Style;
 use crate::column::{Rows, has_other_keys_than_text};
-use crate::format::FormatOptions;
 use crate::lines::{Parser, Utf8, message_text, split_lines};
+use crate::options::FormatOptions;
 
 const ONE_LINE_EACH: &str =
     "each record must be on one line; jq -c '.[]' writes an array so, and jq -c . a series of objects";

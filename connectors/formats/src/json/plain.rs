@@ -9,9 +9,10 @@ use super::members::Members;
 use super::reader::ObjectReader;
 use super::{Common, RecordReader};
 use crate::column::Rows;
-use crate::format::FormatOptions;
+use crate::decoder::physical;
 use crate::infer::EXACT_OPTION;
-use crate::lines::{LineFormat, Parser, physical};
+use crate::lines::{LineFormat, Parser};
+use crate::options::FormatOptions;
 
 pub(crate) struct Json(Common);
 

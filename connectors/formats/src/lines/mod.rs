@@ -13,10 +13,7 @@ pub use salvage::bad_record_key;
 
 use self::salvage::Salvage;
 use crate::column::Rows;
-use crate::csv::{Csv, Syntax};
-use crate::format::FormatOptions;
-use crate::json::{Canal, Debezium, Json};
-use crate::raw::Raw;
+use crate::csv::Syntax;
 use crate::scalar::excerpt;
 use crate::{BadRecord, Decoder, Encoder, Messages};
 
@@ -44,17 +41,6 @@ pub struct Doubt {
 }
 
 impl Lines {
-    /// The format that the options are named for.
-    pub(crate) fn named(options: &FormatOptions, columns: &[Field]) -> Result<Self> {
-        Ok(Self(match options.name {
-            "canal-json" => Arc::new(Canal::new(options, columns)?),
-            "csv" => Arc::new(Csv::new(options, columns)?),
-            "debezium-json" => Arc::new(Debezium::new(options, columns)?),
-            "json" => Arc::new(Json::new(options, columns)?),
-            _ => Arc::new(Raw::new(options, columns)?),
-        }))
-    }
-
     pub(crate) fn format(&self) -> &dyn LineFormat {
         self.0.as_ref()
     }
@@ -236,14 +222,6 @@ fn invalid_utf8(record: &[u8], at: usize) -> Error {
 /// Records give an instant as a count of milliseconds, which is also how it is held.
 pub(crate) fn stored_kind(column: &MetadataColumn) -> &TypeKind {
     if column.ty.kind == TypeKind::TimestampLtz(3) { &TypeKind::BigInt } else { &column.ty.kind }
-}
-
-/// The positions of a projection that has no metadata.
-pub(crate) fn physical(columns: &[ScanColumn]) -> impl Iterator<Item = usize> {
-    columns.iter().map(|column| match column {
-        ScanColumn::Physical(position) => *position,
-        ScanColumn::Metadata(key) => unreachable!("the format has no metadata '{key}'"),
-    })
 }
 
 /// Each line with its offset, and without its `\n`.

@@ -12,7 +12,8 @@ pub use list::Messages;
 
 use crate::Lines;
 use crate::avro::AvroMessages;
-use crate::format::{FormatOptions, known_name};
+use crate::format::{known_name, lines_named};
+use crate::options::FormatOptions;
 
 const NAMES: [&str; 7] = ["avro", "avro-confluent", "canal-json", "csv", "debezium-json", "json", "raw"];
 
@@ -39,7 +40,7 @@ impl MessageFormat {
         let body = match name {
             "avro" => Body::Avro(AvroMessages::bare(options, columns)?),
             "avro-confluent" => Body::Avro(AvroMessages::confluent(options, columns)?),
-            _ => Body::Lines(Lines::named(options, columns)?),
+            _ => Body::Lines(lines_named(options, columns)?),
         };
         Ok(Self { name, body })
     }

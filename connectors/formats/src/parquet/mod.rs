@@ -1,9 +1,11 @@
 //! The `parquet` format, on the `parquet` crate.
 
 mod claims;
+mod columns;
 mod conform;
 mod infer;
 mod inflate;
+mod pieces;
 mod prepare;
 mod reader;
 mod schema;
@@ -16,15 +18,15 @@ mod writer;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use freshet_core::{BATCH_ROWS, ByteSize, Error, Field, Result, Settings, settings};
+use freshet_core::{BATCH_ROWS, ByteSize, Error, Field, Result, Settings, settings, unless_it_panics};
 pub use infer::infer_from_parquet;
 use jiff::tz::TimeZone;
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion};
 pub use reader::{Footer, ParquetFile, RowGroup};
 
-use crate::format::FormatOptions;
 use crate::infer::EXACT_OPTION;
+use crate::options::FormatOptions;
 
 #[derive(Clone)]
 pub struct Parquet(Arc<Table>);
@@ -66,6 +68,10 @@ impl Parquet {
 fn damaged(why: impl std::fmt::Display) -> Error {
     Error::user(format!("the Parquet file is damaged: {why}"))
         .with_hint("replace the file, or move it out of the table's folder")
+}
+
+fn guarded<T, E: std::fmt::Display>(decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    unless_it_panics(decode).ok_or_else(|| damaged("it contradicts itself"))?.map_err(damaged)
 }
 
 fn size(options: &FormatOptions, key: &str, default: u64) -> Result<usize> {

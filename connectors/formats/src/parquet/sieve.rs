@@ -12,7 +12,9 @@ use freshet_core::{Batch, Field, Result};
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::basic::{ColumnOrder, Type as Physical};
 
-use super::reader::{Columns, Pieces, guarded};
+use super::columns::Columns;
+use super::guarded;
+use super::pieces::Pieces;
 
 /// Skipping rows costs more than decoding them, unless at most one in so many is kept.
 const RARITY: usize = 128;

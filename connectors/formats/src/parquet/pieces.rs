@@ -1,0 +1,92 @@
+//! The fetched parts of a file, as the `parquet` crate reads them. Each page is checked before the crate sees it.
+
+use std::io;
+use std::sync::{Arc, OnceLock};
+
+use bytes::{Buf, Bytes};
+use freshet_core::{Error, Result};
+use parquet::errors::ParquetError;
+use parquet::file::reader::{ChunkReader, Length};
+
+use super::claims::check_page;
+use super::inflate::Inflater;
+
+#[derive(Clone, Default)]
+pub(super) struct Pieces {
+    /// Each with its offset in the file, ascending.
+    fetched: Vec<(u64, Bytes)>,
+    /// Why a page was withheld. The crate keeps only the text of an error.
+    pub refusal: Arc<OnceLock<Error>>,
+    pub inflater: Option<Arc<Inflater>>,
+}
+
+impl Pieces {
+    pub fn new(fetched: Vec<(u64, Bytes)>) -> Self {
+        Self { fetched, ..Self::default() }
+    }
+
+    fn from(&self, offset: u64, least_bytes: usize) -> Result<Bytes, ParquetError> {
+        let before = &self.fetched[..self.fetched.partition_point(|(start, _)| *start <= offset)];
+        let piece = before.last().map(|(start, bytes)| ((offset - start) as usize, bytes));
+        let piece = piece.filter(|(skipped, bytes)| skipped.saturating_add(least_bytes) <= bytes.len());
+        piece
+            .map(|(skipped, bytes)| bytes.slice(skipped..))
+            .ok_or_else(|| ParquetError::EOF("a page lies outside its column".into()))
+    }
+}
+
+impl Length for Pieces {
+    fn len(&self) -> u64 {
+        self.fetched.last().map_or(0, |(start, bytes)| start + bytes.len() as u64)
+    }
+}
+
+/// A page's header, checked when it is first read. The crate also opens one at a page's body, and then reads nothing.
+pub(super) struct Header {
+    rest: bytes::buf::Reader<Bytes>,
+    /// Taken by the check.
+    refusal: Option<Arc<OnceLock<Error>>>,
+    offset: u64,
+    inflater: Option<Arc<Inflater>>,
+}
+
+impl io::Read for Header {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if let Some(refusal) = self.refusal.take() {
+            let page = check_page(self.rest.get_ref())
+                .map_err(|error| io::Error::other(refusal.get_or_init(|| error).to_string()))?;
+            if let Some(inflater) = &self.inflater {
+                inflater.note(self.offset, page);
+            }
+        }
+        self.rest.read(buffer)
+    }
+}
+
+impl ChunkReader for Pieces {
+    type T = Header;
+
+    /// The crate reads pages' headers in this way, and nothing else.
+    fn get_read(&self, start: u64) -> Result<Header, ParquetError> {
+        let (refusal, inflater) = (Some(self.refusal.clone()), self.inflater.clone());
+        Ok(Header { rest: self.from(start, 0)?.reader(), refusal, offset: start, inflater })
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
+        let stored = self.from(start, length)?.slice(..length);
+        let Some(inflater) = &self.inflater else { return Ok(stored) };
+        let refuse = |error| ParquetError::General(self.refusal.get_or_init(|| error).to_string());
+        inflater.body(start, stored).map_err(refuse)
+    }
+}
+
+#[test]
+fn bytes_are_judged_as_a_header_only_if_they_are_read_as_one() {
+    // A dictionary of 50 values in no bytes.
+    let pieces = Pieces::new(vec![(0, Bytes::from_static(b"\x7c\x15\x64\0\0"))]);
+    let mut header = pieces.get_read(0).unwrap();
+    assert!(pieces.refusal.get().is_none());
+    assert!(
+        io::Read::read(&mut header, &mut [0]).unwrap_err().to_string().contains("more values than bytes")
+    );
+}
