@@ -4,6 +4,7 @@
 //! there are: `folder`, `partition` and `part_name` say where each lies, `source` lists and reads them, and
 //! `sink` writes them and shows them exactly once.
 
+mod files;
 mod folder;
 mod part_name;
 mod partition;

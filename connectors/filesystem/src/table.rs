@@ -1,4 +1,4 @@
-//! A `filesystem` table: where its files are, and which of its columns they hold.
+//! The connector, and a table as the planner sees it.
 
 use std::sync::Arc;
 
@@ -6,11 +6,10 @@ use freshet_core::connector::{
     Connector, Inference, MetadataColumn, Scan, Sink, Sketch, Source, Table, TableDefinition, Write,
     bad_record,
 };
-use freshet_core::{Changelog, Error, Options, Result};
-use freshet_formats::{Format, Layout};
+use freshet_core::{Changelog, Options, Result};
+use freshet_formats::Layout;
 
-use crate::folder::Folder;
-use crate::partition::Partitioning;
+use crate::files::Files;
 use crate::sink::{FileSink, SinkOptions};
 use crate::source::{self, FileSource, SourceOptions};
 
@@ -32,48 +31,6 @@ impl Connector for Filesystem {
 
     fn infer(&self, sketch: Sketch) -> Option<Inference> {
         source::infer(sketch)
-    }
-}
-
-/// What reading and writing both need to know.
-pub struct Files {
-    pub definition: TableDefinition,
-    pub folder: Folder,
-    pub format: Format,
-    pub partitioning: Partitioning,
-    /// The positions of the table's columns that files hold: all but the partition columns.
-    pub stored_columns: Vec<usize>,
-}
-
-impl Files {
-    fn new(definition: &TableDefinition, options: &Options) -> Result<Self> {
-        let path: String = options.require("path")?;
-        let folder =
-            Folder::open(&path, &definition.settings).map_err(|error| options.blame("path", error))?;
-        let stored_columns: Vec<_> = (0..definition.columns.len())
-            .filter(|column| !definition.partition_by.contains(column))
-            .collect();
-        if stored_columns.is_empty() && !definition.partition_by.is_empty() {
-            return Err(Error::user(
-                "every column is a partition column, which leaves nothing for the files",
-            )
-            .with_hint("take a column out of PARTITIONED BY"));
-        }
-        let mut fields: Vec<_> =
-            stored_columns.iter().map(|&column| definition.columns[column].clone()).collect();
-        fields.iter_mut().for_each(|field| field.ty.nullable |= source::defaults_to_file_name(field));
-        let name: String = options.require("format")?;
-        Ok(Self {
-            definition: definition.clone(),
-            format: Format::from_options(&name, options, &fields, &definition.settings)?,
-            partitioning: Partitioning::new(definition, options)?,
-            folder,
-            stored_columns,
-        })
-    }
-
-    pub fn describe(&self) -> String {
-        format!("{} files in {}", self.format.name(), self.folder.describe())
     }
 }
 

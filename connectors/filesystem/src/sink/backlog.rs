@@ -10,7 +10,7 @@ use arrow_array::Array;
 use arrow_select::interleave::interleave;
 use freshet_core::{BATCH_ROWS, Batch, Result};
 
-use crate::table::Files;
+use crate::files::Files;
 
 /// On average, for each partition.
 const ENOUGH_ROWS: usize = 512;

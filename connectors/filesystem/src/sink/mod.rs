@@ -27,7 +27,7 @@ use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 
 pub use self::options::SinkOptions;
 use self::writer::FileWriter;
-use crate::table::Files;
+use crate::files::Files;
 
 /// How many files one writer, or one commit, works on at once.
 const CONCURRENT_FILES: usize = 32;

@@ -7,13 +7,11 @@ use arrow_array::{Array, ArrayRef, BooleanArray, Int64Array, Scalar, StringViewA
 use arrow_select::take::take;
 use arrow_select::zip::zip;
 use freshet_core::connector::{MetadataColumn, RowFilter, ScanColumn, bad_record};
-use freshet_core::{Batch, Field, Result, TypeKind};
+use freshet_core::{Batch, Result, TypeKind};
 use freshet_storage::{FileInfo, Store};
 
+use crate::files::{FILE_NAME, Files, defaults_to_file_name};
 use crate::folder::split;
-use crate::table::Files;
-
-pub const FILE_NAME: &str = "file.name";
 
 type Describe = fn(&Store, &FileInfo) -> ArrayRef;
 
@@ -28,11 +26,6 @@ const FILE_METADATA: [(&str, TypeKind, Describe); 4] = [
 
 pub fn file_metadata() -> Vec<MetadataColumn> {
     FILE_METADATA.map(|(key, kind, _)| MetadataColumn { key, ty: kind.not_null() }).to_vec()
-}
-
-/// Alibaba's documentation declares `file.name` without `METADATA`, and expects the file's name in it.
-pub fn defaults_to_file_name(field: &Field) -> bool {
-    field.name == FILE_NAME && field.ty.kind.is_string()
 }
 
 /// With no scheme or bucket.

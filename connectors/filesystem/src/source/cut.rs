@@ -8,7 +8,7 @@ use freshet_storage::FileInfo;
 
 use super::given::Given;
 use super::position::Position;
-use crate::table::Files;
+use crate::files::Files;
 
 const MIN_RANGE_BYTES: u64 = 1 << 20;
 /// Where a newline may be quoted, each range's reader must first scan all of the file before it.

@@ -10,8 +10,8 @@ use futures::{StreamExt, TryStreamExt, future};
 
 use super::SourceOptions;
 use super::columns::file_path;
+use crate::files::Files;
 use crate::folder::split;
-use crate::table::Files;
 
 pub struct Listing {
     files: Arc<Files>,

@@ -35,11 +35,11 @@ use regex::Regex;
 
 use self::allowance::Allowances;
 use self::columns::Projection;
-pub use self::columns::{defaults_to_file_name, file_metadata};
+pub use self::columns::file_metadata;
 pub use self::inference::infer;
 use self::listing::Listing;
 use self::reader::SplitReader;
-use crate::table::Files;
+use crate::files::Files;
 
 #[derive(Clone)]
 pub struct SourceOptions {

@@ -9,7 +9,7 @@ use freshet_storage::FileInfo;
 use serde::{Deserialize, Serialize};
 
 use super::given::Given;
-use crate::table::Files;
+use crate::files::Files;
 
 const VERSION: u8 = 1;
 

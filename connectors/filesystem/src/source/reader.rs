@@ -9,14 +9,14 @@ use freshet_storage::FileInfo;
 use tokio::sync::Semaphore;
 
 use super::allowance::Allowance;
-use super::columns::{FILE_NAME, FileColumns, Projection};
+use super::columns::{FileColumns, Projection};
 use super::feed::Feed;
 use super::given::Given;
 use super::open_file::OpenFile;
 use super::parquet::RowGroups;
 use super::position::Position;
 use super::{avro, lines};
-use crate::table::Files;
+use crate::files::{FILE_NAME, Files};
 
 /// Peeks are made for many splits at once, and one that is no small read can hold a whole row group.
 static LARGE_PEEKS: Semaphore = Semaphore::const_new(2);
