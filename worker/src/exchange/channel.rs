@@ -1,30 +1,14 @@
-//! The sending end of a channel, and what travels on it.
+//! The sending end of a channel.
 
 use std::sync::Arc;
 
-use freshet_core::{Batch, Result, Watermark};
-use freshet_proto::internal::Barrier;
+use freshet_core::{Batch, Result};
 
 use super::InboxSender;
-use super::credit::{Credit, Window};
+use super::credit::Window;
 use super::ipc::Packed;
 use super::link::Link;
-
-pub enum Message {
-    Rows(Batch, Credit),
-    Marker(Marker),
-}
-
-/// A message that keeps its place among the rows, and needs no credit.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Marker {
-    Watermark(Watermark),
-    /// The sender has nothing to read, and holds no time back until its next rows or watermark.
-    Idle,
-    Barrier(Barrier),
-    /// No more rows will come. Barriers still do.
-    End,
-}
+use super::message::{Marker, Message};
 
 pub struct Channel {
     window: Window,

@@ -6,8 +6,8 @@ use freshet_core::{Batch, Watermark};
 use freshet_proto::internal::Barrier;
 use tokio::sync::mpsc;
 
-use super::channel::{Marker, Message};
 use super::credit::{Credit, Intake};
+use super::message::{Marker, Message};
 
 /// What a task takes next, from its inbox or its source.
 pub enum Input {

@@ -13,9 +13,9 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Status, Streaming};
 
 use super::InboxSender;
-use super::channel::{Marker, Message};
 use super::credit::{Intake, Window};
 use super::ipc::{Decoder, Encoder, Packed};
+use super::message::{Marker, Message};
 
 pub struct Link {
     frames: mpsc::UnboundedSender<Frame>,

@@ -9,14 +9,16 @@ mod credit;
 mod inbox;
 mod ipc;
 mod link;
+mod message;
 mod outbox;
 mod remote;
 pub mod standalone;
 #[cfg(test)]
 mod tests;
 
-pub use channel::{Channel, Marker};
+pub use channel::Channel;
 pub use credit::Credit;
 pub use inbox::{Inbox, InboxSender, Input};
+pub use message::Marker;
 pub use outbox::Outbox;
 pub use remote::{Exchange, Offer};
