@@ -9,6 +9,7 @@
 
 mod kafka;
 mod minio;
+mod server;
 mod tools;
 
 pub use kafka::KafkaBroker;
