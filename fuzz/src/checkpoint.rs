@@ -7,19 +7,18 @@ use std::time::Duration;
 use arrow_array::{ArrayRef, Int64Array, StringViewArray};
 use freshet_core::{Blame, Field, Result, Subtask, TypeKind};
 use freshet_state::encoding::decode;
-use freshet_state::envelope::{self, Kind};
-use freshet_state::file::{self, Piece};
+use freshet_state::envelope;
+use freshet_state::file::{self, Piece, STATE};
 use freshet_state::{Delta, KeyGroup, KeyIndex, Keys, Merge, RowStore};
 
 use crate::{Target, manifest};
 
 pub const CHECKPOINT: Target = Target { name: "checkpoint", check, seeds };
 
-const STATE: Kind = Kind { name: "state file", magic: *b"FRST", version: 1 };
 const TTL: Option<Duration> = Some(Duration::from_secs(1));
 
 fn read(file: &[u8]) -> Result<Vec<Delta>> {
-    file::read(file, &KeyGroup::owned_by(Subtask { index: 0, count: 1 }))
+    file::read(file, &KeyGroup::owned_by(Subtask::ONLY))
 }
 
 fn check(input: &[u8]) {

@@ -5,16 +5,14 @@ use std::sync::LazyLock;
 use freshet_builtin::{Blackhole, Datagen};
 use freshet_core::Blame;
 use freshet_core::connector::Connectors;
-use freshet_job::{StateChange, decode_manifest, files_of, restorable, uncommitted_sinks};
+use freshet_job::{MANIFEST, StateChange, decode_manifest, files_of, restorable, uncommitted_sinks};
 use freshet_proto::internal::subtask_state::State;
 use freshet_proto::internal::{
     Blob, KeyedState, Manifest, SinkState, StoredFile, SubtaskState, TableFile, blob,
 };
 use freshet_sql::{Dataflow, Node, NodeKind, Script};
-use freshet_state::envelope::{self, Kind};
+use freshet_state::envelope;
 use prost::Message;
-
-const MANIFEST: Kind = Kind { name: "checkpoint manifest", magic: *b"FRMF", version: 1 };
 
 static JOB: LazyLock<Dataflow> = LazyLock::new(|| {
     let sql = "CREATE TABLE t (k INT) WITH ('connector' = 'datagen');

@@ -19,7 +19,7 @@ use prost::Message;
 
 use crate::files_of;
 
-const MANIFEST: Kind = Kind { name: "checkpoint manifest", magic: *b"FRMF", version: 1 };
+pub const MANIFEST: Kind = Kind { name: "checkpoint manifest", magic: *b"FRMF", version: 1 };
 const BLOB: Kind = Kind { name: "state file", magic: *b"FRBL", version: 1 };
 const MARKER: &str = "marker";
 const MAX_INLINE_BYTES: usize = 16 << 10;

@@ -7,7 +7,7 @@ mod planning;
 mod state_change;
 
 pub use deep_check::DeepCheck;
-pub use folder::{Folder, decode_manifest};
+pub use folder::{Folder, MANIFEST, decode_manifest};
 pub use manifest::{files_of, states_of, uncommitted_sinks};
 pub use planning::{exclusive_claims, infer, overlay, plan, script_of};
 pub use state_change::{StateChange, restorable};

@@ -9,7 +9,7 @@ use freshet_core::{Result, unless_it_panics};
 use crate::envelope::{self, Kind};
 use crate::{Delta, KeyGroup};
 
-pub(crate) const STATE: Kind = Kind { name: "state file", magic: *b"FRST", version: 1 };
+pub const STATE: Kind = Kind { name: "state file", magic: *b"FRST", version: 1 };
 
 /// A file is made and read whole, so it ends with the delta that takes it past this size.
 pub const FULL_BYTES: usize = 16 << 20;
