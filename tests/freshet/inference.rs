@@ -166,9 +166,7 @@ fn each_refusal_of_a_doubtful_header_has_a_remedy_that_works() {
     let table = format!(
         "CREATE TABLE t WITH ('connector' = 'filesystem', 'path' = 'in', 'format' = 'csv', {remedy})"
     );
-    let counted =
-        workspace.freshet(["sql", "--output", "csv", "-e", &format!("{table}; SELECT COUNT(*) AS n FROM t")]);
-    assert_eq!(counted.succeeds(), "n\n4");
+    assert_eq!(pipe(&workspace, &format!("{table}; SELECT COUNT(*) AS n FROM t;"), &[]).succeeds(), "n\n4");
 
     let workspace = Workspace::new();
     workspace.write("in/1", "name,age,city\nann,3,Rome\n");
