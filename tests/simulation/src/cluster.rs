@@ -79,8 +79,9 @@ pub fn leave(host: Host) {
     }
 }
 
+/// As in the product, a coordinator holds one term at a time. Each term has a sender, even before it has begun to run.
 pub fn can_lead(host: Host) -> bool {
-    host.is_up() && !host.is_frozen() && LEADERS.with_borrow(|all| all[&host.address()].borrow().is_none())
+    host.is_up() && !host.is_frozen() && LEADERS.with_borrow(|all| all[&host.address()].sender_count() == 1)
 }
 
 pub fn lead(host: Host, term: Term, entries: Entries) {
