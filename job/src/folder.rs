@@ -114,13 +114,7 @@ impl Folder {
             }
             _ => {
                 let folder = Self::open(url, settings)?;
-                let latest = folder
-                    .names()
-                    .await?
-                    .into_iter()
-                    .filter_map(|name| Some((checkpoint_in(&name)?, name)))
-                    .max();
-                let (_, name) = latest.ok_or_else(|| {
+                let name = latest_manifest(folder.names().await?).ok_or_else(|| {
                     Error::user(format!("there is no savepoint or checkpoint at {url}"))
                         .with_hint("give the path that `savepoint`, `stop` or `status` printed")
                 })?;
@@ -145,10 +139,13 @@ impl Folder {
         self.delete(&paths_of(old) - &paths_of(new)).await
     }
 
-    /// As [`Self::retire`], for every older manifest that is still here.
-    pub async fn retire_all_before(&self, new: &Manifest) -> Result<()> {
+    /// As [`Self::retire`], for every older manifest that is still here and is not of an attempt after `current`.
+    pub async fn retire_all_before(&self, new: &Manifest, current: Attempt) -> Result<()> {
+        let next = Attempt { number: current.number + 1, ..current };
         for name in self.names().await? {
-            if checkpoint_in(&name).is_some_and(|checkpoint| checkpoint < new.checkpoint) {
+            if checkpoint_in(&name).is_some_and(|checkpoint| checkpoint < new.checkpoint)
+                && is_before(&name, next)
+            {
                 match self.read_manifest(&name).await {
                     Ok(old) => self.retire(&old, new).await?,
                     // The last leader has just retired it.
@@ -164,9 +161,12 @@ impl Folder {
     pub async fn sweep(&self, next: Attempt, keep: Option<&Manifest>) -> Result<()> {
         let mut kept = keep.map(paths_of).unwrap_or_default();
         kept.extend(keep.map(manifest_name));
-        let is_stale = |name: &str| attempt_in(name).is_some_and(|made| made.run != next.run || made < next);
         self.delete(
-            self.names().await?.into_iter().filter(|name| is_stale(name) && !kept.contains(name)).collect(),
+            self.names()
+                .await?
+                .into_iter()
+                .filter(|name| is_before(name, next) && !kept.contains(name))
+                .collect(),
         )
         .await
     }
@@ -197,6 +197,22 @@ fn manifest_name(manifest: &Manifest) -> String {
     format!("manifest-{}-{}", Attempt::from(manifest.attempt.unwrap_or_default()), manifest.checkpoint)
 }
 
+/// Each statement numbers its checkpoints anew, so within a run the attempt decides. A manifest of another run is
+/// the one that this run started from, and this run's numbers go on from its own.
+fn latest_manifest(names: Vec<String>) -> Option<String> {
+    let manifests: Vec<_> = names
+        .into_iter()
+        .filter_map(|name| Some((attempt_in(&name)?, checkpoint_in(&name)?, name)))
+        .collect();
+    let run = manifests.iter().max_by_key(|(_, checkpoint, _)| checkpoint)?.0.run;
+    manifests.into_iter().filter(|(attempt, ..)| attempt.run == run).max().map(|(.., name)| name)
+}
+
+/// Whether a file is of an earlier attempt than `next`, or of the run that it started from.
+fn is_before(name: &str, next: Attempt) -> bool {
+    attempt_in(name).is_some_and(|made| made.run != next.run || made < next)
+}
+
 fn checkpoint_in(name: &str) -> Option<u64> {
     name.strip_prefix("manifest-")?.rsplit('-').next()?.parse().ok()
 }
@@ -205,4 +221,16 @@ fn attempt_in(name: &str) -> Option<Attempt> {
     let mut parts = name.split('-').skip(1);
     let run = RunId(u64::from_str_radix(parts.next()?, 16).ok()?);
     Some(Attempt { run, number: parts.next()?.parse().ok()? })
+}
+
+#[test]
+fn the_latest_manifest_is_of_the_latest_run_and_attempt() {
+    for [older, latest] in [
+        ["manifest-a-1-9", "manifest-a-1-10"],
+        ["manifest-a-1-2", "manifest-a-2-1"],
+        ["manifest-f-7-4", "manifest-a-1-5"],
+    ] {
+        let names = [latest, "state-a-9-00", older].map(str::to_owned);
+        assert_eq!(latest_manifest(names.into()).unwrap(), latest);
+    }
 }

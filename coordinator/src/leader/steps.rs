@@ -182,7 +182,7 @@ impl<'a> JobFiles<'a> {
         match replaced {
             Some(url) => self.folder.retire(&self.folder.read_manifest(url).await?, &manifest).await?,
             // A new leader cannot know whether the last one retired it.
-            None => self.folder.retire_all_before(&manifest).await?,
+            None => self.folder.retire_all_before(&manifest, attempt).await?,
         }
         Ok(Outcome::Published(memos))
     }
