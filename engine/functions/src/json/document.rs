@@ -24,7 +24,8 @@ pub(crate) enum Kind {
 impl<'a> Json<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
         let value = serde_json::from_str::<&RawValue>(text).ok()?.get();
-        (value.len() < 2 * MAX_DEPTH || depth(value) <= MAX_DEPTH).then_some(Self(value))
+        let is_shallow = value.len() < 2 * MAX_DEPTH || brackets(value).all(|(_, depth)| depth <= MAX_DEPTH);
+        is_shallow.then_some(Self(value))
     }
 
     pub fn raw(self) -> &'a str {
@@ -73,30 +74,57 @@ impl<'a> Json<'a> {
     }
 }
 
-/// The values up to a closing bracket. The text is valid, so commas and colons need only be skipped.
+/// The values up to a closing bracket. The text is valid, so only their ends need be found.
 fn values(mut rest: &str) -> impl Iterator<Item = Json<'_>> {
+    let parts_values = |byte: u8| byte <= b' ' || matches!(byte, b',' | b':');
     std::iter::from_fn(move || {
-        rest = rest.trim_start_matches([',', ':', ' ', '\t', '\n', '\r']);
-        if rest.starts_with([']', '}']) {
-            return None;
-        }
-        let value = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>().next()?.ok()?.get();
-        rest = &rest[value.len()..];
+        rest = &rest[rest.bytes().position(|byte| !parts_values(byte))?..];
+        let length = match rest.as_bytes()[0] {
+            b']' | b'}' => return None,
+            b'"' => string_end(rest.as_bytes(), 1)?,
+            b'[' | b'{' => brackets(rest).find(|&(_, depth)| depth == 0)?.0,
+            _ => rest.bytes().position(|byte| parts_values(byte) || matches!(byte, b']' | b'}'))?,
+        };
+        let value;
+        (value, rest) = rest.split_at(length);
         Some(Json(value))
     })
 }
 
-fn depth(text: &str) -> usize {
-    let (mut bytes, mut in_string, mut depth, mut deepest) = (text.bytes(), false, 0, 0);
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => drop(bytes.next()),
-            b'"' => in_string = !in_string,
-            b'[' | b'{' if !in_string => depth += 1,
-            b']' | b'}' if !in_string => depth -= 1,
-            _ => {}
+/// For each bracket outside strings: the offset after it, and how many are then open.
+fn brackets(text: &str) -> impl Iterator<Item = (usize, usize)> {
+    let (bytes, mut at, mut depth) = (text.as_bytes(), 0, 0);
+    std::iter::from_fn(move || {
+        loop {
+            at += 1;
+            match bytes.get(at - 1)? {
+                b'"' => at = string_end(bytes, at)?,
+                bracket @ (b'[' | b'{' | b']' | b'}') => {
+                    depth = if matches!(bracket, b'[' | b'{') { depth + 1 } else { depth - 1 };
+                    return Some((at, depth));
+                }
+                _ => {}
+            }
         }
-        deepest = deepest.max(depth);
+    })
+}
+
+/// The offset after the closing quote of a string whose characters begin at `at`.
+fn string_end(bytes: &[u8], mut at: usize) -> Option<usize> {
+    loop {
+        at += memchr::memchr2(b'"', b'\\', &bytes[at..])?;
+        if bytes[at] == b'"' {
+            return Some(at + 1);
+        }
+        at += 2;
     }
-    deepest
+}
+
+#[test]
+fn values_end_where_they_do_whatever_their_strings_hold() {
+    let items = [r#""a\\""#, r#""\"]é""#, "-1.5e3", r#"{"k]" : ["}", {}]}"#, "[ ]", "null"];
+    for gap in [",", " ,\n\t"] {
+        let text = format!("[{}]", items.join(gap));
+        assert!(Json::parse(&text).unwrap().elements().map(Json::raw).eq(items), "{text}");
+    }
 }
