@@ -10,7 +10,7 @@ use hashbrown::hash_table::Entry;
 
 use crate::delta::Names;
 use crate::expiry::Expiry;
-use crate::keys::short_hash;
+use crate::keys::{are_equal, short_hash};
 use crate::{Changes, Column, Delta, Key, KeyGroup, Keys, Paged};
 
 /// A small number under which an operator keeps a key's values. A removed key's slot is used again.
@@ -160,7 +160,7 @@ impl KeyIndex {
 
     #[inline]
     fn intern(&mut self, key: &[u8], hash: u32, group: KeyGroup) -> Slot {
-        let is_key = |&(slot, found): &(Slot, u32)| found == hash && *self.keys[slot] == *key;
+        let is_key = |&(slot, found): &(Slot, u32)| found == hash && are_equal(&self.keys[slot], key);
         let vacant = match self.table.entry(spread(hash), is_key, |&(_, hash)| spread(hash)) {
             Entry::Occupied(found) => return found.get().0,
             Entry::Vacant(vacant) => vacant,

@@ -95,6 +95,20 @@ pub(crate) fn short_hash(key: &[u8]) -> u32 {
     xxh3_64(key) as u32
 }
 
+/// As `==`, with no call for the usual lengths: two words, which may overlap, cover them.
+#[inline]
+pub(crate) fn are_equal(one: &[u8], other: &[u8]) -> bool {
+    fn ends<const N: usize>(bytes: &[u8]) -> Option<(&[u8; N], &[u8; N])> {
+        bytes.first_chunk().zip(bytes.last_chunk())
+    }
+    match one.len() {
+        length if length != other.len() => false,
+        8..=16 => ends::<8>(one) == ends(other),
+        17..=32 => ends::<16>(one) == ends(other),
+        _ => one == other,
+    }
+}
+
 /// One encoded key or value. Most are short, and then cost no allocation and no second cache miss.
 #[derive(Clone, Debug)]
 pub struct Key(Storage);
@@ -167,5 +181,18 @@ impl PartialOrd for Key {
 impl Ord for Key {
     fn cmp(&self, other: &Self) -> Ordering {
         (**self).cmp(other)
+    }
+}
+
+#[test]
+fn keys_that_differ_in_any_byte_are_unequal() {
+    for length in 0..40 {
+        let key = vec![7; length];
+        assert!(are_equal(&key, &key) && !are_equal(&key, &vec![7; length + 1]));
+        for place in 0..length {
+            let mut other = key.clone();
+            other[place] = 8;
+            assert!(!are_equal(&key, &other), "byte {place} of {length}");
+        }
     }
 }
