@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from harness import pages
 from harness.options import Options
 from harness.report import WrongResult
 from suites import bounded_state, checkpoints, connectors, latency, memory, nexmark, queries, recovery, scaling
@@ -54,7 +55,10 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3, help="a time is the median of so many runs (3)")
     parser.add_argument("--no-flink", dest="flink", action="store_false", help="leave Flink out")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw Nexmark's speed-ups")
+    touch = "touch so much memory before each of Freshet's runs, if the host takes free pages back"
+    parser.add_argument("--touch", type=int, default=0, metavar="GIB", help=touch)
     arguments = vars(parser.parse_intermixed_args())
+    pages.gib = arguments.pop("touch")
     chosen = arguments.pop("suites") or list(SUITES)
     if unknown := [name for name in chosen if name not in SUITES]:
         parser.error(f"there is no suite {unknown[0]}; choose from {', '.join(SUITES)}")

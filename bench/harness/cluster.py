@@ -13,6 +13,7 @@ from typing import Any, Self
 
 from cases import settings
 
+from harness import pages
 from harness.engines import FRESHET, var_flags
 
 # The scheduler's debug lines give each checkpoint's time.
@@ -94,6 +95,7 @@ class Cluster:
 
     def seconds(self, script: str, values: dict[str, str]) -> float:
         """The time from submitting a bounded job to its end."""
+        pages.touch()
         began = time.perf_counter()
         self.submit(script, values, "--wait")
         return time.perf_counter() - began

@@ -17,6 +17,8 @@ from tempfile import TemporaryDirectory
 from cases import settings
 from flink import Flink
 
+from harness import pages
+
 BLACKHOLE = "'connector'='blackhole'"
 BOTH = {"parallelism.default": 2, "table.local-time-zone": "UTC"}
 FRESHET = {**BOTH, "execution.checkpointing.interval": "1s"}
@@ -59,6 +61,7 @@ def run_freshet(binary: Path, script: str, values: dict[str, str], cores: int | 
     with scratch() as folder, (folder / "log").open("w+") as log:
         (folder / "job.sql").write_text(settings(FRESHET) + script)
         command = [*pinned, str(binary), "run", "job.sql", *var_flags({"out": f"{folder}/out", **values})]
+        pages.touch()
         began = time.perf_counter()
         process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
