@@ -9,7 +9,7 @@ use freshet_core::{Blame, Field, Result, Subtask, TypeKind};
 use freshet_state::encoding::decode;
 use freshet_state::envelope;
 use freshet_state::file::{self, FileContents, STATE};
-use freshet_state::{Compaction, Delta, KeyGroup, KeyIndex, Keys, RowStore};
+use freshet_state::{Compaction, Delta, KeyGroup, KeyIndex, Keys, RowStore, Scope};
 
 use crate::{Target, manifest};
 
@@ -94,14 +94,14 @@ fn seeds() -> Vec<Vec<u8>> {
         let mut index = KeyIndex::with_ttl(TTL);
         let slots = index.update(&keys);
         let ids = store.insert(&index, &columns, &slots).unwrap();
-        let mut of_rows = store.take_changes(&index).unwrap().deltas;
+        let mut of_rows = store.take_changes(Scope::Changed, &index).unwrap().deltas;
         store.remove(ids[1]);
-        of_rows.extend(store.take_changes(&index).unwrap().deltas);
+        of_rows.extend(store.take_changes(Scope::Changed, &index).unwrap().deltas);
 
         let values = |slots: &[_]| Ok(vec![("s".to_owned(), columns[1].slice(0, slots.len()))]);
-        let mut of_keys = index.take_changes(values).unwrap().deltas;
+        let mut of_keys = index.take_changes(Scope::Changed, values).unwrap().deltas;
         index.remove(slots[1]);
-        of_keys.extend(index.take_changes(values).unwrap().deltas);
+        of_keys.extend(index.take_changes(Scope::Changed, values).unwrap().deltas);
         histories.extend([of_rows, of_keys]);
     }
     let files = histories.into_iter().flat_map(FileContents::split).map(|piece| piece.write().unwrap());

@@ -23,6 +23,7 @@ pub mod pattern;
 mod processing_time;
 pub mod rank;
 mod spec;
+mod stateful;
 #[cfg(test)]
 mod testing;
 mod watermark;
@@ -33,5 +34,6 @@ pub use calc::CalcSpec;
 pub use event_time::event_times;
 pub use kinds::{KIND_NAMES, KindsSpec};
 pub use lookup::{LookupRetries, LookupSpec};
-pub use operator::{Operator, Request, Stateful};
+pub use operator::{Operator, Request};
 pub use spec::OperatorSpec;
+pub use stateful::Stateful;

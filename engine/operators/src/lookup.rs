@@ -19,7 +19,7 @@ use arrow_select::take::take;
 use freshet_core::connector::{Lookup, Matches};
 use freshet_core::{BATCH_ROWS, Batch, Changelog, Result, Subtask, Type, Watermark};
 use freshet_functions::{Expr, evaluate_all};
-use freshet_state::{Changes, Delta, InFlightRows, KeyIndex, Keys};
+use freshet_state::{Changes, Delta, InFlightRows, KeyIndex, Keys, Scope};
 
 use crate::layout::StoredTable;
 use crate::{Operator, Request, Stateful};
@@ -266,7 +266,7 @@ impl Operator for LookupJoin {
 }
 
 impl Stateful for LookupJoin {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
+    fn take_changes(&mut self, _scope: Scope) -> Result<Vec<(String, Changes)>> {
         let changes = self.backlog.replace(self.waiting.values().map(|waiting| &waiting.batch))?;
         Ok(vec![(TABLE.to_owned(), changes)])
     }

@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use freshet_core::connector::{Lookup, Matches};
 use freshet_core::{Batch, Result, Watermark};
-use freshet_state::{Changes, Delta};
 
-use crate::layout::StoredTable;
+use crate::Stateful;
 
 /// A streaming operator, like Flink's `StreamOperator`. Both `OneInputStreamOperator` and
 /// `TwoInputStreamOperator` correspond to this trait, since `push` names the input by its port.
@@ -74,31 +73,4 @@ pub struct Request {
     pub holds_barriers: bool,
     /// Set if the keys have missed before. The task waits this long, and then asks by [`Lookup::fetch_again`].
     pub retry_after: Option<Duration>,
-}
-
-/// An operator's keyed state, which consists of named tables. A name describes what its table means.
-pub trait Stateful: Send {
-    /// Returns each table's changes since the last call, for an incremental checkpoint.
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>>;
-
-    /// Applies a stored delta. The deltas of one table are applied in the order in which they were taken.
-    fn restore(&mut self, table: &str, delta: &Delta) -> Result<()>;
-
-    /// Rebuilds whatever is derived from the tables, once all are restored.
-    fn finish_restore(&mut self) -> Result<()>;
-
-    /// Tells the operator that it starts with empty state in a job that is already running. Downstream
-    /// operators have then received rows that this one has never seen.
-    fn join_late(&mut self) {}
-
-    fn memory_bytes(&self) -> usize;
-
-    /// Describes what each of its tables contains.
-    fn layout(&self) -> Vec<StoredTable>;
-
-    /// Lists the parts of the state as release 0.1.0 named them. Its checkpoints have no other description of
-    /// state, and can be restored if they contain all of these parts.
-    fn parts(&self) -> Vec<String> {
-        Vec::new()
-    }
 }

@@ -7,6 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array};
 use freshet_core::{Batch, RowKind, Subtask, Watermark};
+use freshet_state::Scope;
 use freshet_state::testing::MemoryFiles;
 
 use crate::{Operator, OperatorSpec};
@@ -92,7 +93,7 @@ impl Harness {
 
     /// Stores what changed, and gives the number of rows stored.
     pub fn checkpoint(&mut self) -> usize {
-        let tables = self.operator.state().unwrap().take_changes().unwrap().into_iter();
+        let tables = self.operator.state().unwrap().take_changes(Scope::Changed).unwrap().into_iter();
         tables.map(|(table, changes)| self.files.entry(table).or_default().append(changes).unwrap()).sum()
     }
 

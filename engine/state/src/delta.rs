@@ -5,17 +5,29 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt16Type;
-use arrow_array::{ArrayRef, BooleanArray, FixedSizeBinaryArray, LargeBinaryArray, RecordBatch, UInt16Array};
+use arrow_array::{
+    ArrayRef, BooleanArray, FixedSizeBinaryArray, LargeBinaryArray, RecordBatch, UInt16Array, UInt64Array,
+};
 use arrow_buffer::{BooleanBuffer, Buffer};
 use arrow_schema::DataType;
 use arrow_select::filter::filter_record_batch;
 use freshet_core::{Error, Result};
 
 use crate::footprint::used_bytes;
-use crate::{KeyGroup, trim};
+use crate::{KeyGroup, KeyHash, trim};
 
 /// A stored column. A restore finds it by its name, which should therefore describe its meaning.
 pub type Column = (String, ArrayRef);
+
+/// Which entries of a table are taken.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    /// Those that have changed since the last checkpoint.
+    Changed,
+    /// All of them, so that they can move to the cold tier or to another instance of the operator. Their
+    /// deltas are [moving](Delta::is_moving). The table cannot be checkpointed afterwards.
+    All,
+}
 
 /// The changes to one table since the last checkpoint.
 #[derive(Clone)]
@@ -39,6 +51,12 @@ pub(crate) struct EntryKeys {
 const GROUP: usize = 0;
 const KEY: usize = 1;
 const REMOVED: usize = 2;
+/// The column that only a moving delta has, with the [`KeyHash`] of each entry's key.
+pub(crate) const HASH: &str = "$hash";
+
+pub(crate) fn hash_column(hashes: impl Iterator<Item = KeyHash>) -> Column {
+    (HASH.to_owned(), Arc::new(UInt64Array::from_iter_values(hashes.map(|hash| hash.0))))
+}
 
 impl EntryKeys {
     pub fn of_keys(keys: impl Iterator<Item = (KeyGroup, impl AsRef<[u8]>)>) -> Self {
@@ -57,8 +75,11 @@ impl EntryKeys {
 impl Changes {
     /// Stores the same values under each of `groups`. This is for facts about a subtask's whole state, which
     /// every subtask can then find after a rescale. Each column must have one value for each group.
-    pub fn of_groups(groups: Range<KeyGroup>, values: Vec<Column>) -> Result<Self> {
+    pub fn of_groups(scope: Scope, groups: Range<KeyGroup>, mut values: Vec<Column>) -> Result<Self> {
         let groups = groups.start.0..groups.end.0;
+        if scope == Scope::All {
+            values.push(hash_column(groups.clone().map(|group| KeyHash::first_of(KeyGroup(group)))));
+        }
         let names = EntryKeys::of_numbers(groups.clone().map(|group| (KeyGroup(group), group.into())));
         Ok(Self { deltas: vec![Delta::upserts(names, values)?], entries: groups.len() })
     }
@@ -105,12 +126,18 @@ impl Delta {
         self.0.columns().iter().map(used_bytes).sum()
     }
 
-    /// Whether the delta lists removed keys. Such a delta has no value columns.
     pub fn is_within(&self, groups: &Range<KeyGroup>) -> bool {
         let own = self.0.column(GROUP).as_primitive::<UInt16Type>().values();
         own.iter().all(|&group| groups.contains(&KeyGroup(group)))
     }
 
+    /// Whether its entries are on their way between memory and the cold tier. The table that restores them
+    /// must treat them as new, because its own checkpoint files do not have them.
+    pub fn is_moving(&self) -> bool {
+        self.0.column_by_name(HASH).is_some()
+    }
+
+    /// Whether the delta lists removed keys. Such a delta has no value columns.
     pub fn is_removals(&self) -> bool {
         self.0.column(REMOVED).as_boolean().iter().next() == Some(Some(true))
     }

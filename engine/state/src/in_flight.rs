@@ -9,7 +9,7 @@ use freshet_core::{BATCH_ROWS, Batch, Result, RowKind, Subtask};
 
 use crate::encoding::{self, Encoder};
 use crate::file::STATE;
-use crate::{Changes, Column, Delta, KeyGroup, KeyIndex, KeySlot, Keys};
+use crate::{Changes, Column, Delta, KeyGroup, KeyIndex, KeySlot, Keys, Scope};
 
 /// Such rows seldom wait for long, so each checkpoint replaces all of them. They have no key, so they are all
 /// stored under one of the subtask's key groups, and a restore gives them to that group's owner.
@@ -53,7 +53,9 @@ impl InFlightRows {
         let slots = self.index.update(&keys);
         let mut by_slot = vec![&[][..]; self.index.slot_bound()];
         slots.iter().zip(&rows).for_each(|(&slot, row)| by_slot[slot as usize] = row);
-        self.index.take_changes(|slots| Ok(vec![column(slots.iter().map(|&slot| by_slot[slot as usize]))]))
+        self.index.take_changes(Scope::Changed, |slots| {
+            Ok(vec![column(slots.iter().map(|&slot| by_slot[slot as usize]))])
+        })
     }
 
     pub fn restore(&mut self, delta: &Delta) -> Result<()> {

@@ -8,10 +8,10 @@ use freshet_core::Result;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
-use crate::delta::EntryKeys;
+use crate::delta::{EntryKeys, hash_column};
 use crate::keys::{are_equal, short_hash};
 use crate::ttl::TtlTracker;
-use crate::{Changes, Column, Delta, Key, KeyGroup, Keys, Paged};
+use crate::{Changes, Column, Delta, Key, KeyGroup, KeyHash, Keys, Paged, Scope};
 
 /// A small number that stands for a key. An operator keeps the key's values at this index of its own vectors.
 /// The slot of a removed key is reused.
@@ -37,6 +37,8 @@ pub struct KeyIndex {
     heap_bytes: usize,
     /// What the last `update` added.
     added: Vec<(usize, KeySlot)>,
+    /// The slots that have been restored since the last `update` or `take_restored`.
+    restored: Vec<KeySlot>,
     expiry: Option<TtlTracker>,
 }
 
@@ -103,6 +105,7 @@ impl KeyIndex {
         self.table.allocation_size()
             + self.keys.len() * (size_of::<Key>() + size_of::<Record>())
             + self.heap_bytes
+            + size_of_val(&self.removed[..])
             + self.expiry.as_ref().map_or(0, TtlTracker::memory_bytes)
     }
 
@@ -131,6 +134,7 @@ impl KeyIndex {
     /// checkpoint.
     pub fn update(&mut self, keys: &Keys) -> Vec<KeySlot> {
         self.added.clear();
+        self.restored = Vec::new();
         let update = |row| {
             if row % PREFETCH_ROWS == 0 && self.len() > CACHED_KEYS {
                 self.prefetch(keys, row..keys.len().min(row + PREFETCH_ROWS));
@@ -140,11 +144,7 @@ impl KeyIndex {
             if self.len() > known {
                 self.added.push((row, slot));
             }
-            if !std::mem::replace(&mut self.records[slot as usize].changed, true)
-                && let Some(changed) = &mut self.changed
-            {
-                changed.push(slot);
-            }
+            self.mark_changed(slot);
             slot
         };
         let slots: Vec<_> = (0..keys.len()).map(update).collect();
@@ -152,6 +152,15 @@ impl KeyIndex {
             slots.iter().for_each(|&slot| expiry.touch(slot));
         }
         slots
+    }
+
+    #[inline]
+    fn mark_changed(&mut self, slot: KeySlot) {
+        if !std::mem::replace(&mut self.records[slot as usize].changed, true)
+            && let Some(changed) = &mut self.changed
+        {
+            changed.push(slot);
+        }
     }
 
     /// Loads the memory that some lookups will need. The loops are so short that the processor can overlap
@@ -228,21 +237,18 @@ impl KeyIndex {
         self.heap_bytes = 0;
     }
 
-    /// Returns the changes since the last call. `values` supplies the columns to store for the given slots.
+    /// Returns the entries in `scope`. `values` supplies the columns to store for the given slots.
     pub fn take_changes(
         &mut self,
+        scope: Scope,
         mut values: impl FnMut(&[KeySlot]) -> Result<Vec<Column>>,
     ) -> Result<Changes> {
-        let mut slots = self.changed.replace(Vec::new()).unwrap_or_else(|| {
-            (0..).zip(&self.records).filter(|(_, record)| record.changed).map(|(slot, _)| slot).collect()
-        });
-        slots.retain(|&slot| {
-            let record = &mut self.records[slot as usize];
-            (record.changed, record.stored) = (false, record.live);
-            record.live
-        });
+        let (slots, removed) = match scope {
+            Scope::Changed => (self.take_changed_slots(), std::mem::take(&mut self.removed)),
+            Scope::All => (self.slots().collect(), Vec::new()),
+        };
         let mut deltas = Vec::new();
-        for removed in std::mem::take(&mut self.removed).chunks(Delta::MAX_ROWS) {
+        for removed in removed.chunks(Delta::MAX_ROWS) {
             deltas.push(Delta::removals(EntryKeys::of_keys(
                 removed.iter().map(|(group, key)| (*group, &**key)),
             ))?);
@@ -251,27 +257,60 @@ impl KeyIndex {
             let names = EntryKeys::of_keys(slots.iter().map(|&slot| (self.group(slot), self.key(slot))));
             let mut columns = values(slots)?;
             columns.extend(self.expiry.as_ref().map(|expiry| expiry.column(slots)));
+            columns.extend(self.hash_column(scope, slots));
             deltas.push(Delta::upserts(names, columns)?);
         }
         Ok(Changes { deltas, entries: self.len() })
+    }
+
+    fn take_changed_slots(&mut self) -> Vec<KeySlot> {
+        let mut slots = self.changed.replace(Vec::new()).unwrap_or_else(|| {
+            (0..).zip(&self.records).filter(|(_, record)| record.changed).map(|(slot, _)| slot).collect()
+        });
+        slots.retain(|&slot| {
+            let record = &mut self.records[slot as usize];
+            (record.changed, record.stored) = (false, record.live);
+            record.live
+        });
+        slots
+    }
+
+    /// The column that makes a delta of these slots' entries a moving one, if the scope calls for that.
+    pub(crate) fn hash_column(&self, scope: Scope, slots: &[KeySlot]) -> Option<Column> {
+        (scope == Scope::All).then(|| hash_column(slots.iter().map(|&slot| KeyHash::of(self.key(slot)))))
     }
 
     /// Applies a stored delta, and returns the slots that it touched. Unless it is a delta of removals, there
     /// is one slot for each of its rows. The caller must clear these slots' values, and then load those of
     /// the delta.
     pub fn restore(&mut self, delta: &Delta) -> Vec<KeySlot> {
+        let (is_removals, is_moving) = (delta.is_removals(), delta.is_moving());
         let apply = |(group, key): (KeyGroup, &[u8])| {
-            if delta.is_removals() {
+            if is_removals {
                 return self.find(key).inspect(|&slot| drop(self.release(slot)));
             }
             let slot = self.intern(key, short_hash(key), group);
-            self.records[slot as usize].stored = true;
+            if is_moving {
+                self.mark_changed(slot);
+            } else {
+                self.records[slot as usize].stored = true;
+            }
+            self.restored.push(slot);
             Some(slot)
         };
         let slots: Vec<_> = delta.keys().filter_map(apply).collect();
-        if let Some(expiry) = self.expiry.as_mut().filter(|_| !delta.is_removals()) {
+        if let Some(expiry) = self.expiry.as_mut().filter(|_| !is_removals) {
             expiry.restore(&slots, delta);
         }
+        slots
+    }
+
+    /// The slots that the restore under way has filled, for the owner to rebuild what it derives from them.
+    pub fn take_restored(&mut self) -> Vec<KeySlot> {
+        let mut slots = std::mem::take(&mut self.restored);
+        slots.sort_unstable();
+        slots.dedup();
+        slots.retain(|&slot| self.contains(slot));
         slots
     }
 }

@@ -97,6 +97,30 @@ impl Keys {
     }
 }
 
+/// The hash by which the cold tier files a key. Its top bits are the key's group, so that a range of groups is
+/// a range of hashes. It is stored, and can never change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct KeyHash(pub u64);
+
+impl KeyHash {
+    const GROUP_SHIFT: u32 = u64::BITS - KeyGroup::COUNT.ilog2();
+
+    #[inline]
+    pub fn of(key: &[u8]) -> Self {
+        // `KeyGroup::of_hash` reads the bits from 32 upwards.
+        Self(xxh3_64(key).rotate_left(Self::GROUP_SHIFT - 32))
+    }
+
+    pub(crate) fn first_of(group: KeyGroup) -> Self {
+        Self(u64::from(group.0) << Self::GROUP_SHIFT)
+    }
+
+    #[inline]
+    pub fn group(self) -> KeyGroup {
+        KeyGroup((self.0 >> Self::GROUP_SHIFT) as u16)
+    }
+}
+
 /// The bits of a key's hash that place it in a table.
 pub(crate) fn short_hash(key: &[u8]) -> u32 {
     xxh3_64(key) as u32
@@ -202,5 +226,12 @@ fn keys_that_differ_in_any_byte_are_unequal() {
             other[place] = 8;
             assert!(!are_equal(&key, &other), "byte {place} of {length}");
         }
+    }
+}
+
+#[test]
+fn a_hash_begins_with_the_group_of_its_key() {
+    for key in (0..1000_u32).map(u32::to_le_bytes) {
+        assert_eq!(KeyHash::of(&key).group(), KeyGroup::of_hash(xxh3_64(&key)));
     }
 }

@@ -37,12 +37,12 @@ mod ttl;
 
 pub use compaction::Compaction;
 pub use counted_tree::{CountedTree, Weighted};
-pub use delta::{Changes, Column, Delta};
+pub use delta::{Changes, Column, Delta, Scope};
 pub use footprint::trim;
 pub use in_flight::InFlightRows;
 pub use index::{KeyIndex, KeySlot};
 pub use key_group::KeyGroup;
-pub use keys::{Key, Keys};
+pub use keys::{Key, KeyHash, Keys};
 pub use paged::Paged;
 pub use rows::{RowCheckpointer, RowHandle, RowId, RowStore};
 pub use timers::Timers;

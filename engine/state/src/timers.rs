@@ -99,6 +99,11 @@ impl Timers {
         self.slots.get(slot as usize)?.wanted
     }
 
+    /// Every slot that has a timer, with its time.
+    pub fn iter(&self) -> impl Iterator<Item = (KeySlot, i64)> {
+        (0..).zip(&self.slots).filter_map(|(slot, timer)| Some((slot, timer.wanted?)))
+    }
+
     pub fn cancel(&mut self, slot: KeySlot) {
         if let Some(timer) = self.slots.get_mut(slot as usize) {
             timer.wanted = None;

@@ -1,5 +1,7 @@
 //! State TTL (time to live), for keys and for rows.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,15 +17,26 @@ use crate::{Column, Delta};
 pub(crate) const WRITTEN: &str = "$written";
 
 /// Keeps items in the order in which they were last written, so that the expired ones are those at the front.
+/// Restored items come in any order, and so wait in a heap until they are written again.
 pub(crate) struct TtlTracker {
     ttl_millis: i64,
     now_millis: i64,
-    /// The time at which each item was last written, if it is in `order`.
-    written: Vec<Option<i64>>,
+    /// Indexed by item.
+    written: Vec<Written>,
     order: List,
     links: Lists,
-    /// Whether a restore has added items out of order, so that they must be sorted.
-    is_shuffled: bool,
+    /// An entry is stale unless its item is still [`Written::Restored`] at that time.
+    restored: BinaryHeap<Reverse<(i64, u32)>>,
+    /// The items that have been restored since the last tick, and are not in the heap yet.
+    unsorted: Vec<u32>,
+}
+
+/// When an item was last written, which also says where it is tracked.
+#[derive(Clone, Copy, PartialEq)]
+enum Written {
+    Never,
+    InOrder(i64),
+    Restored(i64),
 }
 
 const UNKNOWN: i64 = i64::MAX;
@@ -36,54 +49,69 @@ impl TtlTracker {
             written: Vec::new(),
             order: List::default(),
             links: Lists::default(),
-            is_shuffled: false,
+            restored: BinaryHeap::new(),
+            unsorted: Vec::new(),
         }
     }
 
     #[inline]
     pub fn touch(&mut self, item: u32) {
-        self.stamp(item, self.now_millis);
-    }
-
-    fn stamp(&mut self, item: u32, millis: i64) {
-        if self.written.len() <= item as usize {
-            self.written.resize(item as usize + 1, None);
-        }
-        if self.written[item as usize] != Some(millis) {
-            self.forget(item);
-            self.written[item as usize] = Some(millis);
+        let now = Written::InOrder(self.now_millis);
+        if self.written.get(item as usize) != Some(&now) {
+            self.replace(item, now);
             self.links.push(&mut self.order, item);
         }
     }
 
     pub fn forget(&mut self, item: u32) {
-        if self.written.get_mut(item as usize).and_then(Option::take).is_some() {
+        self.replace(item, Written::Never);
+    }
+
+    fn replace(&mut self, item: u32, written: Written) {
+        if self.written.len() <= item as usize {
+            self.written.resize(item as usize + 1, Written::Never);
+        }
+        if let Written::InOrder(_) = std::mem::replace(&mut self.written[item as usize], written) {
             self.links.remove(&mut self.order, item);
+        }
+    }
+
+    fn millis(&self, item: u32) -> Option<i64> {
+        match self.written[item as usize] {
+            Written::Never => None,
+            Written::InOrder(millis) | Written::Restored(millis) => Some(millis),
         }
     }
 
     /// Sets the current time, and returns the items that have expired.
     pub fn tick(&mut self, now_millis: i64) -> Vec<u32> {
         self.now_millis = now_millis;
-        if std::mem::take(&mut self.is_shuffled) {
-            self.sort();
+        self.sort_restored();
+        let limit = now_millis.saturating_sub(self.ttl_millis);
+        let mut expired = Vec::new();
+        while let Some(&Reverse((millis, item))) = self.restored.peek().filter(|first| first.0.0 <= limit) {
+            self.restored.pop();
+            if self.written[item as usize] == Written::Restored(millis) {
+                self.forget(item);
+                expired.push(item);
+            }
         }
-        let limit = Some(now_millis.saturating_sub(self.ttl_millis));
-        self.links.iter(self.order).take_while(|&item| self.written[item as usize] <= limit).collect()
+        expired.extend(self.links.iter(self.order).take_while(|&item| self.millis(item) <= Some(limit)));
+        expired
     }
 
-    /// Sorts the items by their timestamps. Timestamps that are unknown or in the future are set to the
-    /// current time.
-    fn sort(&mut self) {
-        let take = |item: u32| Some((self.written[item as usize].take()?.min(self.now_millis), item));
-        let mut items: Vec<_> = self.links.iter(self.order).filter_map(take).collect();
-        items.sort_unstable();
-        self.order = List::default();
-        items.into_iter().for_each(|(millis, item)| self.stamp(item, millis));
+    /// A timestamp that is unknown or in the future becomes the current time.
+    fn sort_restored(&mut self) {
+        for item in std::mem::take(&mut self.unsorted) {
+            if let Written::Restored(millis) = &mut self.written[item as usize] {
+                *millis = self.now_millis.min(*millis);
+                self.restored.push(Reverse((*millis, item)));
+            }
+        }
     }
 
     pub fn column(&self, items: &[u32]) -> Column {
-        let stamps: Int64Array = items.iter().map(|&item| self.written[item as usize]).collect();
+        let stamps: Int64Array = items.iter().map(|&item| self.millis(item)).collect();
         (WRITTEN.to_owned(), Arc::new(stamps))
     }
 
@@ -92,11 +120,13 @@ impl TtlTracker {
         let stamps =
             delta.0.column_by_name(WRITTEN).and_then(|column| column.as_primitive_opt::<Int64Type>());
         let mut stamps = stamps.into_iter().flatten();
-        items.iter().for_each(|&item| self.stamp(item, stamps.next().flatten().unwrap_or(UNKNOWN)));
-        self.is_shuffled = true;
+        for &item in items {
+            self.replace(item, Written::Restored(stamps.next().flatten().unwrap_or(UNKNOWN)));
+        }
+        self.unsorted.extend(items);
     }
 
     pub fn memory_bytes(&self) -> usize {
-        size_of_val(&self.written[..]) + self.links.memory_bytes()
+        size_of_val(&self.written[..]) + self.links.memory_bytes() + size_of_val(self.restored.as_slice())
     }
 }

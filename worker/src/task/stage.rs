@@ -106,7 +106,7 @@ impl Stage {
                 let Some(state) = operator.state() else { return Ok(None) };
                 // A task that has not started yet has not acted on its restored watermark.
                 let (files, watermark) = (files.clone(), self.watermark.max(self.offered));
-                state.take_changes().map(|changes| Part::Keyed {
+                state.take_changes(freshet_state::Scope::Changed).map(|changes| Part::Keyed {
                     changes,
                     files,
                     watermark,

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use freshet_core::{Batch, Error, Result, Subtask};
 use freshet_operators::changelog::history_from_midway;
-use freshet_state::Delta;
+use freshet_state::{Delta, Scope};
 
 use self::replay::{Replay, pass_through};
 use crate::Edit;
@@ -180,7 +180,8 @@ fn rebuild(
             (Refill::Own(_), None) => unreachable!("only an old operator has rows of its own"),
         }
     }
-    let tables = operator.state().map(|state| state.take_changes()).transpose()?.unwrap_or_default();
+    let tables =
+        operator.state().map(|state| state.take_changes(Scope::Changed)).transpose()?.unwrap_or_default();
     Ok(tables.into_iter().map(|(name, changes)| (name, changes.deltas)).collect())
 }
 

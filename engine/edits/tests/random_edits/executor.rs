@@ -13,7 +13,7 @@ use freshet_operators::join::JoinSpec;
 use freshet_operators::{AggregatePhase, AggregateSpec, Operator, OperatorSpec};
 use freshet_sql::{Dataflow, Input, Node, NodeKind, Route};
 use freshet_state::testing::MemoryFiles;
-use freshet_state::{Changes, Keys};
+use freshet_state::{Changes, Keys, Scope};
 
 use crate::input::{self, Write};
 use crate::sink::SinkTable;
@@ -109,8 +109,10 @@ impl<'a> Executor<'a> {
             let watermark = tasks.iter().map(|task| task.watermark).min().unwrap();
             for state in tasks.iter_mut().filter_map(|task| task.operator.as_mut()?.state()) {
                 self.checkpoint.watermarks.insert(node.name.clone(), watermark);
-                let (tables, changes) =
-                    (self.checkpoint.tables.entry(node.name.clone()).or_default(), state.take_changes()?);
+                let (tables, changes) = (
+                    self.checkpoint.tables.entry(node.name.clone()).or_default(),
+                    state.take_changes(Scope::Changed)?,
+                );
                 tables.retain(|name, _| changes.iter().any(|(wanted, _)| wanted == name));
                 changes
                     .into_iter()

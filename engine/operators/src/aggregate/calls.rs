@@ -5,7 +5,7 @@ use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use freshet_core::{BATCH_ROWS, Batch, Result};
-use freshet_state::{Changes, Column, Delta, KeyIndex, KeySlot};
+use freshet_state::{Changes, Column, Delta, KeyIndex, KeySlot, Scope};
 
 use super::accumulator::{Accumulator, Count, Rows};
 use super::call::{Call, CallInput};
@@ -180,14 +180,15 @@ impl Calls {
         self.merge_columns(cells, &mut stored, |input| input != CallInput::Derived)
     }
 
-    /// What changed in the tables of distinct values.
+    /// The entries in `scope` of the tables of distinct values.
     pub fn take_changes(
         &mut self,
+        scope: Scope,
         index: &KeyIndex,
         cell_key: &dyn Fn(KeySlot) -> CellKey,
     ) -> Result<Vec<(String, Changes)>> {
         self.stored_tables()
-            .map(|(name, stored)| Ok((name.to_owned(), stored.take_changes(index, cell_key)?)))
+            .map(|(name, stored)| Ok((name.to_owned(), stored.take_changes(scope, index, cell_key)?)))
             .collect()
     }
 

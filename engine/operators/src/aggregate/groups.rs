@@ -3,7 +3,7 @@
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 use freshet_core::{Batch, Result};
-use freshet_state::{Changes, Delta, KeyIndex, KeySlot, encoding};
+use freshet_state::{Changes, Delta, KeyIndex, KeySlot, Scope, encoding};
 
 use super::calls::Calls;
 use crate::layout::StoredTable;
@@ -100,9 +100,10 @@ impl Groups {
 }
 
 impl Stateful for Groups {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
-        let mut tables = self.calls.take_changes(&self.keys.index, &|slot| (slot, 0))?;
-        tables.push((TABLE.to_owned(), self.keys.index.take_changes(|slots| self.calls.stored(slots))?));
+    fn take_changes(&mut self, scope: Scope) -> Result<Vec<(String, Changes)>> {
+        let mut tables = self.calls.take_changes(scope, &self.keys.index, &|slot| (slot, 0))?;
+        tables
+            .push((TABLE.to_owned(), self.keys.index.take_changes(scope, |slots| self.calls.stored(slots))?));
         Ok(tables)
     }
 

@@ -1,7 +1,7 @@
 //! `GROUP BY` in batch mode.
 
 use freshet_core::{BATCH_ROWS, Batch, Result};
-use freshet_state::{Changes, Delta, KeyIndex, KeySlot};
+use freshet_state::{Changes, Delta, KeyIndex, KeySlot, Scope};
 
 use super::blocking::Blocking;
 use crate::aggregate::Groups;
@@ -57,10 +57,10 @@ impl Blocking for HashAggregate {
 }
 
 impl Stateful for HashAggregate {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
-        let mut tables = self.groups.take_changes()?;
+    fn take_changes(&mut self, scope: Scope) -> Result<Vec<(String, Changes)>> {
+        let mut tables = self.groups.take_changes(scope)?;
         if let Some(emitted) = &mut self.emitted {
-            tables.push((EMITTED.to_owned(), emitted.take_changes(|_| Ok(Vec::new()))?));
+            tables.push((EMITTED.to_owned(), emitted.take_changes(scope, |_| Ok(Vec::new()))?));
         }
         Ok(tables)
     }

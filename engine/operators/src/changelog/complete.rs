@@ -35,7 +35,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, UInt32Array};
 use arrow_select::interleave::interleave;
 use freshet_core::{Batch, Error, Result, RowKind, Subtask};
-use freshet_state::{Changes, Delta, KeySlot, Keys, RowId};
+use freshet_state::{Changes, Delta, KeySlot, Keys, RowId, Scope};
 
 use super::history::{FeedFacts, FeedHistory};
 use super::keyed::next_piece;
@@ -226,9 +226,9 @@ impl Operator for CompleteRetractions {
 }
 
 impl Stateful for CompleteRetractions {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
-        let mut tables = self.rows.take_changes()?;
-        tables.push((FeedHistory::TABLE.to_owned(), self.history.take_changes()?));
+    fn take_changes(&mut self, scope: Scope) -> Result<Vec<(String, Changes)>> {
+        let mut tables = self.rows.take_changes(scope)?;
+        tables.push((FeedHistory::TABLE.to_owned(), self.history.take_changes(scope)?));
         Ok(tables)
     }
 
@@ -246,6 +246,10 @@ impl Stateful for CompleteRetractions {
 
     fn join_late(&mut self) {
         self.history.facts.joined_late = true;
+    }
+
+    fn note_expiry(&mut self) {
+        self.history.facts.has_expired_rows = true;
     }
 
     fn layout(&self) -> Vec<StoredTable> {

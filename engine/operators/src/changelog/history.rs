@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow_array::BooleanArray;
 use arrow_array::cast::AsArray;
 use freshet_core::{Result, Subtask};
-use freshet_state::{Changes, Column, Delta, KeyGroup};
+use freshet_state::{Changes, Column, Delta, KeyGroup, Scope};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct FeedFacts {
@@ -33,7 +33,7 @@ pub struct FeedHistory {
 pub fn history_from_midway() -> Result<(String, Changes)> {
     let mut history = FeedHistory::new(Subtask::ONLY);
     history.facts.began_midway = true;
-    Ok((FeedHistory::TABLE.to_owned(), history.take_changes()?))
+    Ok((FeedHistory::TABLE.to_owned(), history.take_changes(Scope::Changed)?))
 }
 
 impl FeedFacts {
@@ -59,12 +59,12 @@ impl FeedHistory {
         }
     }
 
-    pub fn take_changes(&mut self) -> Result<Changes> {
+    pub fn take_changes(&mut self, scope: Scope) -> Result<Changes> {
         let entries = usize::from(self.groups.end.0 - self.groups.start.0);
-        if std::mem::replace(&mut self.stored, self.facts) == self.facts {
+        if std::mem::replace(&mut self.stored, self.facts) == self.facts && scope == Scope::Changed {
             return Ok(Changes { deltas: Vec::new(), entries });
         }
-        Changes::of_groups(self.groups.clone(), self.facts.columns(entries).into())
+        Changes::of_groups(scope, self.groups.clone(), self.facts.columns(entries).into())
     }
 
     /// After a rescale, the deltas come from several subtasks. If any of them was missing rows, this one may
@@ -81,7 +81,9 @@ impl FeedHistory {
             is_key_only: is_key_only?,
             began_midway: began_midway? || self.facts.began_midway,
         };
-        self.stored = self.facts;
+        if !delta.is_moving() {
+            self.stored = self.facts;
+        }
         Ok(())
     }
 }

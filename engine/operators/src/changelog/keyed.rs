@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use freshet_core::{BATCH_ROWS, Batch, Result, RowKind};
-use freshet_state::{Changes, Delta, KeyIndex, KeySlot, Keys, RowId, RowStore};
+use freshet_state::{Changes, Delta, KeyIndex, KeySlot, Keys, RowId, RowStore, Scope};
 
 use super::KeyedRows;
 use crate::Stateful;
@@ -71,8 +71,8 @@ impl KeyedStore {
 }
 
 impl Stateful for KeyedStore {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
-        Ok(vec![(Self::TABLE.to_owned(), self.store.take_changes(&self.index)?)])
+    fn take_changes(&mut self, scope: Scope) -> Result<Vec<(String, Changes)>> {
+        Ok(vec![(Self::TABLE.to_owned(), self.store.take_changes(scope, &self.index)?)])
     }
 
     fn restore(&mut self, _table: &str, delta: &Delta) -> Result<()> {

@@ -17,9 +17,10 @@ use freshet_core::{BATCH_ROWS, Batch, Result, RowKind, Watermark};
 use freshet_state::RowId;
 
 use super::probe::Probe;
-use super::state::{JoinState, LEFT, RIGHT, Side, StoredRow, TimeBoundedJoin};
+use super::state::{JoinState, LEFT, RIGHT, Side, StoredRow};
 use super::time_index::{NO_TIME, TimeIndex, times};
 use super::{JoinKind, StreamJoinSpec};
+use crate::stateful::{Derived, VisitTimer, derived_from};
 use crate::{Operator, Stateful};
 
 /// The tag that the probe sets on a row that has found a partner.
@@ -138,20 +139,19 @@ impl Operator for IntervalJoin {
     }
 }
 
-impl TimeBoundedJoin for IntervalJoin {
-    fn sides(&self) -> &JoinState {
-        &self.sides
-    }
+impl Derived for IntervalJoin {
+    derived_from!(sides);
 
-    fn sides_mut(&mut self) -> &mut JoinState {
-        &mut self.sides
-    }
-
-    fn rebuild(&mut self) {
+    fn rebuild(&mut self) -> Result<()> {
         self.time_indexes
             .iter_mut()
             .zip(&self.sides.stores)
             .for_each(|(time_index, store)| time_index.restore(store));
+        Ok(())
+    }
+
+    fn derived_timers(&self, visit: &mut VisitTimer) {
+        [LEFT, RIGHT].into_iter().for_each(|side| self.time_indexes[side].timers(&self.sides, side, visit));
     }
 
     fn derived_bytes(&self) -> usize {

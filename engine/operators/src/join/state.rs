@@ -4,7 +4,7 @@
 use arrow_array::BooleanArray;
 use arrow_buffer::NullBuffer;
 use freshet_core::{Batch, Changelog, Result};
-use freshet_state::{Changes, Delta, KeyIndex, KeySlot, RowId, RowStore};
+use freshet_state::{Changes, Delta, KeyIndex, KeySlot, RowId, RowStore, Scope};
 
 use super::{JoinInput, JoinKind, StreamJoinSpec, Timing};
 use crate::Stateful;
@@ -101,6 +101,11 @@ impl JoinState {
         self.locator.find(&self.index, &batch.project(&self.key_columns[side]))
     }
 
+    /// The encoded key of a slot.
+    pub fn key(&self, slot: KeySlot) -> &[u8] {
+        self.index.key(slot)
+    }
+
     pub fn remove_all(&mut self) {
         self.stores.iter_mut().for_each(RowStore::remove_all);
         self.index = KeyIndex::default();
@@ -124,9 +129,11 @@ impl JoinState {
 }
 
 impl Stateful for JoinState {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
+    fn take_changes(&mut self, scope: Scope) -> Result<Vec<(String, Changes)>> {
         let tables = TABLES.iter().zip(&mut self.stores);
-        tables.map(|(&table, store)| Ok((table.to_owned(), store.take_changes(&self.index)?))).collect()
+        tables
+            .map(|(&table, store)| Ok((table.to_owned(), store.take_changes(scope, &self.index)?)))
+            .collect()
     }
 
     fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
@@ -158,43 +165,5 @@ impl Stateful for JoinState {
 
     fn memory_bytes(&self) -> usize {
         self.index.memory_bytes() + self.stores.iter().map(RowStore::memory_bytes).sum::<usize>()
-    }
-}
-
-/// A join that stores only the rows of its inputs, and derives its timers from them.
-pub trait TimeBoundedJoin: Send {
-    fn sides(&self) -> &JoinState;
-
-    fn sides_mut(&mut self) -> &mut JoinState;
-
-    /// Derives the timers from the restored rows.
-    fn rebuild(&mut self);
-
-    fn derived_bytes(&self) -> usize;
-}
-
-impl<T: TimeBoundedJoin> Stateful for T {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
-        self.sides_mut().take_changes()
-    }
-
-    fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
-        self.sides_mut().restore(table, delta)
-    }
-
-    fn finish_restore(&mut self) -> Result<()> {
-        self.sides_mut().finish_restore().map(|()| self.rebuild())
-    }
-
-    fn parts(&self) -> Vec<String> {
-        self.sides().parts()
-    }
-
-    fn layout(&self) -> Vec<StoredTable> {
-        self.sides().layout()
-    }
-
-    fn memory_bytes(&self) -> usize {
-        self.sides().memory_bytes() + self.derived_bytes()
     }
 }

@@ -16,7 +16,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use arrow_array::{BooleanArray, UInt32Array};
 use freshet_core::{BATCH_ROWS, Batch, Changelog, Error, Result, RowKind, Watermark};
-use freshet_state::{Changes, Delta, RowId};
+use freshet_state::{Changes, Delta, RowId, Scope};
 
 use super::pairs::{JoinCondition, JoinOutput, Pair};
 use super::state::{JoinState, LEFT, RIGHT, StoredRow};
@@ -24,6 +24,7 @@ use super::time_index::{NO_TIME, TimeIndex, times};
 use super::{JoinKind, StreamJoinSpec};
 use crate::changelog::{KeyedRows, KeyedStore};
 use crate::layout::StoredTable;
+use crate::stateful::VisitTimer;
 use crate::{Operator, Stateful};
 
 /// The tag of a version that says that its key was deleted.
@@ -246,9 +247,9 @@ impl Operator for TemporalJoin {
 }
 
 impl Stateful for TemporalJoin {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
-        let given = self.given.as_mut().map(KeyedStore::take_changes).transpose()?;
-        Ok([self.sides.take_changes()?, given.unwrap_or_default()].concat())
+    fn take_changes(&mut self, scope: Scope) -> Result<Vec<(String, Changes)>> {
+        let given = self.given.as_mut().map(|given| given.take_changes(scope)).transpose()?;
+        Ok([self.sides.take_changes(scope)?, given.unwrap_or_default()].concat())
     }
 
     fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
@@ -265,6 +266,10 @@ impl Stateful for TemporalJoin {
             .zip(&self.sides.stores)
             .for_each(|(time_index, store)| time_index.restore(store));
         self.given.as_mut().map_or(Ok(()), KeyedStore::finish_restore)
+    }
+
+    fn timers(&self, visit: &mut VisitTimer) {
+        [LEFT, RIGHT].into_iter().for_each(|side| self.time_indexes[side].timers(&self.sides, side, visit));
     }
 
     fn parts(&self) -> Vec<String> {

@@ -9,6 +9,9 @@ use arrow_array::{Array, ArrayRef};
 use freshet_core::Watermark;
 use freshet_state::{KeySlot, RowId, RowStore, Timers};
 
+use super::state::{JoinState, Side};
+use crate::stateful::VisitTimer;
+
 /// Stands for a NULL time, such as an outer join's padding. The row matches nothing and expires immediately.
 pub const NO_TIME: i64 = Watermark::START.0;
 
@@ -49,10 +52,16 @@ impl TimeIndex {
         }
     }
 
+    /// Adds the rows that the store has just restored.
     pub fn restore(&mut self, store: &RowStore) {
         self.times.resize(store.id_bound(), NO_TIME);
-        store.ids().for_each(|id| self.times[id as usize] = store.int64(id, self.column));
-        store.ids().for_each(|id| self.add(store, id, self.time(id)));
+        store.restored().iter().for_each(|&id| self.times[id as usize] = store.int64(id, self.column));
+        store.restored().iter().for_each(|&id| self.add(store, id, self.time(id)));
+    }
+
+    /// Lists the timers of one side's rows under their keys.
+    pub fn timers(&self, sides: &JoinState, side: Side, visit: &mut VisitTimer) {
+        self.timers.iter().for_each(|(id, time)| visit(sides.key(sides.stores[side].slot(id)), time));
     }
 
     pub fn add(&mut self, store: &RowStore, id: RowId, time: i64) {

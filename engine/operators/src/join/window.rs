@@ -8,8 +8,9 @@ use freshet_state::Timers;
 
 use super::StreamJoinSpec;
 use super::probe::{Probe, same_key};
-use super::state::{JoinState, LEFT, RIGHT, TimeBoundedJoin};
+use super::state::{JoinState, LEFT, RIGHT};
 use super::time_index::{NO_TIME, times};
+use crate::stateful::{Derived, VisitTimer, derived_from};
 use crate::{Operator, Stateful};
 
 pub struct WindowJoin {
@@ -95,19 +96,18 @@ impl Operator for WindowJoin {
     }
 }
 
-impl TimeBoundedJoin for WindowJoin {
-    fn sides(&self) -> &JoinState {
-        &self.sides
-    }
+impl Derived for WindowJoin {
+    derived_from!(sides);
 
-    fn sides_mut(&mut self) -> &mut JoinState {
-        &mut self.sides
-    }
-
-    fn rebuild(&mut self) {
+    fn rebuild(&mut self) -> Result<()> {
         for (store, &column) in self.sides.stores.iter().zip(&self.time_columns) {
-            store.ids().for_each(|id| self.timers.set(store.slot(id), store.int64(id, column)));
+            store.restored().iter().for_each(|&id| self.timers.set(store.slot(id), store.int64(id, column)));
         }
+        Ok(())
+    }
+
+    fn derived_timers(&self, visit: &mut VisitTimer) {
+        self.timers.iter().for_each(|(slot, time)| visit(self.sides.key(slot), time));
     }
 
     fn derived_bytes(&self) -> usize {

@@ -3,7 +3,7 @@
 
 use arrow_array::ArrayRef;
 use freshet_core::{BATCH_ROWS, Batch, Changelog, Result};
-use freshet_state::{Changes, Column, Delta, KeyIndex, KeySlot, RowStore};
+use freshet_state::{Changes, Column, Delta, KeyIndex, KeySlot, RowStore, Scope};
 
 use super::partitioned_batch::PartitionedBatch;
 use super::{Frame, OverCall, OverSpec, RunningAggregates, UpdateLog};
@@ -124,11 +124,11 @@ impl Frames {
         self.totals.calls.load(slots, &stored)
     }
 
-    pub fn take_changes(&mut self, index: &KeyIndex) -> Result<Vec<(String, Changes)>> {
+    pub fn take_changes(&mut self, scope: Scope, index: &KeyIndex) -> Result<Vec<(String, Changes)>> {
         if self.frame.is_bounded() {
-            return Ok(vec![(TABLE.to_owned(), self.rows.take_changes(index)?)]);
+            return Ok(vec![(TABLE.to_owned(), self.rows.take_changes(scope, index)?)]);
         }
-        self.totals.calls.take_changes(index, &|slot| (slot, 0))
+        self.totals.calls.take_changes(scope, index, &|slot| (slot, 0))
     }
 
     pub fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
@@ -138,8 +138,7 @@ impl Frames {
     pub fn finish_restore(&mut self, index: &mut KeyIndex) -> Result<()> {
         self.rows.finish_restore(index)?;
         self.totals.calls.finish_restore(index, &|(slot, _)| slot)?;
-        for ids in index.slots().flat_map(|slot| self.rows.rows(slot)).collect::<Vec<_>>().chunks(BATCH_ROWS)
-        {
+        for ids in self.rows.restored().chunks(BATCH_ROWS) {
             let slots: Vec<_> = ids.iter().map(|&id| self.rows.slot(id)).collect();
             self.totals.calls.accumulate(&Batch::new(self.rows.gather(ids)?, ids.len()), &slots)?;
         }

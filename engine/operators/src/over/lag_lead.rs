@@ -117,6 +117,6 @@ impl Lead {
     /// Recounts the waiting rows after the queue has been restored.
     pub fn rebuild(&mut self) {
         let (Some(time), rows) = (self.time, &self.queue.rows) else { return };
-        rows.ids().for_each(|id| *self.waiting.entry(rows.int64(id, time)).or_default() += 1);
+        rows.restored().iter().for_each(|&id| *self.waiting.entry(rows.int64(id, time)).or_default() += 1);
     }
 }

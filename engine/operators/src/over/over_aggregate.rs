@@ -2,7 +2,7 @@
 
 use arrow_array::ArrayRef;
 use freshet_core::{BATCH_ROWS, Batch, Result, Watermark};
-use freshet_state::{Changes, Delta, KeyIndex, KeySlot, Keys, Timers};
+use freshet_state::{Changes, Delta, KeyIndex, KeySlot, Keys, Scope, Timers};
 
 use super::frames::Frames;
 use super::lag_lead::{Lead, OffsetQueue};
@@ -11,6 +11,7 @@ use super::rank_counters::RankCounters;
 use super::{OverCall, OverOrder, OverSpec};
 use crate::layout::{Holds, StoredTable};
 use crate::rank::Output;
+use crate::stateful::VisitTimer;
 use crate::{Operator, Stateful};
 
 const PARTITIONS: &str = "partitions";
@@ -218,18 +219,18 @@ impl Operator for OverAggregate {
 }
 
 impl Stateful for OverAggregate {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
-        let partitions = self.index.take_changes(|slots| {
+    fn take_changes(&mut self, scope: Scope) -> Result<Vec<(String, Changes)>> {
+        let partitions = self.index.take_changes(scope, |slots| {
             let mut columns = self.frames.as_ref().map_or(Ok(Vec::new()), |frames| frames.partials(slots))?;
             columns.extend(self.counts.iter().flat_map(|counts| counts.columns(slots)));
             Ok(columns)
         })?;
         let mut tables = vec![(PARTITIONS.to_owned(), partitions)];
         for queue in queues_mut(&mut self.lags, &mut self.leads) {
-            tables.push((queue.table.clone(), queue.rows.take_changes(&self.index)?));
+            tables.push((queue.table.clone(), queue.rows.take_changes(scope, &self.index)?));
         }
         if let Some(frames) = &mut self.frames {
-            tables.extend(frames.take_changes(&self.index)?);
+            tables.extend(frames.take_changes(scope, &self.index)?);
         }
         Ok(tables)
     }
@@ -251,8 +252,12 @@ impl Stateful for OverAggregate {
         if let Some(frames) = &mut self.frames {
             frames.finish_restore(&mut self.index)?;
         }
-        self.index.slots().collect::<Vec<_>>().into_iter().for_each(|slot| self.watch_frame(slot));
+        self.index.take_restored().into_iter().for_each(|slot| self.watch_frame(slot));
         Ok(())
+    }
+
+    fn timers(&self, visit: &mut VisitTimer) {
+        self.spent_frames.iter().for_each(|(slot, time)| visit(self.index.key(slot), time));
     }
 
     fn layout(&self) -> Vec<StoredTable> {

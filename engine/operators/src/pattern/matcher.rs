@@ -1,16 +1,16 @@
 //! `MATCH_RECOGNIZE` on rows that arrive in order.
 
 use freshet_core::{BATCH_ROWS, Batch, Result, Watermark};
-use freshet_state::{Changes, Delta, KeySlot, RowId, Timers};
+use freshet_state::{KeySlot, RowId, Timers};
 
 use super::condition::{Condition, RowOutcomes, truths};
 use super::run::{PartialMatch, Position};
 use super::search::Search;
 use super::terms::{MatchContext, PartitionRun, TermExprs, Terms};
 use super::{PatternSpec, Term};
-use crate::layout::StoredTable;
+use crate::Operator;
 use crate::rank::{BySlot, Member, Output, Partitions, times};
-use crate::{Operator, Stateful};
+use crate::stateful::{Derived, VisitTimer, derived_from};
 
 /// The tag of a row that is kept only for `PREV`.
 const PASSED: i64 = 1;
@@ -242,40 +242,29 @@ impl Operator for PatternMatcher {
     }
 }
 
-impl Stateful for PatternMatcher {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
-        self.partitions.take_changes()
-    }
+impl Derived for PatternMatcher {
+    derived_from!(partitions);
 
-    fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
-        self.partitions.restore(table, delta)
-    }
-
-    fn finish_restore(&mut self) -> Result<()> {
-        self.partitions.finish_restore()?;
+    fn rebuild(&mut self) -> Result<()> {
         self.searches.resize_with(self.partitions.index.slot_bound(), Search::default);
-        let Partitions { index, rows, .. } = &self.partitions;
+        let rows = &self.partitions.rows;
+        let restored = self.partitions.restored_slots().into_iter();
         let (slots, ids): (Vec<_>, Vec<_>) =
-            index.slots().flat_map(|slot| rows.rows(slot).map(move |id| (slot, id))).unzip();
+            restored.flat_map(|slot| rows.rows(slot).map(move |id| (slot, id))).unzip();
         for (slots, ids) in slots.chunks(BATCH_ROWS).zip(ids.chunks(BATCH_ROWS)) {
             self.search(&self.partitions.gather(ids)?, ids, slots)?;
         }
         Ok(())
     }
 
-    fn layout(&self) -> Vec<StoredTable> {
-        self.partitions.layout()
+    fn derived_timers(&self, visit: &mut VisitTimer) {
+        self.deadlines.iter().for_each(|(slot, time)| visit(self.partitions.index.key(slot), time));
     }
 
-    fn memory_bytes(&self) -> usize {
-        self.partitions.memory_bytes()
-            + size_of_val(&self.searches[..])
+    fn derived_bytes(&self) -> usize {
+        size_of_val(&self.searches[..])
             + self.searches.iter().map(Search::heap_bytes).sum::<usize>()
             + self.terms.memory_bytes()
             + self.deadlines.memory_bytes()
-    }
-
-    fn parts(&self) -> Vec<String> {
-        self.partitions.parts()
     }
 }

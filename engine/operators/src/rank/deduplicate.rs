@@ -4,7 +4,7 @@
 
 use arrow_array::{BooleanArray, UInt32Array};
 use freshet_core::{Batch, Result};
-use freshet_state::{Changes, Delta, KeyIndex, Keys};
+use freshet_state::{Changes, Delta, KeyIndex, Keys, Scope};
 
 use super::{DeduplicateSpec, Output};
 use crate::layout::StoredTable;
@@ -63,8 +63,8 @@ impl Operator for DeduplicateKeepFirstRow {
 }
 
 impl Stateful for DeduplicateKeepFirstRow {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
-        Ok(vec![(TABLE.to_owned(), self.seen.take_changes(|_| Ok(Vec::new()))?)])
+    fn take_changes(&mut self, scope: Scope) -> Result<Vec<(String, Changes)>> {
+        Ok(vec![(TABLE.to_owned(), self.seen.take_changes(scope, |_| Ok(Vec::new()))?)])
     }
 
     fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use freshet_core::{BATCH_ROWS, Batch, Result};
-use freshet_state::{Changes, Delta};
+use freshet_state::{Changes, Delta, Scope};
 
 use crate::layout::StoredTable;
 use crate::{Operator, Stateful};
@@ -35,7 +35,7 @@ impl Operator for Output {
 
 /// The queue is drained before every checkpoint, so there is nothing to store.
 impl Stateful for Output {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
+    fn take_changes(&mut self, _scope: Scope) -> Result<Vec<(String, Changes)>> {
         Ok(Vec::new())
     }
 

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use freshet_core::{Batch, Field, Result};
-use freshet_state::{Changes, Delta, KeyIndex, KeySlot, RowId, RowStore};
+use freshet_state::{Changes, Delta, KeyIndex, KeySlot, RowId, RowStore, Scope};
 
 use crate::Stateful;
 use crate::layout::StoredTable;
@@ -43,6 +43,14 @@ impl Partitions {
         Ok(Batch::new(self.rows.gather(ids)?, ids.len()))
     }
 
+    /// The partitions that the last restore gave rows.
+    pub fn restored_slots(&self) -> Vec<KeySlot> {
+        let mut slots: Vec<_> = self.rows.restored().iter().map(|&id| self.rows.slot(id)).collect();
+        slots.sort_unstable();
+        slots.dedup();
+        slots
+    }
+
     pub fn remove(&mut self, slot: KeySlot) {
         self.rows.clear(slot);
         self.index.remove(slot);
@@ -62,10 +70,10 @@ impl Partitions {
 }
 
 impl Stateful for Partitions {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
-        let mut tables = vec![(self.table.to_owned(), self.rows.take_changes(&self.index)?)];
+    fn take_changes(&mut self, scope: Scope) -> Result<Vec<(String, Changes)>> {
+        let mut tables = vec![(self.table.to_owned(), self.rows.take_changes(scope, &self.index)?)];
         if self.has_ttl {
-            tables.push((KEYS.to_owned(), self.index.take_changes(|_| Ok(Vec::new()))?));
+            tables.push((KEYS.to_owned(), self.index.take_changes(scope, |_| Ok(Vec::new()))?));
         }
         Ok(tables)
     }

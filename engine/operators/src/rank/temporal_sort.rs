@@ -8,10 +8,11 @@ use arrow_array::types::Int64Type;
 use arrow_array::{BooleanArray, UInt32Array};
 use arrow_buffer::BooleanBuffer;
 use freshet_core::{BATCH_ROWS, Batch, Field, Result, Watermark};
-use freshet_state::{Changes, Delta, RowId};
+use freshet_state::{Changes, Delta, RowId, Scope};
 
 use super::{Partitions, SortEncoder, TimeOrder};
 use crate::layout::StoredTable;
+use crate::stateful::VisitTimer;
 use crate::{Operator, Stateful, event_times};
 
 const TABLE: &str = "waiting rows";
@@ -157,8 +158,8 @@ impl<Inner: Operator + Stateful> Operator for TemporalSort<Inner> {
 }
 
 impl<Inner: Stateful> Stateful for TemporalSort<Inner> {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
-        Ok([self.waiting.take_changes()?, self.inner.take_changes()?].concat())
+    fn take_changes(&mut self, scope: Scope) -> Result<Vec<(String, Changes)>> {
+        Ok([self.waiting.take_changes(scope)?, self.inner.take_changes(scope)?].concat())
     }
 
     fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
@@ -168,8 +169,14 @@ impl<Inner: Stateful> Stateful for TemporalSort<Inner> {
 
     fn finish_restore(&mut self) -> Result<()> {
         self.waiting.finish_restore()?;
-        self.enqueue(self.waiting.rows.ids().collect::<Vec<_>>());
+        self.enqueue(self.waiting.rows.restored().to_vec());
         self.inner.finish_restore()
+    }
+
+    fn timers(&self, visit: &mut VisitTimer) {
+        let Partitions { index, rows, .. } = &self.waiting;
+        self.runs.values().flatten().for_each(|&(time, _, id)| visit(index.key(rows.slot(id)), time));
+        self.inner.timers(visit);
     }
 
     fn layout(&self) -> Vec<StoredTable> {

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use arrow_array::{BooleanArray, Int64Array};
 use freshet_core::{BATCH_ROWS, Batch, Result, RowKind};
-use freshet_state::{Changes, Delta, KeySlot, Paged, RowId};
+use freshet_state::{KeySlot, Paged, RowId};
 
 use super::sort_key::KeyPrefix;
 use super::{Output, Partitions, SortEncoder, TopNSpec};
-use crate::layout::StoredTable;
+use crate::stateful::{Derived, derived_from};
 use crate::{Operator, Stateful};
 
 pub struct AppendOnlyTop1 {
@@ -143,22 +143,14 @@ impl Operator for AppendOnlyTop1 {
     }
 }
 
-impl Stateful for AppendOnlyTop1 {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
-        self.partitions.take_changes()
-    }
-
-    fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
-        self.partitions.restore(table, delta)
-    }
+impl Derived for AppendOnlyTop1 {
+    derived_from!(partitions);
 
     /// A restored partition can have many rows if the input had retractions before the job was edited. Only
     /// the best one is kept.
-    fn finish_restore(&mut self) -> Result<()> {
-        self.partitions.finish_restore()?;
+    fn rebuild(&mut self) -> Result<()> {
         self.winners.grow(self.partitions.index.slot_bound());
-        let mut ids: Vec<_> = self.partitions.rows.ids().collect();
-        ids.sort_by_key(|&id| self.partitions.rows.arrival(id));
+        let ids = self.partitions.rows.restored().to_vec();
         for ids in ids.chunks(BATCH_ROWS) {
             let slots: Vec<_> = ids.iter().map(|&id| self.partitions.rows.slot(id)).collect();
             for row in self.find_winners(&self.partitions.gather(ids)?, &slots).values().set_indices() {
@@ -174,15 +166,11 @@ impl Stateful for AppendOnlyTop1 {
         rows.sweep()
     }
 
-    fn layout(&self) -> Vec<StoredTable> {
-        self.partitions.layout()
+    fn derived_bytes(&self) -> usize {
+        self.winners.memory_bytes()
     }
 
-    fn memory_bytes(&self) -> usize {
-        self.partitions.memory_bytes() + self.winners.memory_bytes()
-    }
-
-    fn parts(&self) -> Vec<String> {
+    fn derived_parts(&self) -> Vec<String> {
         self.spec.parts(&self.partitions)
     }
 }

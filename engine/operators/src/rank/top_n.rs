@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use arrow_array::Int64Array;
 use freshet_core::{BATCH_ROWS, Batch, Changelog, Result, RowKind, Watermark};
-use freshet_state::{Changes, Delta, KeySlot, Timers};
+use freshet_state::{KeySlot, Timers};
 
 use super::temporal_sort::drop_late;
 use super::top_n_buffer::RankedRow;
 use super::{LastRank, RankFunction, TopNChange, TopNSpec, TopNState};
-use crate::layout::StoredTable;
+use crate::stateful::{Derived, VisitTimer, derived_from};
 use crate::{Operator, Stateful};
 
 pub struct TopN {
@@ -149,33 +149,23 @@ impl Operator for TopN {
     }
 }
 
-impl Stateful for TopN {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
-        self.ranked.take_changes()
-    }
+impl Derived for TopN {
+    derived_from!(ranked);
 
-    fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
-        self.ranked.restore(table, delta)
-    }
-
-    fn finish_restore(&mut self) -> Result<()> {
-        self.ranked.finish_restore()?;
+    fn rebuild(&mut self) -> Result<()> {
         if let Some(window_time) = self.spec.window_time {
-            let slots: Vec<_> = self.ranked.partitions.index.slots().collect();
-            slots.into_iter().for_each(|slot| self.watch_window(slot, window_time));
+            for slot in self.ranked.partitions.restored_slots() {
+                self.watch_window(slot, window_time);
+            }
         }
         Ok(())
     }
 
-    fn layout(&self) -> Vec<StoredTable> {
-        self.ranked.layout()
+    fn derived_timers(&self, visit: &mut VisitTimer) {
+        self.windows.iter().for_each(|(slot, time)| visit(self.ranked.partitions.index.key(slot), time));
     }
 
-    fn memory_bytes(&self) -> usize {
-        self.ranked.memory_bytes() + self.windows.memory_bytes()
-    }
-
-    fn parts(&self) -> Vec<String> {
-        self.ranked.parts()
+    fn derived_bytes(&self) -> usize {
+        self.windows.memory_bytes()
     }
 }

@@ -4,14 +4,13 @@ use arrow_array::BooleanArray;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use freshet_core::{BATCH_ROWS, Batch, Changelog, Result};
-use freshet_state::{Changes, Delta, KeySlot, Paged, RowId, RowStore};
+use freshet_state::{KeySlot, Paged, RowId, RowStore};
 
 use super::partitions::Member;
 use super::sort_key::KeyPrefix;
 use super::top_n_buffer::{Entry, RankRange, RankedRow, TopNBuffer};
 use super::{BySlot, LastRank, Partitions, RankFunction, SortEncoder, SortKey, TopNSpec};
-use crate::Stateful;
-use crate::layout::StoredTable;
+use crate::stateful::{Derived, derived_from};
 
 /// A partition's top before and after a batch. Both lists start at the same position, at or above the first
 /// change.
@@ -255,19 +254,13 @@ fn read_tied_suffixes(entries: &mut [Entry], rows: &RowStore, order: &[SortKey])
     ties.flatten().filter(|entry| entry.key.lacks_suffix()).map(read).sum()
 }
 
-impl Stateful for TopNState {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
-        self.partitions.take_changes()
-    }
+impl Derived for TopNState {
+    derived_from!(partitions);
 
-    fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
-        self.partitions.restore(table, delta)
-    }
-
-    fn finish_restore(&mut self) -> Result<()> {
-        self.partitions.finish_restore()?;
+    fn rebuild(&mut self) -> Result<()> {
         self.buffers.grow(self.partitions.index.slot_bound());
-        for ids in self.partitions.rows.ids().collect::<Vec<_>>().chunks(BATCH_ROWS) {
+        let restored = self.partitions.rows.restored().to_vec();
+        for ids in restored.chunks(BATCH_ROWS) {
             let batch = self.partitions.gather(ids)?;
             let mut encoder = SortEncoder::new(batch.columns(), &self.spec.order);
             let slots: Vec<_> = ids.iter().map(|&id| self.partitions.rows.slot(id)).collect();
@@ -279,15 +272,11 @@ impl Stateful for TopNState {
         self.partitions.rows.sweep()
     }
 
-    fn layout(&self) -> Vec<StoredTable> {
-        self.partitions.layout()
+    fn derived_bytes(&self) -> usize {
+        self.buffers.memory_bytes() + self.entry_bytes
     }
 
-    fn memory_bytes(&self) -> usize {
-        self.partitions.memory_bytes() + self.buffers.memory_bytes() + self.entry_bytes
-    }
-
-    fn parts(&self) -> Vec<String> {
+    fn derived_parts(&self) -> Vec<String> {
         self.spec.parts(&self.partitions)
     }
 }

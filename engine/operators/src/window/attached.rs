@@ -4,13 +4,12 @@
 
 use arrow_buffer::BooleanBuffer;
 use freshet_core::{BATCH_ROWS, Batch, Result, Watermark};
-use freshet_state::{Changes, Delta};
 
 use super::local_time::LocalTime;
 use super::trigger::WindowTrigger;
 use crate::aggregate::Groups;
 use crate::event_time::event_times;
-use crate::layout::StoredTable;
+use crate::stateful::{Derived, VisitTimer, derived_from};
 use crate::{AggregateSpec, Operator, Stateful};
 
 pub struct AttachedWindowAggregate {
@@ -63,33 +62,23 @@ impl Operator for AttachedWindowAggregate {
     }
 }
 
-impl Stateful for AttachedWindowAggregate {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
-        self.groups.take_changes()
-    }
+impl Derived for AttachedWindowAggregate {
+    derived_from!(groups);
 
-    fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
-        self.groups.restore(table, delta)
-    }
-
-    fn finish_restore(&mut self) -> Result<()> {
-        for slots in self.groups.keys.index.slots().collect::<Vec<_>>().chunks(BATCH_ROWS) {
+    fn rebuild(&mut self) -> Result<()> {
+        for slots in self.groups.keys.index.take_restored().chunks(BATCH_ROWS) {
             let keys = self.groups.keys.at(slots)?;
             let times = event_times(&keys[self.window_time])?;
             slots.iter().zip(times).for_each(|(&slot, &time)| self.trigger.schedule(slot, time));
         }
-        self.groups.finish_restore()
+        Ok(())
     }
 
-    fn parts(&self) -> Vec<String> {
-        self.groups.parts()
+    fn derived_timers(&self, visit: &mut VisitTimer) {
+        self.trigger.timers().for_each(|(slot, time)| visit(self.groups.keys.index.key(slot), time));
     }
 
-    fn layout(&self) -> Vec<StoredTable> {
-        self.groups.layout()
-    }
-
-    fn memory_bytes(&self) -> usize {
-        self.groups.memory_bytes() + self.trigger.memory_bytes()
+    fn derived_bytes(&self) -> usize {
+        self.trigger.memory_bytes()
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 use freshet_core::{BATCH_ROWS, Batch, Changelog, Result, Type, TypeKind, Watermark};
-use freshet_state::{Changes, Delta, KeyIndex, KeySlot, RowId, RowStore};
+use freshet_state::{Changes, Delta, KeyIndex, KeySlot, RowId, RowStore, Scope};
 
 use super::Window;
 use super::local_time::LocalTime;
@@ -13,6 +13,7 @@ use super::trigger::WindowTrigger;
 use crate::aggregate::Groups;
 use crate::layout::StoredTable;
 use crate::locate::Locator;
+use crate::stateful::VisitTimer;
 use crate::{AggregateSpec, Operator, Stateful};
 
 const TABLE: &str = "rows";
@@ -165,8 +166,8 @@ impl Operator for BufferedSessions {
 }
 
 impl Stateful for BufferedSessions {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
-        Ok(vec![(TABLE.to_owned(), self.rows.take_changes(&self.index)?)])
+    fn take_changes(&mut self, scope: Scope) -> Result<Vec<(String, Changes)>> {
+        Ok(vec![(TABLE.to_owned(), self.rows.take_changes(scope, &self.index)?)])
     }
 
     fn restore(&mut self, _table: &str, delta: &Delta) -> Result<()> {
@@ -176,7 +177,7 @@ impl Stateful for BufferedSessions {
     fn finish_restore(&mut self) -> Result<()> {
         self.rows.finish_restore(&mut self.index)?;
         self.timelines.resize_with(self.index.slot_bound(), Timeline::default);
-        for ids in self.rows.ids().collect::<Vec<_>>().chunks(BATCH_ROWS) {
+        for ids in self.rows.restored().chunks(BATCH_ROWS) {
             let column = self.rows.gather_columns(ids.iter().copied().map(Some), [self.time])?;
             for (&id, &time) in ids.iter().zip(&self.trigger.clock.read(&column[0])?) {
                 self.timelines[self.rows.slot(id) as usize].rows.insert((time, self.rows.arrival(id)), id);
@@ -185,6 +186,10 @@ impl Stateful for BufferedSessions {
             self.held_rows += ids.len();
         }
         Ok(())
+    }
+
+    fn timers(&self, visit: &mut VisitTimer) {
+        self.trigger.timers().for_each(|(slot, time)| visit(self.index.key(slot), time));
     }
 
     fn parts(&self) -> Vec<String> {

@@ -22,7 +22,7 @@ use std::time::Duration;
 use arrow_array::{ArrayRef, BooleanArray, Int64Array};
 use arrow_schema::DataType;
 use freshet_core::{BATCH_ROWS, Batch, Error, Result, Watermark};
-use freshet_state::{Changes, Delta, KeySlot, RowId, RowStore, Timers};
+use freshet_state::{Changes, Delta, KeySlot, RowId, RowStore, Scope, Timers};
 
 use super::local_time::{LocalTime, MAX_MILLIS};
 use super::panes::Panes;
@@ -31,6 +31,7 @@ use super::trigger::WindowTrigger;
 use super::{Firing, Window};
 use crate::aggregate::{Calls, GroupResults, changes};
 use crate::layout::{Holds, StoredColumn, StoredTable};
+use crate::stateful::VisitTimer;
 use crate::{AggregateSpec, Operator, Stateful};
 
 const TABLE: &str = "emitted";
@@ -250,9 +251,9 @@ impl Operator for FiringWindowAggregate {
 }
 
 impl Stateful for FiringWindowAggregate {
-    fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
-        let mut tables = self.panes.take_changes(&self.trigger)?;
-        tables.push((TABLE.to_owned(), self.emitted.take_changes(&self.panes.keys.index)?));
+    fn take_changes(&mut self, scope: Scope) -> Result<Vec<(String, Changes)>> {
+        let mut tables = self.panes.take_changes(scope, &self.trigger)?;
+        tables.push((TABLE.to_owned(), self.emitted.take_changes(scope, &self.panes.keys.index)?));
         Ok(tables)
     }
 
@@ -261,8 +262,7 @@ impl Stateful for FiringWindowAggregate {
     }
 
     fn finish_restore(&mut self) -> Result<()> {
-        self.panes.finish_restore()?;
-        for key in self.panes.keys.index.slots().collect::<Vec<_>>() {
+        for (key, _) in self.panes.finish_restore()? {
             for pane in self.panes.by_key[key as usize].iter().cloned().collect::<Vec<_>>() {
                 self.open(key, self.assigner.first_open(pane.span.end - 2), pane.cell);
                 if self.early_millis.is_some() {
@@ -271,7 +271,7 @@ impl Stateful for FiringWindowAggregate {
             }
         }
         self.emitted.finish_restore(&mut self.panes.keys.index)?;
-        for id in self.emitted.ids() {
+        for &id in self.emitted.restored() {
             let (panes, end) =
                 (self.panes.by_key.get(self.emitted.slot(id) as usize), self.emitted.int64(id, 0));
             let pane = panes
@@ -282,6 +282,14 @@ impl Stateful for FiringWindowAggregate {
             self.windows[pane.cell as usize].emitted = Some(id);
         }
         Ok(())
+    }
+
+    /// A key that is waiting for a delay is due at once, and so fires before its time rather than never.
+    fn timers(&self, visit: &mut VisitTimer) {
+        for (cell, time) in self.trigger.timers().chain(self.delays.iter().map(|(cell, _)| (cell, i64::MIN)))
+        {
+            visit(self.panes.keys.index.key(self.windows[cell as usize].key), time);
+        }
     }
 
     fn layout(&self) -> Vec<StoredTable> {

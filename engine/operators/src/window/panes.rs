@@ -4,6 +4,7 @@
 //! owns a cell, which is the index of its accumulators in [`Calls`]. A checkpoint copies the panes that have
 //! changed into a row store, under their keys.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array};
 use arrow_schema::DataType;
 use freshet_core::{BATCH_ROWS, Batch, Result};
-use freshet_state::{Changes, CountedTree, Delta, KeySlot, RowId, RowStore, Weighted};
+use freshet_state::{Changes, CountedTree, Delta, KeySlot, RowId, RowStore, Scope, Weighted};
 
 use super::trigger::WindowTrigger;
 use crate::AggregateSpec;
@@ -165,7 +166,7 @@ impl Panes {
         self.store.sweep()
     }
 
-    pub fn take_changes(&mut self, trigger: &WindowTrigger) -> Result<Vec<(String, Changes)>> {
+    pub fn take_changes(&mut self, scope: Scope, trigger: &WindowTrigger) -> Result<Vec<(String, Changes)>> {
         let is_unsaved = |pane: &&Pane| self.cells[pane.cell as usize].saved.is_none();
         let unsaved: Vec<_> = self.by_key.iter().flat_map(CountedTree::iter).filter(is_unsaved).collect();
         for panes in unsaved.chunks(BATCH_ROWS) {
@@ -187,8 +188,8 @@ impl Panes {
         }
         self.store.sweep()?;
         let home = |cell: KeySlot| (self.cells[cell as usize].key, self.cells[cell as usize].label);
-        let mut tables = self.calls.take_changes(&self.keys.index, &home)?;
-        tables.push((TABLE.to_owned(), self.store.take_changes(&self.keys.index)?));
+        let mut tables = self.calls.take_changes(scope, &self.keys.index, &home)?;
+        tables.push((TABLE.to_owned(), self.store.take_changes(scope, &self.keys.index)?));
         Ok(tables)
     }
 
@@ -196,13 +197,13 @@ impl Panes {
         if table == TABLE { self.store.restore(delta) } else { self.calls.restore(table, delta) }
     }
 
-    /// Rebuilds the panes. Returns, for each key slot, a time up to which all of the key's windows had been
+    /// Rebuilds the restored panes. Returns their keys, each with a time up to which all of its windows had been
     /// emitted.
-    pub fn finish_restore(&mut self) -> Result<Vec<i64>> {
+    pub fn finish_restore(&mut self) -> Result<Vec<(KeySlot, i64)>> {
         self.store.finish_restore(&mut self.keys.index)?;
         self.by_key.resize_with(self.keys.index.slot_bound(), CountedTree::default);
-        let mut given = vec![i64::MIN; self.by_key.len()];
-        for ids in self.store.ids().collect::<Vec<_>>().chunks(BATCH_ROWS) {
+        let (restored, mut given) = (self.store.restored().to_vec(), Vec::new());
+        for ids in restored.chunks(BATCH_ROWS) {
             let columns = self.store.gather(ids)?;
             let [starts, ends, labels, passed] =
                 [0, 1, 2, 3].map(|column| columns[column].as_primitive::<Int64Type>().values());
@@ -213,7 +214,7 @@ impl Panes {
                 let panes = &mut self.by_key[key as usize];
                 let place = panes.partition_point(|pane| pane.span.start <= starts[row]);
                 panes.insert(place, Pane { span: starts[row]..ends[row], cell: cells[row] });
-                given[key as usize] = given[key as usize].max(passed[row]);
+                given.push((key, passed[row]));
             }
             self.calls.resize(self.cells.len());
             self.calls.load(&cells, &columns[BOUNDS.len()..])?;
@@ -222,6 +223,8 @@ impl Panes {
             let panes = &self.by_key[key as usize];
             panes[panes.partition_point(|pane| pane.span.end <= label)].cell
         })?;
+        given.sort_unstable_by_key(|&(key, passed)| (key, Reverse(passed)));
+        given.dedup_by_key(|&mut (key, _)| key);
         Ok(given)
     }
 
@@ -248,12 +251,16 @@ impl Panes {
 /// Implements the methods of `Stateful` that only delegate to the fields `panes` and `trigger`.
 macro_rules! keeps_panes {
     () => {
-        fn take_changes(&mut self) -> Result<Vec<(String, Changes)>> {
-            self.panes.take_changes(&self.trigger)
+        fn take_changes(&mut self, scope: Scope) -> Result<Vec<(String, Changes)>> {
+            self.panes.take_changes(scope, &self.trigger)
         }
 
         fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
             self.panes.restore(table, delta)
+        }
+
+        fn timers(&self, visit: &mut crate::stateful::VisitTimer) {
+            self.trigger.timers().for_each(|(key, time)| visit(self.panes.keys.index.key(key), time));
         }
 
         fn parts(&self) -> Vec<String> {

@@ -12,7 +12,7 @@ use std::collections::HashMap;
 
 use arrow_buffer::BooleanBuffer;
 use freshet_core::{Batch, Result, Watermark};
-use freshet_state::{Changes, Delta, KeySlot};
+use freshet_state::{Changes, Delta, KeySlot, Scope};
 
 use super::Window;
 use super::local_time::LocalTime;
@@ -136,8 +136,9 @@ impl Stateful for SessionWindowAggregate {
     keeps_panes!();
 
     fn finish_restore(&mut self) -> Result<()> {
-        self.panes.finish_restore()?;
-        self.panes.keys.index.slots().for_each(|key| schedule(&self.panes, &mut self.trigger, key));
+        for (key, _) in self.panes.finish_restore()? {
+            schedule(&self.panes, &mut self.trigger, key);
+        }
         Ok(())
     }
 }

@@ -4,7 +4,7 @@
 use arrow_array::BooleanArray;
 use arrow_buffer::BooleanBuffer;
 use freshet_core::{Batch, Result, Watermark};
-use freshet_state::{Changes, Delta, KeySlot};
+use freshet_state::{Changes, Delta, KeySlot, Scope};
 
 use super::Window;
 use super::local_time::LocalTime;
@@ -176,7 +176,7 @@ impl Stateful for SlicingWindowAggregate {
     keeps_panes!();
 
     fn finish_restore(&mut self) -> Result<()> {
-        for (key, given) in (0..).zip(self.panes.finish_restore()?) {
+        for (key, given) in self.panes.finish_restore()? {
             let first_open = self.assigner.first_open(given);
             schedule(&mut self.assigner, &self.panes, &mut self.trigger, key, first_open);
         }

@@ -372,7 +372,7 @@ fn random_changes_and_restarts_fire_the_naive_windows() {
             assert_eq!(emitted, answer, "seed {seed}");
             model::disturb(&mut random, &mut fired);
         }
-        let tables = fired.operator.state().unwrap().take_changes().unwrap();
+        let tables = fired.operator.state().unwrap().take_changes(freshet_state::Scope::Changed).unwrap();
         assert!(tables.iter().all(|(_, changes)| changes.entries == 0), "seed {seed}: state is left");
     }
 }

@@ -49,6 +49,10 @@ impl WindowTrigger {
         self.timers.set_if_earlier(slot, time);
     }
 
+    pub fn timers(&self) -> impl Iterator<Item = (KeySlot, i64)> {
+        self.timers.iter()
+    }
+
     /// Takes up to one batch of the keys whose timers have fired, earliest first, each with its timer's time.
     pub fn take_due(&mut self) -> Vec<(KeySlot, i64)> {
         let due = std::iter::from_fn(|| self.timers.pop_due(Watermark(self.passed)));

@@ -4,7 +4,7 @@
 use freshet_core::{Error, Result};
 
 use crate::delta::EntryKeys;
-use crate::{Changes, Delta, KeyGroup};
+use crate::{Changes, Delta, KeyGroup, Scope};
 
 /// A row's identity in checkpoints, with flags that say whether it is live, changed and stored. The row's
 /// owner keeps it next to the row.
@@ -37,7 +37,7 @@ impl RowHandle {
     /// a restore.
     #[inline]
     pub fn arrival(self) -> u64 {
-        self.name().0 >> GROUP_BITS
+        self.name().arrival()
     }
 
     #[inline]
@@ -49,6 +49,11 @@ impl RowHandle {
     #[inline]
     pub fn is_changed(self) -> bool {
         self.0 & (LIVE | CHANGED) == LIVE | CHANGED
+    }
+
+    #[inline]
+    pub fn is_in(self, scope: Scope) -> bool {
+        if scope == Scope::All { self.is_live() } else { self.is_changed() }
     }
 
     #[inline]
@@ -66,6 +71,10 @@ impl StoredRowKey {
         let name =
             key.try_into().map(u64::from_be_bytes).ok().filter(|name| name.leading_zeros() > FLAG_BITS);
         name.map(Self).ok_or_else(|| Error::internal("a stored row has a malformed name"))
+    }
+
+    pub fn arrival(self) -> u64 {
+        self.0 >> GROUP_BITS
     }
 
     pub fn group(self) -> KeyGroup {
@@ -113,8 +122,8 @@ impl ChangeTracker {
     }
 
     /// Returns the removals since the last call, followed by `upserts`.
-    pub fn take_changes(&mut self, upserts: Vec<Delta>) -> Result<Changes> {
-        let removed = std::mem::take(&mut self.removed);
+    pub fn take_changes(&mut self, scope: Scope, upserts: Vec<Delta>) -> Result<Changes> {
+        let removed = if scope == Scope::All { Vec::new() } else { std::mem::take(&mut self.removed) };
         let removals = |names: &[StoredRowKey]| Delta::removals(StoredRowKey::all(names.iter().copied()));
         let deltas = removed.chunks(Delta::MAX_ROWS).map(removals).chain(upserts.into_iter().map(Ok));
         Ok(Changes { deltas: deltas.collect::<Result<_>>()?, entries: self.rows })

@@ -13,7 +13,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::change_tracker::{ChangeTracker, StoredRowKey};
 use super::{RowId, RowStore};
-use crate::{Changes, Column, Delta, Key, KeyIndex, KeySlot, Keys, Paged};
+use crate::{Changes, Column, Delta, Key, KeyGroup, KeyIndex, KeySlot, Keys, Paged, Scope};
 
 /// The column with each row's encoded key. It is omitted if the key is among the row's own columns.
 pub(crate) const ROW_KEY: &str = "row key";
@@ -23,9 +23,12 @@ const TAG: &str = "tag";
 /// The data that a store needs only while it is being restored.
 #[derive(Default)]
 pub(super) struct Restored {
+    /// The rows of checkpoint files, which a later delta may replace or remove.
     by_name: HashTable<RowId>,
-    /// Each row's encoded key, indexed by row id.
+    /// Their encoded keys, indexed by row id.
     keys: Paged<Key>,
+    /// The rows of moving deltas. Their names give only their order and key group, and they get new handles.
+    moving: Vec<(StoredRowKey, RowId, Key)>,
 }
 
 fn hash(name: StoredRowKey) -> u64 {
@@ -41,26 +44,26 @@ pub(super) fn key_column(index: &KeyIndex, slots: &[KeySlot]) -> Result<Column> 
 }
 
 impl RowStore {
-    /// Returns the changes since the last call. A batch that is still intact is shared with its delta, and
-    /// strings are never copied.
-    pub fn take_changes(&mut self, index: &KeyIndex) -> Result<Changes> {
+    /// Returns the rows in `scope`. A batch that is still intact is shared with its delta, and strings are
+    /// never copied.
+    pub fn take_changes(&mut self, scope: Scope, index: &KeyIndex) -> Result<Changes> {
         let (mut deltas, mut scattered) = (Vec::new(), Vec::new());
-        for segment in self.segments.take_touched() {
-            let ids = self.segments.ids(segment).filter(|&id| self.handles[id].is_changed());
+        for segment in self.segments.take_touched(scope) {
+            let ids = self.segments.ids(segment).filter(|&id| self.handles[id].is_in(scope));
             let ids: Vec<_> = ids.collect();
             if self.segments.whole(&ids).is_some() {
-                deltas.push(self.save(index, &ids)?);
+                deltas.push(self.save(scope, index, &ids)?);
             } else {
                 scattered.extend(ids);
             }
         }
         for ids in scattered.chunks(BATCH_ROWS) {
-            deltas.push(self.save(index, ids)?);
+            deltas.push(self.save(scope, index, ids)?);
         }
-        self.tracker.take_changes(deltas)
+        self.tracker.take_changes(scope, deltas)
     }
 
-    fn save(&mut self, index: &KeyIndex, ids: &[RowId]) -> Result<Delta> {
+    fn save(&mut self, scope: Scope, index: &KeyIndex, ids: &[RowId]) -> Result<Delta> {
         let slots: Vec<_> = ids.iter().map(|&id| self.slot(id)).collect();
         let name = |(&id, &slot)| ChangeTracker::save(&mut self.handles[id], index.group(slot));
         let names = StoredRowKey::all(ids.iter().zip(&slots).map(name));
@@ -73,13 +76,16 @@ impl RowStore {
             columns.push((TAG.into(), Arc::new(tags)));
         }
         columns.extend(self.expiry.as_ref().map(|expiry| expiry.column(ids)));
+        columns.extend(index.hash_column(scope, &slots));
         Delta::upserts(names, columns)
     }
 
     /// Applies a stored delta. The rows appear under their keys at [`Self::finish_restore`].
     pub fn restore(&mut self, delta: &Delta) -> Result<()> {
         let names = delta.keys().map(|(_, key)| StoredRowKey::parse(key)).collect::<Result<Vec<_>>>()?;
-        names.iter().for_each(|&name| self.forget(name));
+        if !delta.is_moving() {
+            names.iter().for_each(|&name| self.forget(name));
+        }
         if !delta.is_removals() {
             self.restore_rows(&names, delta)?;
         }
@@ -95,12 +101,14 @@ impl RowStore {
         let (names, types) = columns.into_iter().unzip();
         let mut store = Self::named(names, types).keyed_by(&[]);
         deltas.iter().try_for_each(|delta| store.restore(delta))?;
-        let ids = store.oldest_first();
+        let ids = store.oldest_first(&store.restored.by_name);
         ids.chunks(BATCH_ROWS).try_for_each(|ids| visit(Batch::new(store.gather(ids)?, ids.len())))
     }
 
-    fn oldest_first(&self) -> Vec<RowId> {
-        let mut ids: Vec<_> = self.ids().collect();
+    fn oldest_first(&self, by_name: &HashTable<RowId>) -> Vec<RowId> {
+        // Ids mostly follow arrivals, so sorting by id first leaves the costlier sort little to do.
+        let mut ids: Vec<_> = by_name.iter().copied().collect();
+        ids.sort_unstable();
         ids.sort_by_key(|&id| self.handles[id].name());
         ids
     }
@@ -122,14 +130,19 @@ impl RowStore {
         let keys = self.key_columns.is_none().then(|| column(ROW_KEY, &DataType::BinaryView)).transpose()?;
         let tags = column(TAG, &DataType::Int64).ok();
 
-        let ids = self.add_values(&columns, names.len())?;
+        let (ids, is_moving) = (self.add_values(&columns, names.len())?, delta.is_moving());
         for (row, (&id, &name)) in ids.iter().zip(names).enumerate() {
+            self.write_tag(id, tags.as_ref().map_or(0, |tags| tags.as_primitive::<Int64Type>().value(row)));
+            let key = keys.as_ref().map(|keys| Key::from(keys.as_binary_view().value(row)));
+            if is_moving {
+                self.restored.moving.push((name, id, key.unwrap_or_default()));
+                continue;
+            }
             self.handles[id] = self.tracker.restore(name);
             self.restored.by_name.insert_unique(hash(name), id, |&id| hash(self.handles[id].name()));
-            self.write_tag(id, tags.as_ref().map_or(0, |tags| tags.as_primitive::<Int64Type>().value(row)));
-            if let Some(keys) = &keys {
+            if let Some(key) = key {
                 self.restored.keys.grow(id as usize + 1);
-                self.restored.keys[id] = keys.as_binary_view().value(row).into();
+                self.restored.keys[id] = key;
             }
         }
         if let Some(expiry) = &mut self.expiry {
@@ -140,13 +153,21 @@ impl RowStore {
 
     /// Links the restored rows to their keys in their original order, and adds any missing keys to `index`.
     pub fn finish_restore(&mut self, index: &mut KeyIndex) -> Result<()> {
+        self.restored_ids.clear();
         self.take_restored(index, |store, ids, slots| {
             ids.iter().zip(slots).for_each(|(&id, &slot)| store.link(id, slot));
             if store.values.is_some() {
                 store.index_values(ids, &store.gather(ids)?, slots);
             }
+            store.restored_ids.extend(ids);
             Ok(())
         })
+    }
+
+    /// The rows that the last [`Self::finish_restore`] added, oldest first, for the owner to rebuild what it
+    /// derives from them. The list is dropped when rows are next added.
+    pub fn restored(&self) -> &[RowId] {
+        &self.restored_ids
     }
 
     /// Passes the restored rows to `visit`, oldest first, with the slots of their keys.
@@ -155,20 +176,43 @@ impl RowStore {
         index: &mut KeyIndex,
         mut visit: impl FnMut(&mut Self, &[RowId], &[KeySlot]) -> Result<()>,
     ) -> Result<()> {
-        let (stored_keys, mut own_keys) = (std::mem::take(&mut self.restored).keys, Keys::default());
-        for ids in self.oldest_first().chunks(BATCH_ROWS) {
-            if let Some(columns) = &self.key_columns {
-                let columns = self.gather_columns(ids.iter().copied().map(Some), columns.iter().copied())?;
-                own_keys.encode(&columns, ids.len());
-            }
-            let slot = |(row, &id): (usize, &RowId)| {
-                let key = if self.key_columns.is_some() { own_keys.get(row) } else { &stored_keys[id] };
-                index.adopt(key, self.handles[id].name().group())
-            };
-            let slots: Vec<_> = ids.iter().enumerate().map(slot).collect();
-            self.fit_slots(index);
+        let Restored { by_name, keys, mut moving } = std::mem::take(&mut self.restored);
+        let stored = self.oldest_first(&by_name);
+        drop(by_name);
+        for ids in stored.chunks(BATCH_ROWS) {
+            let group = |store: &Self, row: usize| store.handles[ids[row]].name().group();
+            let slots = self.adopt_keys(index, ids, group, |row| &keys[ids[row]])?;
             visit(self, ids, &slots)?;
         }
+        moving.sort_by_key(|&(name, ..)| name);
+        for rows in moving.chunks(BATCH_ROWS) {
+            let ids: Vec<_> = rows.iter().map(|&(_, id, _)| id).collect();
+            ids.iter().for_each(|&id| self.handles[id] = self.tracker.add());
+            let slots = self.adopt_keys(index, &ids, |_, row| rows[row].0.group(), |row| &rows[row].2)?;
+            visit(self, &ids, &slots)?;
+        }
         Ok(())
+    }
+
+    /// Returns the slot of each row's key. `stored_key` is asked only if the rows do not contain their keys.
+    fn adopt_keys<'a>(
+        &mut self,
+        index: &mut KeyIndex,
+        ids: &[RowId],
+        group: impl Fn(&Self, usize) -> KeyGroup,
+        stored_key: impl Fn(usize) -> &'a Key,
+    ) -> Result<Vec<KeySlot>> {
+        let mut own_keys = Keys::default();
+        if let Some(columns) = &self.key_columns {
+            let columns = self.gather_columns(ids.iter().copied().map(Some), columns.iter().copied())?;
+            own_keys.encode(&columns, ids.len());
+        }
+        let slot = |row| {
+            let key = if self.key_columns.is_some() { own_keys.get(row) } else { stored_key(row) };
+            index.adopt(key, group(self, row))
+        };
+        let slots = (0..ids.len()).map(slot).collect();
+        self.fit_slots(index);
+        Ok(slots)
     }
 }

@@ -7,7 +7,7 @@ use freshet_core::Result;
 use super::change_tracker::{ChangeTracker, StoredRowKey};
 use super::checkpoint::key_column;
 use super::{RowHandle, RowStore};
-use crate::{Changes, Delta, KeyIndex, KeySlot};
+use crate::{Changes, Delta, KeyIndex, KeySlot, Scope};
 
 /// The owner keeps a [`RowHandle`] with each row. At a checkpoint, it saves the rows whose handles are marked
 /// as changed.
@@ -40,6 +40,7 @@ impl RowCheckpointer {
     /// Puts some rows into the next [`Self::take_changes`].
     pub fn save<'a>(
         &mut self,
+        scope: Scope,
         index: &KeyIndex,
         columns: Vec<ArrayRef>,
         slots: &[KeySlot],
@@ -47,19 +48,23 @@ impl RowCheckpointer {
     ) -> Result<()> {
         let names = handles.zip(slots).map(|(handle, &slot)| ChangeTracker::save(handle, index.group(slot)));
         let columns = self.store.names.iter().cloned().zip(columns).chain([key_column(index, slots)?]);
-        self.saved.push(Delta::upserts(StoredRowKey::all(names), columns.collect())?);
+        self.saved.push(Delta::upserts(
+            StoredRowKey::all(names),
+            columns.chain(index.hash_column(scope, slots)).collect(),
+        )?);
         Ok(())
     }
 
-    pub fn take_changes(&mut self) -> Result<Changes> {
-        self.store.tracker.take_changes(std::mem::take(&mut self.saved))
+    pub fn take_changes(&mut self, scope: Scope) -> Result<Changes> {
+        self.store.tracker.take_changes(scope, std::mem::take(&mut self.saved))
     }
 
     pub fn restore(&mut self, delta: &Delta) -> Result<()> {
         self.store.restore(delta)
     }
 
-    /// Passes the restored rows to `visit`, oldest first, and adds any missing keys to `index`.
+    /// Passes the restored rows to `visit`, oldest first, and adds any missing keys to `index`. The handles
+    /// of rows that came from the cold tier are marked as changed.
     pub fn finish_restore(
         &mut self,
         index: &mut KeyIndex,

@@ -9,8 +9,8 @@ use arrow_select::interleave::interleave;
 use freshet_core::{BATCH_ROWS, Error, Result, pinned_bytes};
 
 use super::RowId;
-use crate::Paged;
 use crate::footprint::trim;
+use crate::{Paged, Scope};
 
 /// A slow stream delivers one or two rows at a time. Segments smaller than this are merged once there are
 /// [`MAX_SMALL`] of them.
@@ -195,10 +195,11 @@ impl Segments {
         self.segments[self.places[id].segment()].is_touched = true;
     }
 
-    /// The segments that were made or touched since the last call.
-    pub fn take_touched(&mut self) -> Vec<usize> {
+    /// The segments that may have rows in `scope`. For changed rows, those are the ones that were made or
+    /// touched since the last call.
+    pub fn take_touched(&mut self, scope: Scope) -> Vec<usize> {
         (0..self.segments.len())
-            .filter(|&number| std::mem::take(&mut self.segments[number].is_touched))
+            .filter(|&number| std::mem::take(&mut self.segments[number].is_touched) || scope == Scope::All)
             .collect()
     }
 

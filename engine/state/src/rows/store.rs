@@ -46,6 +46,7 @@ pub struct RowStore {
     removed: Vec<RowId>,
     pub(super) tracker: ChangeTracker,
     pub(super) restored: Restored,
+    pub(super) restored_ids: Vec<RowId>,
     pub(super) values: Option<ValueIndex>,
     pub(super) expiry: Option<TtlTracker>,
 }
@@ -77,6 +78,7 @@ impl RowStore {
             removed: Vec::new(),
             tracker: ChangeTracker::default(),
             restored: Restored::default(),
+            restored_ids: Vec::new(),
             values: None,
             expiry: None,
         }
@@ -180,6 +182,7 @@ impl RowStore {
     }
 
     fn place(&mut self, index: &KeyIndex, columns: &[ArrayRef], rows: usize) -> Result<Vec<RowId>> {
+        self.restored_ids = Vec::new();
         self.fit_slots(index);
         self.add_values(columns, rows)
     }

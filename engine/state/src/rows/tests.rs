@@ -10,7 +10,7 @@ use arrow_schema::DataType;
 use freshet_core::{Batch, RowKind, Subtask};
 
 use crate::testing::MemoryFiles;
-use crate::{KeyIndex, Keys, RowId, RowStore};
+use crate::{KeyIndex, Keys, RowId, RowStore, Scope};
 
 /// By encoded key: each row's text and tag.
 type Content = BTreeMap<Vec<u8>, Vec<(String, i64)>>;
@@ -51,7 +51,7 @@ impl Table {
     }
 
     fn checkpoint(&mut self, files: &mut MemoryFiles) -> usize {
-        let changes = self.store.take_changes(&self.index).unwrap();
+        let changes = self.store.take_changes(Scope::Changed, &self.index).unwrap();
         assert_eq!(changes.entries, self.store.ids().count());
         files.append(changes).unwrap()
     }
@@ -180,7 +180,7 @@ fn a_key_expires_after_its_last_update() {
         index.update(&keys);
     }
     let mut restored = KeyIndex::with_ttl(ttl);
-    for delta in index.take_changes(|_| Ok(Vec::new())).unwrap().deltas {
+    for delta in index.take_changes(Scope::Changed, |_| Ok(Vec::new())).unwrap().deltas {
         restored.restore(&delta);
     }
     for mut index in [index, restored] {

@@ -11,7 +11,7 @@ use arrow_array::types::{Int64Type, UInt16Type};
 use arrow_array::{ArrayRef, Int64Array, UInt16Array};
 use arrow_schema::DataType;
 use freshet_core::{BATCH_ROWS, Result, Type, TypeKind};
-use freshet_state::{Changes, Delta, KeyIndex, KeySlot, RowCheckpointer, RowHandle};
+use freshet_state::{Changes, Delta, KeyIndex, KeySlot, RowCheckpointer, RowHandle, Scope};
 use hashbrown::HashTable;
 
 use super::lists::{as_lists, items, owners};
@@ -64,9 +64,10 @@ impl<V: Value> Set<V> {
         readers
     }
 
-    fn unsaved(&self) -> impl Iterator<Item = &Entry<V>> {
-        let all = self.saved.is_none().then_some(&self.entries);
-        all.into_iter().flatten().chain(self.saved.iter().flat_map(|saved| &saved.changes))
+    fn entries_in(&self, scope: Scope) -> impl Iterator<Item = &Entry<V>> {
+        let saved = self.saved.as_ref().filter(|_| scope == Scope::Changed);
+        let all = saved.is_none().then_some(&self.entries);
+        all.into_iter().flatten().chain(saved.into_iter().flat_map(|saved| &saved.changes))
     }
 
     /// Records the handle of a checkpointed list, and marks the whole set as saved.
@@ -205,9 +206,15 @@ impl<V: Value> DistinctValues for AppendOnlySets<V> {
 }
 
 impl<V: Value> StoredValues for AppendOnlySets<V> {
-    fn take_changes(&mut self, index: &KeyIndex, cell_key: &dyn Fn(KeySlot) -> CellKey) -> Result<Changes> {
-        let changed = (0..).zip(&self.sets).filter(|(_, set)| set.has_unsaved);
-        let mut unsaved = changed.flat_map(|(cell, set)| set.unsaved().map(move |entry| (cell, entry)));
+    fn take_changes(
+        &mut self,
+        scope: Scope,
+        index: &KeyIndex,
+        cell_key: &dyn Fn(KeySlot) -> CellKey,
+    ) -> Result<Changes> {
+        let changed = (0..).zip(&self.sets).filter(|(_, set)| set.has_unsaved || scope == Scope::All);
+        let mut unsaved =
+            changed.flat_map(|(cell, set)| set.entries_in(scope).map(move |entry| (cell, entry)));
         let mut stored = Vec::new();
         loop {
             let mut lists = Lists::new();
@@ -222,14 +229,20 @@ impl<V: Value> StoredValues for AppendOnlySets<V> {
             }
             let (keys, labels): (Vec<_>, _) = lists.cells.iter().map(|&cell| cell_key(cell)).unzip();
             let mut handles: Vec<_> = keys.iter().map(|_| self.checkpointer.add()).collect();
-            self.checkpointer.save(index, lists.columns(&self.types, labels)?, &keys, handles.iter_mut())?;
+            self.checkpointer.save(
+                scope,
+                index,
+                lists.columns(&self.types, labels)?,
+                &keys,
+                handles.iter_mut(),
+            )?;
             stored.extend(lists.cells.into_iter().zip(handles));
         }
         drop(unsaved);
         for (cell, handle) in stored {
             self.sets[cell as usize].keep(handle, &mut self.bytes);
         }
-        self.checkpointer.take_changes()
+        self.checkpointer.take_changes(scope)
     }
 
     fn restore(&mut self, delta: &Delta) -> Result<()> {
@@ -244,6 +257,8 @@ impl<V: Value> StoredValues for AppendOnlySets<V> {
         cell: &dyn Fn(CellKey) -> KeySlot,
         _visit: &mut dyn FnMut(&TallyUpdates) -> Result<()>,
     ) -> Result<()> {
+        // A set that comes from the cold tier is in no checkpoint file, so the next one stores it whole.
+        let mut unstored = Vec::new();
         self.checkpointer.finish_restore(index, |columns, keys, handles| {
             let (values, rest) = columns.split_at(self.types.len());
             let labels = rest[1].as_primitive::<Int64Type>().values();
@@ -254,9 +269,16 @@ impl<V: Value> StoredValues for AppendOnlySets<V> {
                 self.sets[owners[item] as usize].insert(value, readers[item], &mut self.bytes);
             });
             for (&cell, &handle) in cells.iter().zip(handles) {
-                self.sets[cell as usize].keep(handle, &mut self.bytes);
+                if handle.is_changed() {
+                    self.sets[cell as usize].has_unsaved = true;
+                    unstored.push(handle);
+                } else {
+                    self.sets[cell as usize].keep(handle, &mut self.bytes);
+                }
             }
             Ok(())
-        })
+        })?;
+        unstored.into_iter().for_each(|handle| self.checkpointer.remove(handle));
+        Ok(())
     }
 }

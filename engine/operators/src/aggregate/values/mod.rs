@@ -14,7 +14,7 @@ mod value;
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 use freshet_core::{Result, Type};
-use freshet_state::{Changes, Delta, Key, KeyIndex, KeySlot};
+use freshet_state::{Changes, Delta, Key, KeyIndex, KeySlot, Scope};
 
 use self::append_only::AppendOnlySets;
 use self::local::LocalSets;
@@ -94,7 +94,12 @@ pub trait DistinctValues: Send {
 }
 
 pub trait StoredValues {
-    fn take_changes(&mut self, index: &KeyIndex, cell_key: &dyn Fn(KeySlot) -> CellKey) -> Result<Changes>;
+    fn take_changes(
+        &mut self,
+        scope: Scope,
+        index: &KeyIndex,
+        cell_key: &dyn Fn(KeySlot) -> CellKey,
+    ) -> Result<Changes>;
 
     fn restore(&mut self, delta: &Delta) -> Result<()>;
 

@@ -8,7 +8,7 @@ use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array};
 use arrow_schema::DataType;
 use freshet_core::{BATCH_ROWS, Result, Type};
-use freshet_state::{Changes, Delta, KeyIndex, KeySlot, RowCheckpointer, RowHandle};
+use freshet_state::{Changes, Delta, KeyIndex, KeySlot, RowCheckpointer, RowHandle, Scope};
 use hashbrown::HashTable;
 
 use super::value::{Value, tallied};
@@ -137,25 +137,33 @@ impl<V: Value> DistinctValues for TalliedSets<V> {
 }
 
 impl<V: Value> StoredValues for TalliedSets<V> {
-    fn take_changes(&mut self, index: &KeyIndex, cell_key: &dyn Fn(KeySlot) -> CellKey) -> Result<Changes> {
-        let mut unsaved =
-            (0..).zip(&mut self.sets).filter(|(_, set)| set.has_unsaved).flat_map(|(cell, set)| {
+    fn take_changes(
+        &mut self,
+        scope: Scope,
+        index: &KeyIndex,
+        cell_key: &dyn Fn(KeySlot) -> CellKey,
+    ) -> Result<Changes> {
+        let mut unsaved = (0..)
+            .zip(&mut self.sets)
+            .filter(|(_, set)| set.has_unsaved || scope == Scope::All)
+            .flat_map(|(cell, set)| {
                 set.has_unsaved = false;
                 let cell_key = cell_key(cell);
                 set.entries
                     .iter_mut()
-                    .filter(|entry| entry.handle.is_changed())
+                    .filter(|entry| entry.handle.is_in(scope))
                     .map(move |entry| (cell_key, entry))
             });
         loop {
             let (cell_keys, entries): (Vec<_>, Vec<_>) = unsaved.by_ref().take(BATCH_ROWS).unzip();
             if entries.is_empty() {
-                return self.checkpointer.take_changes();
+                return self.checkpointer.take_changes(scope);
             }
             let (keys, labels): (Vec<_>, Vec<_>) = cell_keys.into_iter().unzip();
             let mut columns = tallied(&self.types, entries.iter().map(|entry| (&entry.value, entry.tally)))?;
             columns.push(Arc::new(Int64Array::from(labels)));
             self.checkpointer.save(
+                scope,
                 index,
                 columns,
                 &keys,
