@@ -9,7 +9,7 @@ use freshet_client::v1::Rewind;
 use jiff::tz::TimeZone;
 
 use crate::logs::LogFormat;
-use crate::memory::MemoryArgs;
+use crate::state::StateArgs;
 
 /// Runs Flink SQL jobs, exactly once, from one small binary.
 #[derive(Parser)]
@@ -38,7 +38,7 @@ pub enum Command {
         #[command(flatten)]
         start: StartArgs,
         #[command(flatten)]
-        memory: MemoryArgs,
+        state: StateArgs,
         #[command(flatten)]
         dashboard: DashboardArgs,
     },
@@ -238,7 +238,7 @@ pub struct SqlArgs {
     #[command(flatten)]
     pub values: ValueArgs,
     #[command(flatten)]
-    pub memory: MemoryArgs,
+    pub state: StateArgs,
     /// Run statements on this cluster, and not in this process
     #[arg(long, value_name = "ADDRS", value_delimiter = ',', help_heading = "Cluster")]
     pub coordinator: Vec<String>,
@@ -318,7 +318,7 @@ pub struct WorkerArgs {
     #[arg(long, value_parser = value_parser!(u32).range(1..))]
     pub slots: Option<u32>,
     #[command(flatten)]
-    pub memory: MemoryArgs,
+    pub state: StateArgs,
     #[command(flatten)]
     pub cluster: ClusterArgs,
     #[command(flatten)]

@@ -5,11 +5,11 @@ mod connectors;
 mod health;
 mod inputs;
 mod logs;
-mod memory;
 mod nodes;
 mod pairs;
 mod run;
 mod sql;
+mod state;
 mod usage;
 
 use clap::CommandFactory;
@@ -71,9 +71,7 @@ fn progress() -> Progress {
 
 async fn dispatch(command: Command) -> Result<()> {
     match command {
-        Command::Run { job, start, memory, dashboard } => {
-            run::run(job.read()?, start, memory, dashboard).await
-        }
+        Command::Run { job, start, state, dashboard } => run::run(job.read()?, start, state, dashboard).await,
         Command::Explain { job, deep, write } => run::explain(job.read()?, deep, write).await,
         Command::Sql(args) => sql::shell(args).await,
         Command::Completions { shell } => {

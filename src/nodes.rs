@@ -68,7 +68,8 @@ pub async fn worker(args: WorkerArgs) -> Result<()> {
     let worker = Worker::new(WorkerConfig {
         address,
         slots,
-        state_memory: args.memory.budget(),
+        state_memory: args.state.memory(),
+        state_folder: args.state.folder(),
         connectors: connectors(),
         transport: transport.clone(),
         compute,

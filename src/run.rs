@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use freshet_client::{SAID, Transport, commands, v1};
 use freshet_coordinator::{Embedded, RunOptions};
-use freshet_core::{ByteSize, Result, printable_lines};
+use freshet_core::{Result, printable_lines};
 use freshet_job::DeepCheck;
 use freshet_sql::Plan;
 use freshet_worker::{Worker, WorkerConfig};
@@ -16,8 +16,8 @@ use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
 use crate::args::{DashboardArgs, StartArgs};
-use crate::memory::MemoryArgs;
 use crate::nodes::stop_signal;
+use crate::state::StateArgs;
 use crate::{connectors, runtime};
 
 /// The exit status with which shells report a program that was ended by Ctrl-C.
@@ -28,7 +28,7 @@ pub const INTERRUPTED: i32 = 130;
 pub async fn run(
     script: v1::Script,
     start: StartArgs,
-    memory: MemoryArgs,
+    state: StateArgs,
     dashboard: DashboardArgs,
 ) -> Result<()> {
     let progress = crate::progress();
@@ -58,7 +58,7 @@ pub async fn run(
         tracing::info!(target: SAID, "the dashboard is at {url}");
     }
 
-    attend(&job, own_worker(memory.budget(), runtime("compute")?.handle()));
+    attend(&job, own_worker(&state, runtime("compute")?.handle()));
 
     let interrupted = async {
         stop_signal().await;
@@ -85,11 +85,12 @@ pub async fn run(
     commands::conclude(&ended)
 }
 
-pub fn own_worker(state_memory: ByteSize, compute: &Handle) -> Arc<Worker> {
+pub fn own_worker(state: &StateArgs, compute: &Handle) -> Arc<Worker> {
     Worker::new(WorkerConfig {
         address: String::new(),
         slots: u32::MAX,
-        state_memory,
+        state_memory: state.memory(),
+        state_folder: state.folder(),
         connectors: connectors(),
         transport: Transport::default(),
         compute: compute.clone(),

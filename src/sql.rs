@@ -16,9 +16,9 @@ pub async fn shell(args: SqlArgs) -> Result<()> {
         [] => None,
         addresses => Some((addresses.join(","), Client::new(addresses, &args.security.transport()?)?)),
     };
-    let (memory, compute) = (args.memory.budget(), runtime("compute")?.handle());
+    let (state, compute) = (args.state, runtime("compute")?.handle());
     let attach_worker = move |job: &freshet_coordinator::Embedded| {
-        let worker = run::own_worker(memory, compute);
+        let worker = run::own_worker(&state, compute);
         let rows = worker.results.read(job.run());
         run::attend(job, worker);
         rows

@@ -128,11 +128,21 @@ fn node(node: &Node) -> [String; 10] {
         unless_zero(node.rows_out, node.rows_out.to_string()),
         format!("{rate:.0}"),
         unless_zero(node.late_rows, node.late_rows.to_string()),
-        unless_zero(node.state_bytes, ByteSize(node.state_bytes).to_string()),
+        unless_zero(node.state_bytes + node.cold_state_bytes, state_size(node)),
         node.watermark.map(|millis| time(millis, TimeZone::UTC)).unwrap_or_default(),
         format!("{:.0}%", node.busy * 100.0),
         format!("{:.0}%", node.backpressure * 100.0),
     ]
+}
+
+/// Such as `200.0 MiB + 3.1 GiB on disk, 97% hits`.
+fn state_size(node: &Node) -> String {
+    let (hot, cold) = (ByteSize(node.state_bytes), ByteSize(node.cold_state_bytes));
+    if cold.0 == 0 {
+        return hot.to_string();
+    }
+    let hit_rate = 1.0 - node.state_misses as f64 / node.rows_in.max(node.state_misses).max(1) as f64;
+    format!("{hot} + {cold} on disk, {:.0}% hits", (hit_rate * 100.0).floor())
 }
 
 pub fn state(job: &Job) -> String {

@@ -4,16 +4,17 @@
 //! | Name | Holds |
 //! |---|---|
 //! | `manifest-<attempt>-<checkpoint>` | A `Manifest`, which names the checkpoint's other files |
-//! | `state-<attempt>-<random>` | Deltas of keyed state, or a large blob of a source or sink |
+//! | `state-<attempt>-<random>` | Deltas of keyed state, a file of its cold tier, or a large blob of a source or sink |
 //! | `marker` | Nothing. A node that cannot see it does not share the folder |
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use bytes::Bytes;
 use freshet_core::{Attempt, Error, Result, RunId, Settings};
 use freshet_proto::internal::{Blob, Manifest, StoredFile, blob};
 use freshet_state::envelope::{self, Kind};
-use freshet_storage::Store;
+use freshet_storage::{FileInfo, Store};
 use futures::{StreamExt, TryStreamExt, stream};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use prost::Message;
@@ -75,6 +76,17 @@ impl Folder {
     /// Reads a file and hands it to `decode`, whose error then names it.
     pub async fn read<T>(&self, path: &str, decode: impl FnOnce(&Bytes) -> Result<T>) -> Result<T> {
         decode(&self.store.read(path).await?).map_err(|error| error.within(self.store.url(path)))
+    }
+
+    /// A part of a state file. Nothing checks it, so the caller must.
+    pub async fn read_range(&self, file: &StoredFile, range: Range<u64>) -> Result<Bytes> {
+        let info = FileInfo { path: file.path.clone(), size: file.bytes, modified_ms: 0, version: None };
+        self.store.read_range(&info, range).await
+    }
+
+    /// Deletes a state file that no manifest has named.
+    pub async fn delete_state(&self, file: &StoredFile) -> Result<()> {
+        self.store.delete(&file.path).await
     }
 
     pub async fn write_blob(&self, attempt: Attempt, content: Bytes) -> Result<Blob> {

@@ -18,7 +18,12 @@ pub fn files_of(states: &[SubtaskState]) -> Vec<&StoredFile> {
             State::Enumerator(enumerator) => {
                 files.extend(enumerator.in_flight.iter().chain(&enumerator.finished).filter_map(file_of))
             }
-            State::Keyed(keyed) => files.extend(keyed.files.iter().filter_map(|table| table.file.as_ref())),
+            State::Keyed(keyed) => {
+                files.extend(keyed.files.iter().filter_map(|table| table.file.as_ref()));
+                files.extend(
+                    keyed.cold_runs.iter().flat_map(|run| &run.files).filter_map(|cold| cold.file.as_ref()),
+                )
+            }
             State::Sink(sink) => files.extend(committables_in(sink).filter_map(file_of)),
         }
     }

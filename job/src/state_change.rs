@@ -222,7 +222,7 @@ async fn carried_states(
         }
     }
     if let Some(tables) = carried.tables {
-        states.iter_mut().for_each(|state| state.files.clear());
+        states.iter_mut().for_each(|state| (state.files, state.cold_runs) = Default::default());
         states[0].files = write_tables(tables, next.folder, next.attempt).await?;
     }
     Ok(states)

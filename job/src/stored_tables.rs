@@ -1,11 +1,14 @@
 //! A node's keyed state read and written whole, as an edit needs it, and the difference that an edit leaves for a sink.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
+use bytes::Bytes;
 use freshet_core::{Attempt, Batch, Error, Result, Subtask};
 use freshet_edits::Tables;
-use freshet_proto::internal::{KeyedState, TableFile};
+use freshet_proto::internal::{ColdRun, KeyedState, TableFile};
 use freshet_sql::Node;
+use freshet_state::cold::{self, ColdTimers, FileToOpen, RunToOpen};
 use freshet_state::file::{self, FileContents};
 use freshet_state::{Delta, InFlightRows, KeyGroup};
 use tokio::runtime::{Handle, RuntimeFlavor};
@@ -27,11 +30,31 @@ pub(crate) async fn read_tables(states: &[&KeyedState], folder: &Folder) -> Resu
     let mut tables = Tables::new();
     for named in states.iter().flat_map(|state| &state.files).collect::<Vec<_>>() {
         let Some(stored) = &named.file else { continue };
-        let groups = KeyGroup(named.first_group as u16)..KeyGroup(named.end_group as u16);
+        let groups = KeyGroup::stored_range(named.first_group, named.end_group);
         let deltas = folder.read_deltas(&stored.path, groups).await?;
         tables.entry(named.table.clone()).or_default().extend(deltas);
     }
-    Ok(tables)
+    let mut runs = BTreeMap::<_, Vec<_>>::new();
+    for run in states.iter().flat_map(|state| &state.cold_runs).collect::<Vec<_>>() {
+        if run.family != ColdTimers::NAME {
+            runs.entry(run.family.clone()).or_default().push(read_run(run, folder).await?);
+        }
+    }
+    off_thread(move || cold::read_whole(&mut tables, runs).map(|()| tables)).await
+}
+
+async fn read_run(run: &ColdRun, folder: &Folder) -> Result<RunToOpen> {
+    let mut files = Vec::new();
+    for cold in &run.files {
+        let Some(stored) = &cold.file else { continue };
+        let open = |bytes: &Bytes| FileToOpen::in_memory(bytes, cold.footer_bytes);
+        files.push(folder.read(&stored.path, open).await?);
+    }
+    Ok(RunToOpen {
+        groups: KeyGroup::stored_range(run.first_group, run.end_group),
+        ttl_since_millis: None,
+        files,
+    })
 }
 
 /// Each file serves all key groups, and each subtask takes its own from it.

@@ -1,36 +1,55 @@
-//! The memory that the state of a worker's jobs may take. When it runs out the largest job fails, and the others go on.
+//! The memory that the state of a worker's jobs may take. When it runs out, the largest operators spill to disk. Only
+//! if what cannot spill exceeds it does the job with the most of that fail, and the others go on.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
 use freshet_core::{ByteSize, Error};
+use freshet_operators::tiered::Usage;
 use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 
+/// No job fails for less than this, however small the budget is.
+const MIN_PINNED_BYTES: usize = 8 << 20;
+
 pub struct Budget {
-    limit: ByteSize,
-    held_bytes: AtomicU64,
+    limit_bytes: usize,
+    /// The sums of all claims.
+    held: Held,
     accounts: Mutex<Vec<Weak<Account>>>,
+}
+
+/// As in [`Usage`].
+#[derive(Default)]
+struct Held {
+    memory_bytes: AtomicUsize,
+    spillable_bytes: AtomicUsize,
+    pinned_bytes: AtomicUsize,
 }
 
 /// What one deployment holds.
 pub struct Account {
     budget: Arc<Budget>,
     /// Each claim's operator and bytes.
-    claims: Mutex<Vec<(String, Arc<AtomicU64>)>>,
+    claims: Mutex<Vec<(String, Arc<Held>)>>,
     eviction: SetOnce<Error>,
 }
 
 /// What one subtask of one operator holds, until it is dropped.
 pub struct Claim {
     account: Arc<Account>,
-    bytes: Arc<AtomicU64>,
+    held: Arc<Held>,
+}
+
+fn get(bytes: &AtomicUsize) -> usize {
+    bytes.load(Ordering::Relaxed)
 }
 
 impl Budget {
     pub fn new(limit: ByteSize) -> Arc<Self> {
-        Arc::new(Self { limit, held_bytes: AtomicU64::new(0), accounts: Mutex::default() })
+        let limit_bytes = limit.0.try_into().unwrap_or(usize::MAX);
+        Arc::new(Self { limit_bytes, held: Held::default(), accounts: Mutex::default() })
     }
 
     pub fn open(self: &Arc<Self>) -> Arc<Account> {
@@ -42,25 +61,48 @@ impl Budget {
         account
     }
 
+    fn accounts(&self) -> Vec<Arc<Account>> {
+        self.accounts.lock().iter().filter_map(Weak::upgrade).collect()
+    }
+
+    fn hard_limit_bytes(&self) -> usize {
+        self.limit_bytes.max(MIN_PINNED_BYTES)
+    }
+
+    /// Whether an operator that can free `bytes` should do so. That falls to the largest, unless it is too busy to notice
+    /// and memory goes on rising.
+    fn wants_spill_of(&self, bytes: usize) -> bool {
+        let excess = get(&self.held.memory_bytes).saturating_sub(self.limit_bytes);
+        // Spilling crumbs would only slow the job down.
+        if excess == 0 || bytes == 0 || get(&self.held.spillable_bytes) < self.limit_bytes / 16 {
+            return false;
+        }
+        let largest_of = |account: &Arc<Account>| {
+            account.claims.lock().iter().map(|(_, held)| get(&held.spillable_bytes)).max()
+        };
+        let largest = self.accounts().iter().filter_map(largest_of).max().unwrap_or(0);
+        bytes >= if excess > self.limit_bytes / 8 { largest / 8 } else { largest / 4 * 3 }
+    }
+
     /// A job that has been evicted no longer counts, though it may not yet have let go of its memory.
     fn evict_largest(&self) {
         let accounts = self.accounts.lock();
         let staying =
             accounts.iter().filter_map(Weak::upgrade).filter(|account| !account.eviction.initialized());
-        let held: Vec<_> = staying.map(|account| (account.by_operator(), account)).collect();
-        let total = |operators: &BTreeMap<String, u64>| operators.values().sum::<u64>();
-        if held.iter().map(|(operators, _)| total(operators)).sum::<u64>() > self.limit.0
+        let held: Vec<_> = staying.map(|account| (account.pinned_by_operator(), account)).collect();
+        let total = |operators: &BTreeMap<String, usize>| operators.values().sum::<usize>();
+        if held.iter().map(|(operators, _)| total(operators)).sum::<usize>() > self.hard_limit_bytes()
             && let Some((operators, account)) = held.iter().max_by_key(|(operators, _)| total(operators))
             && let Some((operator, &bytes)) = operators.iter().max_by_key(|(_, bytes)| **bytes)
         {
-            _ = account.eviction.set(self.outgrown(operator, ByteSize(bytes)));
+            _ = account.eviction.set(self.outgrown(operator, ByteSize(bytes as u64)));
         }
     }
 
     fn outgrown(&self, operator: &str, held: ByteSize) -> Error {
         let error = Error::user(format!(
-            "it holds {held}, and state has outgrown the worker's budget of {}",
-            self.limit
+            "it holds {held} that cannot go to disk, and state has outgrown the worker's budget of {}",
+            ByteSize(self.limit_bytes as u64)
         ));
         error.within(operator).with_hint(
             "resume the job with a larger --state-memory or on more workers, or let state expire with 'table.exec.state.ttl'",
@@ -70,9 +112,9 @@ impl Budget {
 
 impl Account {
     pub fn claim(self: &Arc<Self>, operator: &str) -> Claim {
-        let bytes = Arc::new(AtomicU64::new(0));
-        self.claims.lock().push((operator.to_owned(), bytes.clone()));
-        Claim { account: self.clone(), bytes }
+        let held = Arc::new(Held::default());
+        self.claims.lock().push((operator.to_owned(), held.clone()));
+        Claim { account: self.clone(), held }
     }
 
     /// Ends if the deployment must give way.
@@ -80,29 +122,70 @@ impl Account {
         self.eviction.wait().await.clone()
     }
 
-    fn by_operator(&self) -> BTreeMap<String, u64> {
+    fn pinned_by_operator(&self) -> BTreeMap<String, usize> {
         let mut operators = BTreeMap::new();
-        for (operator, bytes) in &*self.claims.lock() {
-            *operators.entry(operator.clone()).or_default() += bytes.load(Ordering::Relaxed);
+        for (operator, held) in &*self.claims.lock() {
+            *operators.entry(operator.clone()).or_default() += get(&held.pinned_bytes);
         }
         operators
     }
 }
 
 impl Claim {
-    pub fn set(&self, bytes: usize) {
-        let (budget, before) = (&self.account.budget, self.bytes.swap(bytes as u64, Ordering::Relaxed));
-        let change = (bytes as u64).wrapping_sub(before);
-        let held = budget.held_bytes.fetch_add(change, Ordering::Relaxed).wrapping_add(change);
-        if bytes as u64 > before && held > budget.limit.0 {
+    pub fn limit_bytes(&self) -> usize {
+        self.account.budget.limit_bytes
+    }
+
+    /// For memory that cannot spill.
+    pub fn pin(&self, bytes: usize) {
+        self.set(Usage { memory_bytes: bytes, pinned_bytes: bytes, ..Usage::default() });
+    }
+
+    pub fn set(&self, usage: Usage) {
+        let (budget, pinned_before) = (&self.account.budget, get(&self.held.pinned_bytes));
+        for (own, total, bytes) in [
+            (&self.held.memory_bytes, &budget.held.memory_bytes, usage.memory_bytes),
+            (&self.held.spillable_bytes, &budget.held.spillable_bytes, usage.spillable_bytes),
+            (&self.held.pinned_bytes, &budget.held.pinned_bytes, usage.pinned_bytes),
+        ] {
+            let change = bytes.wrapping_sub(own.swap(bytes, Ordering::Relaxed));
+            if change != 0 {
+                total.fetch_add(change, Ordering::Relaxed);
+            }
+        }
+        if usage.pinned_bytes > pinned_before && get(&budget.held.pinned_bytes) > budget.hard_limit_bytes() {
             budget.evict_largest();
         }
+    }
+
+    /// Sets the claim, and returns whether its operator must spill. That memory then counts as free at once, so that no
+    /// other operator spills for the same shortage.
+    pub fn set_or_spill(&self, usage: Usage) -> bool {
+        self.set(usage);
+        let must_spill = self.account.budget.wants_spill_of(usage.spillable_bytes);
+        if must_spill {
+            self.set(Usage {
+                memory_bytes: usage.memory_bytes - usage.spillable_bytes,
+                spillable_bytes: 0,
+                ..usage
+            });
+        }
+        must_spill
+    }
+
+    /// Whether the operator is a large part of a shortage that cannot wait for the next spill.
+    pub fn is_overdrawn(&self) -> bool {
+        let (budget, own) = (&self.account.budget, get(&self.held.spillable_bytes));
+        let limit = budget.hard_limit_bytes();
+        get(&budget.held.memory_bytes) > limit.saturating_add(limit / 4)
+            && budget.wants_spill_of(own)
+            && own > limit / 16
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        self.set(0);
+        self.set(Usage::default());
     }
 }
 
@@ -112,27 +195,46 @@ mod tests {
 
     use super::*;
 
+    const MIB: usize = 1 << 20;
+
     #[test]
     fn the_largest_job_gives_way_whichever_took_the_last_byte() {
-        let budget = Budget::new(ByteSize(100));
+        let budget = Budget::new(ByteSize(100 << 20));
         let (large, small) = (budget.open(), budget.open());
-        let claims = [("join", 25), ("join", 25), ("rank", 30)].map(|(operator, bytes)| {
+        let claims = [("join", 25), ("join", 25), ("rank", 30)].map(|(operator, mib)| {
             let claim = large.claim(operator);
-            claim.set(bytes);
+            claim.pin(mib * MIB);
             claim
         });
         let growing = small.claim("sum");
         let eviction =
             |account: &Account| account.evicted().now_or_never().map(|error| error.message().to_owned());
-        growing.set(20);
+        growing.pin(20 * MIB);
         assert_eq!([&large, &small].map(|account| eviction(account)), [None, None]);
-        growing.set(21);
-        assert!(eviction(&large).unwrap().starts_with("join: it holds 50 B"));
-        growing.set(90);
+        growing.pin(20 * MIB + 1);
+        assert!(eviction(&large).unwrap().starts_with("join: it holds 50.0 MiB"));
+        growing.pin(90 * MIB);
         drop(claims);
-        growing.set(100);
+        growing.pin(100 * MIB);
         assert_eq!(eviction(&small), None);
-        growing.set(101);
+        growing.pin(100 * MIB + 1);
         assert!(eviction(&small).is_some());
+    }
+
+    #[test]
+    fn the_largest_operator_spills_unless_it_lets_memory_rise() {
+        let account = Budget::new(ByteSize(100 << 20)).open();
+        let [large, small] = ["join", "sum"].map(|operator| account.claim(operator));
+        let spills = |claim: &Claim, mib| {
+            claim.set_or_spill(Usage {
+                memory_bytes: mib * MIB,
+                spillable_bytes: mib * MIB,
+                ..Usage::default()
+            })
+        };
+        assert_eq!([spills(&large, 80), spills(&small, 20), spills(&small, 25)], [false; 3]);
+        assert_eq!([spills(&large, 80), spills(&small, 25)], [true, false]);
+        assert_eq!([spills(&large, 75), spills(&small, 35), spills(&small, 40)], [false, false, true]);
+        assert!(account.evicted().now_or_never().is_none());
     }
 }

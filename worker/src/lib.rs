@@ -10,6 +10,7 @@
 
 mod budget;
 mod deployment;
+mod disk;
 mod exchange;
 mod metrics;
 mod results;
@@ -17,6 +18,7 @@ mod session;
 mod task;
 mod worker;
 
+pub use disk::StateFolder;
 pub use exchange::standalone::decode as decode_rows;
 pub use results::Results;
 pub use worker::{Worker, WorkerConfig};

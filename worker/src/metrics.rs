@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use freshet_core::Watermark;
 use freshet_core::connector::{Gauge, Gauges, bad_record};
 use freshet_operators::OperatorSpec;
+use freshet_operators::tiered::Usage;
 use freshet_proto::internal::NodeMetrics;
 use freshet_proto::v1::Subtask;
 use freshet_sql::{Dataflow, Node, NodeKind, SourceNode};
@@ -28,7 +29,7 @@ pub struct Counts {
     pub late_rows: u64,
     /// For a source: the rows that failed after decoding, and became bad records.
     pub failed_rows: u64,
-    pub state_bytes: u64,
+    pub state: Usage,
     pub watermark: Watermark,
     subtask: usize,
     /// For a source: the split that holds its time back, and how much it has read of how much.
@@ -66,7 +67,7 @@ impl Meter {
             rows_out: 0,
             late_rows: 0,
             failed_rows: 0,
-            state_bytes: 0,
+            state: Usage::default(),
             watermark: Watermark::START,
             subtask,
             slowest_split: String::new(),
@@ -158,7 +159,10 @@ impl Counts {
             rows_in_per_second: per_second((end.rows_in - start.rows_in) as f64),
             rows_out_per_second: per_second((end.rows_out - start.rows_out) as f64),
             late_rows: self.late_rows,
-            state_bytes: self.state_bytes,
+            state_bytes: self.state.memory_bytes as u64,
+            cold_state_bytes: self.state.disk_bytes,
+            state_misses: self.state.loaded_keys,
+            cold_state_reads: self.state.disk_reads,
             watermark: Some(self.watermark.0),
             slowest_split: self.slowest_split.clone(),
             busy: share(Activity::Busy),

@@ -21,6 +21,7 @@ use tonic::service::Routes;
 
 use crate::budget::Budget;
 use crate::deployment::Deployment;
+use crate::disk::StateFolder;
 use crate::exchange::Exchange;
 use crate::results::Results;
 
@@ -33,6 +34,8 @@ pub struct WorkerConfig {
     pub slots: u32,
     /// The memory that the state of all its jobs may take.
     pub state_memory: ByteSize,
+    /// Where the rest of their state goes.
+    pub state_folder: Arc<StateFolder>,
     pub connectors: Connectors,
     pub transport: Transport,
     /// The runtime for tasks.

@@ -246,6 +246,21 @@ impl Gauges {
                 subtask.busy,
             ),
             ("operator_state_bytes", "The memory that its state takes", subtask.state_bytes as f64),
+            (
+                "operator_cold_state_bytes",
+                "The local disk that its state takes",
+                subtask.cold_state_bytes as f64,
+            ),
+            (
+                "operator_state_misses",
+                "Keys that rows of this attempt have had to load from disk",
+                subtask.state_misses as f64,
+            ),
+            (
+                "operator_cold_state_reads",
+                "Reads of its state from disk in this attempt",
+                subtask.cold_state_reads as f64,
+            ),
         ];
         self.add(OWN, &labels, metrics);
     }

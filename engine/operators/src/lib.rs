@@ -2,7 +2,7 @@
 //!
 //! Each operator is a small synchronous state machine that implements [`Operator`], and is built from an
 //! [`OperatorSpec`]. It contains only its algorithm. The worker takes care of barriers, flow control, metrics
-//! and storage.
+//! and storage, and [`tiered`] of state that does not fit in memory.
 //!
 //! Examples in this crate write row kinds as Flink does: `+I` is an insert, `-U` and `+U` are a row before
 //! and after an update, and `-D` is a delete. `-U` and `-D` are retractions.
@@ -26,6 +26,7 @@ mod spec;
 mod stateful;
 #[cfg(test)]
 mod testing;
+pub mod tiered;
 mod watermark;
 pub mod window;
 

@@ -1,15 +1,18 @@
 //! Rows as small text tables, and an operator under test that can be checkpointed and restored.
 
 use std::collections::BTreeMap;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array};
 use freshet_core::{Batch, RowKind, Subtask, Watermark};
-use freshet_state::Scope;
-use freshet_state::testing::MemoryFiles;
+use freshet_state::cold::{MemoryDisk, StoredRun};
+use freshet_state::testing::{MemoryFiles, reopen};
 
+use crate::tiered::{Host, KeyedSnapshot, MemoryBudget, TieredOperator, Usage};
 use crate::{Operator, OperatorSpec};
 
 /// A change to a table of `BIGINT` columns.
@@ -62,19 +65,81 @@ pub fn table(changes: &[Change]) -> Vec<Vec<Option<i64>>> {
     rows
 }
 
+/// An operator as a worker runs it: tiered if it has state.
+pub enum Tested {
+    Stateless(Box<dyn Operator>),
+    Tiered(Box<TieredOperator>),
+}
+
+impl Deref for Tested {
+    type Target = dyn Operator;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Stateless(operator) => &**operator,
+            Self::Tiered(operator) => &**operator,
+        }
+    }
+}
+
+impl DerefMut for Tested {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        match self {
+            Self::Stateless(operator) => &mut **operator,
+            Self::Tiered(operator) => &mut **operator,
+        }
+    }
+}
+
+/// A budget of no memory, which asks for a spill whenever it is switched on.
+#[derive(Clone, Default)]
+pub struct NoMemory(pub Arc<AtomicBool>);
+
+impl MemoryBudget for NoMemory {
+    fn limit_bytes(&self) -> usize {
+        0
+    }
+
+    fn report(&self, _usage: Usage) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
 pub struct Harness {
     pub spec: OperatorSpec,
-    pub operator: Box<dyn Operator>,
+    pub operator: Tested,
+    budget: NoMemory,
     files: BTreeMap<String, MemoryFiles>,
+    runs: Vec<(&'static str, StoredRun)>,
+}
+
+fn build(spec: &OperatorSpec, budget: &NoMemory) -> Tested {
+    let mut operator = spec.build(Subtask::ONLY).unwrap();
+    if operator.state().is_none() {
+        return Tested::Stateless(operator);
+    }
+    let host = Host { disk: Arc::new(MemoryDisk), budget: Box::new(budget.clone()) };
+    Tested::Tiered(Box::new(TieredOperator::new(operator, spec, Subtask::ONLY, host, 0)))
 }
 
 impl Harness {
     pub fn new(spec: OperatorSpec) -> Self {
-        Self { operator: spec.build(Subtask::ONLY).unwrap(), spec, files: BTreeMap::new() }
+        let budget = NoMemory::default();
+        Self { operator: build(&spec, &budget), spec, budget, files: BTreeMap::new(), runs: Vec::new() }
+    }
+
+    pub fn tiered(&mut self) -> &mut TieredOperator {
+        let Tested::Tiered(operator) = &mut self.operator else { panic!("the operator has no state") };
+        operator
+    }
+
+    /// While this is on, all state goes to disk after each step.
+    pub fn set_spilling(&mut self, is_on: bool) {
+        self.budget.0.store(is_on, Ordering::Relaxed);
     }
 
     pub fn drain(&mut self) -> Vec<Batch> {
-        std::iter::from_fn(|| self.operator.pull().unwrap()).collect()
+        std::iter::from_fn(|| self.operator.pull().unwrap()).filter(|batch| !batch.is_empty()).collect()
     }
 
     pub fn push(&mut self, batch: Batch) -> Vec<Batch> {
@@ -91,10 +156,24 @@ impl Harness {
         changes(&self.drain())
     }
 
+    /// Perhaps takes a checkpoint, merges its files, restarts, or begins or ceases to spill.
+    pub fn disturb(&mut self, random: &mut fastrand::Rng) {
+        match random.u8(..10) {
+            0..3 => _ = self.checkpoint(),
+            3 => self.merge_files(random.usize(..3)),
+            4 => self.restart(),
+            5 | 6 => self.set_spilling(random.bool()),
+            _ => {}
+        }
+    }
+
     /// Stores what changed, and gives the number of rows stored.
     pub fn checkpoint(&mut self) -> usize {
-        let tables = self.operator.state().unwrap().take_changes(Scope::Changed).unwrap().into_iter();
-        tables.map(|(table, changes)| self.files.entry(table).or_default().append(changes).unwrap()).sum()
+        let KeyedSnapshot { changes, begins_anew, runs } = self.tiered().snapshot().unwrap();
+        self.files.retain(|table, _| !begins_anew && changes.iter().any(|(kept, _)| kept == table));
+        self.runs = runs;
+        let append = |(table, changes)| self.files.entry(table).or_default().append(changes).unwrap();
+        changes.into_iter().map(append).sum()
     }
 
     /// Merges each table's files from the one at `first` on.
@@ -105,11 +184,18 @@ impl Harness {
     /// Takes a checkpoint, and goes on with a new operator restored from the files.
     pub fn restart(&mut self) {
         self.checkpoint();
-        self.operator = self.spec.build(Subtask::ONLY).unwrap();
-        let state = self.operator.state().unwrap();
-        for (table, files) in &self.files {
-            files.read(Subtask::ONLY).unwrap().iter().for_each(|delta| state.restore(table, delta).unwrap());
+        self.operator = build(&self.spec, &self.budget);
+        let Tested::Tiered(operator) = &mut self.operator else { return };
+        for (family, run) in &self.runs {
+            operator.open_run(family, reopen(run, Subtask::ONLY).unwrap()).unwrap();
         }
-        state.finish_restore().unwrap();
+        for (table, files) in &self.files {
+            files
+                .read(Subtask::ONLY)
+                .unwrap()
+                .iter()
+                .for_each(|delta| operator.restore(table, delta).unwrap());
+        }
+        operator.finish_restore().unwrap();
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::UInt16Type;
+use arrow_array::types::{UInt16Type, UInt64Type};
 use arrow_array::{
     ArrayRef, BooleanArray, FixedSizeBinaryArray, LargeBinaryArray, RecordBatch, UInt16Array, UInt64Array,
 };
@@ -135,6 +135,11 @@ impl Delta {
     /// must treat them as new, because its own checkpoint files do not have them.
     pub fn is_moving(&self) -> bool {
         self.0.column_by_name(HASH).is_some()
+    }
+
+    /// The hash of each entry's key, if the delta is moving.
+    pub(crate) fn hashes(&self) -> Option<&[u64]> {
+        Some(self.0.column_by_name(HASH)?.as_primitive::<UInt64Type>().values())
     }
 
     /// Whether the delta lists removed keys. Such a delta has no value columns.

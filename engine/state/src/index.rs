@@ -40,6 +40,7 @@ pub struct KeyIndex {
     /// The slots that have been restored since the last `update` or `take_restored`.
     restored: Vec<KeySlot>,
     expiry: Option<TtlTracker>,
+    unrouted_bytes: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -61,6 +62,12 @@ impl KeyIndex {
     /// checkpointed.
     pub fn with_ttl(ttl: Option<Duration>) -> Self {
         Self { expiry: ttl.map(TtlTracker::new), ..Self::default() }
+    }
+
+    /// Declares that each key ends with this many bytes by which its rows were not routed. Keys that differ only in
+    /// those go to the cold tier together.
+    pub fn set_unrouted_bytes(&mut self, bytes: usize) {
+        self.unrouted_bytes = bytes;
     }
 
     /// Sets the current time, and returns the slots that have expired. The caller must remove them.
@@ -277,7 +284,8 @@ impl KeyIndex {
 
     /// The column that makes a delta of these slots' entries a moving one, if the scope calls for that.
     pub(crate) fn hash_column(&self, scope: Scope, slots: &[KeySlot]) -> Option<Column> {
-        (scope == Scope::All).then(|| hash_column(slots.iter().map(|&slot| KeyHash::of(self.key(slot)))))
+        let hash = |key: &[u8]| KeyHash::of(&key[..key.len() - self.unrouted_bytes]);
+        (scope == Scope::All).then(|| hash_column(slots.iter().map(|&slot| hash(self.key(slot)))))
     }
 
     /// Applies a stored delta, and returns the slots that it touched. Unless it is a delta of removals, there

@@ -24,6 +24,17 @@ impl KeyGroup {
         usize::from(self.0) * subtasks / Self::COUNT
     }
 
+    /// A range as a manifest has it.
+    pub fn stored_range(first: u32, end: u32) -> Range<Self> {
+        let group = |number: u32| Self(number.min(Self::COUNT as u32) as u16);
+        group(first)..group(end)
+    }
+
+    /// The groups that are in both ranges.
+    pub fn common(one: &Range<Self>, other: &Range<Self>) -> Range<Self> {
+        one.start.max(other.start)..one.end.min(other.end)
+    }
+
     pub fn owned_by(subtask: Subtask) -> Range<Self> {
         let first = |index: usize| Self((index * Self::COUNT).div_ceil(subtask.count) as u16);
         first(subtask.index)..first(subtask.index + 1)

@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 use std::cmp::Ordering;
-use std::ops::{Deref, Range};
+use std::ops::{Deref, Range, RangeInclusive};
 
 use arrow_array::ArrayRef;
 use xxhash_rust::xxh3::xxh3_64;
@@ -113,6 +113,12 @@ impl KeyHash {
 
     pub(crate) fn first_of(group: KeyGroup) -> Self {
         Self(u64::from(group.0) << Self::GROUP_SHIFT)
+    }
+
+    /// The hashes of the keys in some groups.
+    pub(crate) fn all_in(groups: &Range<KeyGroup>) -> RangeInclusive<u64> {
+        // Past the last group, the shift leaves zero.
+        Self::first_of(groups.start).0..=Self::first_of(groups.end).0.wrapping_sub(1)
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! Keyed state, and the files in which checkpoints store it. This crate is Freshet's state backend. Like
-//! Flink's `HashMapStateBackend` it holds all state in memory, but its checkpoints are incremental. All of it
-//! is managed state: the runtime stores it, restores it and redistributes it when the parallelism changes.
+//! Flink's `HashMapStateBackend` it holds state in memory, but its checkpoints are incremental, and what does not
+//! fit goes to a [`cold`] tier on disk. All of it is managed state: the runtime stores it, restores it and
+//! redistributes it when the parallelism changes.
 //!
 //! An operator encodes a batch's key columns as [`Keys`], and asks a [`KeyIndex`] for their slots. It keeps
 //! its own typed vectors indexed by slot, which take the place of Flink's `ValueState`. The index tracks what
@@ -12,9 +13,10 @@
 //! so that each row expires on its own. In both cases `tick` finds what has expired, without scanning the
 //! rest.
 //!
-//! Every stored format is defined here and versioned: the key [`encoding`], the key hash, the key groups and
-//! the [`envelope`].
+//! Every stored format is defined here and versioned: the key [`encoding`], the key hash, the key groups, the
+//! [`envelope`] and the cold files.
 
+pub mod cold;
 mod compaction;
 mod counted_tree;
 mod delta;

@@ -1,10 +1,28 @@
-//! One table's state files, kept in memory, for tests of what stores its state in them.
+//! Checkpoints that are kept in memory, for tests of what stores its state in them.
 
 use freshet_core::{Result, Subtask};
 
+use crate::cold::{FileToOpen, RunToOpen, StoredColdFile, StoredRun};
 use crate::file::{self, FileContents};
 use crate::{Changes, Compaction, Delta, KeyGroup};
 
+/// A subtask's part of a run, as a restore would open it.
+pub fn reopen(run: &StoredRun, subtask: Subtask) -> Result<RunToOpen> {
+    let groups = KeyGroup::common(&run.groups, &KeyGroup::owned_by(subtask));
+    let reopen = |file: &StoredColdFile| {
+        let mut footer = vec![0; file.footer_bytes as usize];
+        file.content.read(file.bytes - file.footer_bytes, &mut footer)?;
+        Ok(FileToOpen { content: file.content.clone(), footer })
+    };
+    let own = run.files.iter().filter(|file| !KeyGroup::common(&file.groups, &groups).is_empty());
+    Ok(RunToOpen {
+        files: own.map(reopen).collect::<Result<_>>()?,
+        groups,
+        ttl_since_millis: run.ttl_since_millis,
+    })
+}
+
+/// One table's state files.
 #[derive(Default)]
 pub struct MemoryFiles {
     /// Oldest first.

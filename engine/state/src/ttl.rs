@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,6 +30,8 @@ pub(crate) struct TtlTracker {
     restored: BinaryHeap<Reverse<(i64, u32)>>,
     /// The items that have been restored since the last tick, and are not in the heap yet.
     unsorted: Vec<u32>,
+    /// Those that have left the heap, until their owner removes them.
+    overdue: Vec<(i64, u32)>,
 }
 
 /// When an item was last written, which also says where it is tracked.
@@ -51,6 +54,7 @@ impl TtlTracker {
             links: Lists::default(),
             restored: BinaryHeap::new(),
             unsorted: Vec::new(),
+            overdue: Vec::new(),
         }
     }
 
@@ -88,14 +92,13 @@ impl TtlTracker {
         self.now_millis = now_millis;
         self.sort_restored();
         let limit = now_millis.saturating_sub(self.ttl_millis);
-        let mut expired = Vec::new();
-        while let Some(&Reverse((millis, item))) = self.restored.peek().filter(|first| first.0.0 <= limit) {
-            self.restored.pop();
-            if self.written[item as usize] == Written::Restored(millis) {
-                self.forget(item);
-                expired.push(item);
-            }
+        while let Some(first) = self.restored.peek_mut().filter(|first| first.0.0 <= limit) {
+            self.overdue.push(PeekMut::pop(first).0);
         }
+        self.overdue.retain(|&(millis, item)| self.written[item as usize] == Written::Restored(millis));
+        self.overdue.sort_unstable();
+        self.overdue.dedup();
+        let mut expired: Vec<_> = self.overdue.iter().map(|&(_, item)| item).collect();
         expired.extend(self.links.iter(self.order).take_while(|&item| self.millis(item) <= Some(limit)));
         expired
     }

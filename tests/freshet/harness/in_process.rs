@@ -4,7 +4,7 @@ use freshet_client::{Transport, v1};
 use freshet_coordinator::{Embedded, RunOptions};
 use freshet_core::ByteSize;
 use freshet_core::connector::Connectors;
-use freshet_worker::{Worker, WorkerConfig};
+use freshet_worker::{StateFolder, Worker, WorkerConfig};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio_stream::StreamExt;
@@ -26,6 +26,7 @@ pub async fn run_in_process(sql: &str, connectors: Connectors, enough: impl Futu
         address: String::new(),
         slots: u32::MAX,
         state_memory: ByteSize(1 << 30),
+        state_folder: StateFolder::new(std::env::temp_dir(), None),
         connectors,
         transport: Transport::default(),
         compute: Handle::current(),

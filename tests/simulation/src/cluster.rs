@@ -11,7 +11,7 @@ use freshet_core::connector::Connectors;
 use freshet_filesystem::Filesystem;
 use freshet_proto::internal::control_server::ControlServer;
 use freshet_proto::v1::cluster_server::ClusterServer;
-use freshet_worker::{Worker, WorkerConfig};
+use freshet_worker::{StateFolder, Worker, WorkerConfig};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tonic::service::Routes;
@@ -62,7 +62,9 @@ async fn work(host: Host) {
     let worker = Worker::new(WorkerConfig {
         address: host.address(),
         slots: MAX_PARALLELISM / 2,
-        state_memory: ByteSize(1 << 30),
+        // With no memory, all state goes to disk after each batch.
+        state_memory: ByteSize(if fastrand::bool() { 1 << 30 } else { 0 }),
+        state_folder: StateFolder::new(std::env::temp_dir(), None),
         connectors: connectors(),
         transport: network::transport(),
         compute: Handle::current(),

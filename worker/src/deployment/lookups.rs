@@ -51,10 +51,10 @@ pub fn run(metrics: &DeploymentMetrics, context: Context) -> impl Future<Output 
 
 impl Table {
     async fn open(&self) -> Result<()> {
-        self.lookup.open(&|bytes| self.memory.set(bytes)).await.map_err(|error| error.within(&self.label))
+        self.lookup.open(&|bytes| self.memory.pin(bytes)).await.map_err(|error| error.within(&self.label))
     }
 
     async fn maintain(&self) -> Result<()> {
-        self.lookup.maintain(&|bytes| self.memory.set(bytes)).await.map_err(|error| error.within(&self.label))
+        self.lookup.maintain(&|bytes| self.memory.pin(bytes)).await.map_err(|error| error.within(&self.label))
     }
 }

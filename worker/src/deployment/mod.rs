@@ -1,5 +1,6 @@
 //! One attempt of one job on this worker: starts its tasks, and speaks for them to the coordinator.
 
+mod keyed_restore;
 mod lookups;
 mod restore;
 mod stored_time;
@@ -25,6 +26,7 @@ use tracing::Instrument;
 
 use self::wiring::Wired;
 use crate::Worker;
+use crate::disk::AttemptDisk;
 use crate::metrics::DeploymentMetrics;
 use crate::task::{Context, TaskEvent, Uncommitted};
 
@@ -129,12 +131,15 @@ impl Shared {
         }
         let (events, mut reported) = mpsc::unbounded_channel();
         let memory = self.worker.budget.open();
+        let state_folder = self.worker.config.state_folder.clone();
+        let disk = Arc::new(AttemptDisk::new(state_folder, folder.clone(), self.attempt, self.stop.clone()));
         let context = Context {
             attempt: self.attempt,
             restored: CheckpointId(deploy.checkpoint),
             folder,
             events,
             memory: memory.clone(),
+            disk,
             lease: self.worker.lease.clone(),
             stop: self.stop.clone(),
             lookups_open: self.lookups_open.clone(),

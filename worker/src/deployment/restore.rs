@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use freshet_core::{Batch, Error, Result, Subtask, Watermark};
 use freshet_job::{keyed_states, read_difference, read_positions, states_of};
+use freshet_operators::tiered::{Host, TieredOperator};
 use freshet_proto::internal::{Barrier, KeyedState, SubtaskState};
 use freshet_sql::{Dataflow, Node, NodeKind};
 use tokio::sync::mpsc;
 
+use super::keyed_restore;
 use super::stored_time::{restored_watermark, shares_inputs};
 use crate::exchange::{EnumeratorLink, Inbox, Outbox};
 use crate::metrics::Meter;
 use crate::task::{
-    self, AlignedReader, Chain, Context, KeyedStateFiles, Prefix, ReaderLinks, SourceReader, Stage,
-    StageKind, Target, TaskInput, Uncommitted, Writer,
+    self, AlignedReader, Chain, Context, Prefix, ReaderLinks, SourceReader, Stage, StageBudget, StageKind,
+    Target, TaskInput, Uncommitted, Writer,
 };
 
 /// A task that is wired but has done no I/O yet.
@@ -124,7 +126,6 @@ impl TaskDescriptor {
 
     async fn stage(&self, node: &Node, blueprint: &StageDescriptor, context: &Context) -> Result<Stage> {
         let keyed = keyed_states(&self.states, &node.name);
-        let claim = context.memory.claim(&node.label);
         let kind = match &node.kind {
             NodeKind::Sink(sink) => {
                 let uncommitted = blueprint.uncommitted.clone();
@@ -144,7 +145,7 @@ impl TaskDescriptor {
             }
             NodeKind::Operator(spec) => {
                 let mut operator = spec.build(self.subtask)?;
-                let files = match operator.state() {
+                match operator.state() {
                     Some(state) => {
                         if context.restored.0 > 0
                             && keyed.is_empty()
@@ -152,14 +153,18 @@ impl TaskDescriptor {
                         {
                             state.join_late();
                         }
-                        Some(
-                            KeyedStateFiles::restore(state, &keyed, self.subtask, &context.folder, &claim)
-                                .await?,
-                        )
+                        let claim = Arc::new(context.memory.claim(&node.label));
+                        let budget = StageBudget { claim: claim.clone(), meter: blueprint.meter.clone() };
+                        let host = Host { disk: context.disk.clone(), budget: Box::new(budget) };
+                        let now_millis = jiff::Timestamp::now().as_millisecond();
+                        let mut tiered = TieredOperator::new(operator, spec, self.subtask, host, now_millis);
+                        let files =
+                            keyed_restore::restore(&mut tiered, &keyed, self.subtask, &claim, context)
+                                .await?;
+                        StageKind::Keyed(Box::new(tiered), files)
                     }
-                    None => None,
-                };
-                StageKind::Operator(operator, files)
+                    None => StageKind::Stateless(operator),
+                }
             }
             NodeKind::Source(_) => StageKind::Source,
         };
@@ -170,7 +175,6 @@ impl TaskDescriptor {
             kind,
             targets: blueprint.targets.clone(),
             meter: blueprint.meter.clone(),
-            claim,
             offered: restored_watermark(node, &keyed, self.subtask),
             shares_inputs: shares_inputs(node),
             watermark: Watermark::START,

@@ -12,6 +12,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::budget::Account;
+use crate::disk::AttemptDisk;
 
 /// What a task tells its deployment.
 pub enum TaskEvent {
@@ -41,6 +42,7 @@ pub struct Context {
     pub folder: Folder,
     pub events: mpsc::UnboundedSender<TaskEvent>,
     pub memory: Arc<Account>,
+    pub disk: Arc<AttemptDisk>,
     pub lease: Lease,
     pub stop: CancellationToken,
     /// Cancelled once the tables of the statement's lookup joins are open on every worker, or at once if it has none.

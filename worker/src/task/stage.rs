@@ -1,7 +1,10 @@
 //! One node's subtask, with all that is the same round every operator: figures, time and snapshots.
 
+use std::sync::Arc;
+
 use freshet_core::{Batch, Result, Watermark};
 use freshet_operators::Operator;
+use freshet_operators::tiered::{MemoryBudget, TieredOperator, Usage};
 use freshet_proto::internal::Barrier;
 use freshet_proto::internal::barrier::Kind;
 
@@ -16,7 +19,6 @@ pub struct Stage {
     pub kind: StageKind,
     pub targets: Vec<Target>,
     pub meter: Meter,
-    pub claim: Claim,
     /// The latest watermark of its input, and the one that it has acted on.
     pub offered: Watermark,
     pub watermark: Watermark,
@@ -29,7 +31,8 @@ pub struct Stage {
 pub enum StageKind {
     /// The task's head does the reading, so the stage only fans out.
     Source,
-    Operator(Box<dyn Operator>, Option<KeyedStateFiles>),
+    Stateless(Box<dyn Operator>),
+    Keyed(Box<TieredOperator>, KeyedStateFiles),
     Sink(Box<Writer>),
 }
 
@@ -40,39 +43,60 @@ pub enum Target {
     Outbox(usize),
 }
 
+/// Passes what an operator holds on to the worker's budget and to the stage's figures.
+pub struct StageBudget {
+    pub claim: Arc<Claim>,
+    pub meter: Meter,
+}
+
+impl MemoryBudget for StageBudget {
+    fn limit_bytes(&self) -> usize {
+        self.claim.limit_bytes()
+    }
+
+    fn report(&self, usage: Usage) -> bool {
+        self.meter.counts().state = usage;
+        self.claim.set_or_spill(usage)
+    }
+}
+
+impl StageKind {
+    fn operator(&mut self) -> Option<&mut dyn Operator> {
+        match self {
+            Self::Stateless(operator) => Some(&mut **operator),
+            Self::Keyed(operator, _) => Some(&mut **operator),
+            Self::Source | Self::Sink(_) => None,
+        }
+    }
+}
+
 impl Stage {
     pub fn operator(&mut self) -> Option<&mut dyn Operator> {
-        if let StageKind::Operator(operator, _) = &mut self.kind { Some(&mut **operator) } else { None }
+        self.kind.operator()
     }
 
     pub async fn push(&mut self, port: usize, batch: Batch) -> Result<()> {
         self.meter.counts().rows_in += batch.rows() as u64;
         let _working = self.meter.work();
         let taken = match &mut self.kind {
-            StageKind::Source => Ok(()),
-            StageKind::Operator(operator, _) => operator.push(port, batch),
             StageKind::Sink(writer) => writer.write(batch).await,
+            other => other.operator().map_or(Ok(()), |operator| operator.push(port, batch)),
         };
         taken.map_err(|error| error.within(&self.label))
     }
 
     /// What a filter or projection makes of a batch. Its rows are not counted, since it may be only a trial.
     pub fn compute(&mut self, batch: Batch) -> Result<Option<Batch>> {
-        let StageKind::Operator(operator, _) = &mut self.kind else { return Ok(None) };
+        let Some(operator) = self.kind.operator() else { return Ok(None) };
         let _working = self.meter.work();
         operator.push(0, batch).and_then(|()| operator.pull()).map_err(|error| error.within(&self.label))
     }
 
     pub fn pull(&mut self) -> Result<Option<Batch>> {
-        let StageKind::Operator(operator, _) = &mut self.kind else { return Ok(None) };
+        let Some(operator) = self.kind.operator() else { return Ok(None) };
         let batch = (self.meter.work(), operator.pull()).1.map_err(|error| error.within(&self.label))?;
-        if batch.is_none()
-            && let Some(state_bytes) = operator.state().map(|state| state.memory_bytes())
-        {
-            self.claim.set(state_bytes);
-            let mut counts = self.meter.counts();
-            counts.state_bytes = state_bytes as u64;
-            counts.late_rows = self.restored_late_rows + operator.late_rows();
+        if let (None, StageKind::Keyed(operator, _)) = (&batch, &self.kind) {
+            self.meter.counts().late_rows = self.restored_late_rows + operator.late_rows();
         }
         Ok(batch)
     }
@@ -92,8 +116,9 @@ impl Stage {
 
     pub fn output_watermark(&self) -> Watermark {
         match &self.kind {
-            StageKind::Operator(operator, _) => operator.output_watermark(self.watermark),
-            _ => self.watermark,
+            StageKind::Stateless(operator) => operator.output_watermark(self.watermark),
+            StageKind::Keyed(operator, _) => operator.output_watermark(self.watermark),
+            StageKind::Source | StageKind::Sink(_) => self.watermark,
         }
     }
 
@@ -101,13 +126,12 @@ impl Stage {
         let _working = self.meter.work();
         let part = match &mut self.kind {
             StageKind::Sink(writer) => writer.prepare(barrier.into(), self.watermark).await.map(Part::Sink),
-            StageKind::Operator(operator, Some(files)) if barrier.kind() != Kind::Last => {
+            StageKind::Keyed(operator, files) if barrier.kind() != Kind::Last => {
                 let late_rows = self.restored_late_rows + operator.late_rows();
-                let Some(state) = operator.state() else { return Ok(None) };
                 // A task that has not started yet has not acted on its restored watermark.
                 let (files, watermark) = (files.clone(), self.watermark.max(self.offered));
-                state.take_changes(freshet_state::Scope::Changed).map(|changes| Part::Keyed {
-                    changes,
+                operator.snapshot().map(|state| Part::Keyed {
+                    state,
                     files,
                     watermark,
                     shares_inputs: self.shares_inputs,

@@ -3,10 +3,10 @@
 use bytes::Bytes;
 use freshet_core::{Error, Result, Watermark};
 use freshet_job::checkpoint_span;
+use freshet_operators::tiered::KeyedSnapshot;
 use freshet_proto::internal::barrier::Kind;
 use freshet_proto::internal::subtask_state::State;
 use freshet_proto::internal::{Barrier, EnumeratorState, KeyedState, SinkState, SourceState, SubtaskState};
-use freshet_state::Changes;
 use futures::future::try_join_all;
 use prost::Message;
 use tokio::sync::mpsc;
@@ -16,6 +16,7 @@ use tracing::Instrument;
 
 use super::enumerator::{EnumeratorSnapshot, FinishedSplitFiles};
 use super::{Context, KeyedStateFiles, TaskEvent};
+use crate::disk::AttemptDisk;
 
 /// One node's state at a barrier.
 pub struct Snapshot {
@@ -28,7 +29,7 @@ pub enum Part {
     Source(SourceState),
     Enumerator(EnumeratorSnapshot, FinishedSplitFiles),
     Keyed {
-        changes: Vec<(String, Changes)>,
+        state: KeyedSnapshot,
         files: KeyedStateFiles,
         watermark: Watermark,
         shares_inputs: bool,
@@ -102,15 +103,23 @@ async fn store_one(Snapshot { node, label, part }: Snapshot, context: &Context) 
             let prepared = try_join_all(prepared.into_iter().map(blob)).await?;
             State::Sink(SinkState { prepared, earlier: Vec::new() })
         }
-        Part::Keyed { changes, files, watermark, shares_inputs, late_rows } => State::Keyed(KeyedState {
-            files: files.append(changes, context).await?,
-            watermark: watermark.0,
-            first_group: files.groups.start.0.into(),
-            end_group: files.groups.end.0.into(),
-            shares_inputs,
-            late_rows,
-            parts: Vec::new(),
-        }),
+        Part::Keyed { state, files, watermark, shares_inputs, late_rows } => {
+            let table_files = files.append(state.changes, state.begins_anew, context).await?;
+            let mut cold_runs = Vec::new();
+            for (family, run) in state.runs {
+                cold_runs.push(AttemptDisk::name_run(family, run).await?);
+            }
+            State::Keyed(KeyedState {
+                files: table_files,
+                cold_runs,
+                watermark: watermark.0,
+                first_group: files.groups.start.0.into(),
+                end_group: files.groups.end.0.into(),
+                shares_inputs,
+                late_rows,
+                parts: Vec::new(),
+            })
+        }
     };
     Ok(SubtaskState { node, label, state: Some(state) })
 }

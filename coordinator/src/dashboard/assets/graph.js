@@ -133,6 +133,6 @@ function row(job, position) {
     h("span.line", h("span.label", node.label), job.state === "running" && h("b", format.rate(paceOf(node)))),
     job.state === "running" && bar({ busy: node.busy, held: node.backpressure }),
     h("span.remarks", isBottleneck && h("strong", "Bottleneck"), remarks,
-      node.state_bytes > 0 && h("span", `${format.bytes(node.state_bytes)} state`),
+      node.state_bytes > 0 && h("span", `${format.bytes(node.state_bytes + node.cold_state_bytes)} state`),
       node.late_rows > 0 && h("span.late", `${format.compact(node.late_rows)} late`)));
 }

@@ -61,7 +61,7 @@ function overview({ job, history, now }, room) {
     tiles(
       flow("Read", job.rows_read_per_second, job.rows_read, job.share_done == null ? "" : `, ${Math.floor(job.share_done * 100)}% done`),
       flow("Written", job.rows_written_per_second, job.rows_written),
-      ["State", format.bytes(sum(stateful, (node) => node.state_bytes)), stateful.length > 0 ? `in ${format.counted(stateful.length, "operator")}` : "none is kept"],
+      ["State", format.bytes(sum(stateful, (node) => node.state_bytes + node.cold_state_bytes)), stateful.length > 0 ? `in ${format.counted(stateful.length, "operator")}` : "none is kept"],
       ["Watermark", time ?? date, slowest ? date : "no event time"],
       ["Late rows", format.count(job.late_rows), job.late_rows ? "dropped" : "none dropped", job.late_rows > 0 && "warn"],
       ["Checkpoint", job.checkpoint ? format.ago(job.checkpoint.completed_at, now) : format.NONE,
@@ -71,7 +71,7 @@ function overview({ job, history, now }, room) {
     history.samples.length > 0 && h("div.grid",
       over("Rows a second", format.compact, [["Read", (s) => s.rows_read_per_second], ["Written", (s) => s.rows_written_per_second]]),
       over("Busiest operators", format.percent, byNode(job.nodes, "busy"), 1),
-      stateful.length > 0 && over("State", format.bytes, byNode(stateful, "state_bytes")),
+      stateful.length > 0 && over("State in memory", format.bytes, byNode(stateful, "state_bytes")),
       slowest && over("Watermark behind the clock", format.duration, [["Slowest source", (s) => (s.watermark == null ? null : Math.max(0, s.at - s.watermark))]]),
       job.late_rows > 0 && over("Late rows", format.compact, [["Dropped so far", (s) => s.late_rows]])),
     timed.length > 0 && card("Event time", null, table(timed, [

@@ -14,6 +14,9 @@ export function sampled({ samples }, options, series) {
   return chart({ ...options, times, gap: GAP_MILLIS, series: series.map(([name, of]) => ({ name, values: samples.map((each) => of(each) ?? null) })) });
 }
 
+/** The share of rows that did not have to wait for state from disk. */
+const hitRate = (row) => 1 - row.state_misses / Math.max(row.rows_in, row.state_misses, 1);
+
 /** The columns that nodes and subtasks share. `nodeOf` gives a row's node. */
 function figures(rows, nodeOf) {
   const any = (figure) => rows.some((row) => row[figure]);
@@ -22,6 +25,8 @@ function figures(rows, nodeOf) {
     ["Out", (row) => nodeOf(row).kind !== "sink" && format.count(row.rows_out), "figure"],
     ["Rate", (row) => format.rate(paceOf(nodeOf(row), row)), "figure"],
     any("state_bytes") && ["State", (row) => row.state_bytes && format.bytes(row.state_bytes), "figure"],
+    any("cold_state_bytes") && ["On disk", (row) => row.cold_state_bytes && format.bytes(row.cold_state_bytes), "figure"],
+    any("cold_state_bytes") && ["Hit rate", (row) => row.cold_state_bytes && format.percent(hitRate(row)), "figure"],
     any("late_rows") && ["Late", (row) => row.late_rows && format.count(row.late_rows), "figure"],
     any("watermark") && ["Watermark", (row) => format.watermark(row.watermark), "figure"],
     ["Busy", (row) => gauge("busy", row.busy), "figure"],
@@ -51,7 +56,7 @@ export function operatorPage({ job, history, workers }, position) {
       ["Rate", format.rate(paceOf(node)), node.kind === "source" ? "rows read" : "rows taken"],
       ["Busy", format.percent(node.busy), node.kind === "sink" ? "writing" : "on its own work"],
       ["Backpressure", format.percent(node.backpressure), "waiting on the next"],
-      ["State", format.bytes(node.state_bytes), "in memory"],
+      ["State", format.bytes(node.state_bytes), node.cold_state_bytes > 0 ? `in memory, and ${format.bytes(node.cold_state_bytes)} on disk` : "in memory"],
     ),
     node.subtasks.length > 0 && card("Subtasks", null, table(node.subtasks, [
       ["Subtask", (subtask) => h("div.named", h("b", `Subtask ${subtask.index}`), h("span.note", workerOf(subtask)))],
@@ -60,7 +65,7 @@ export function operatorPage({ job, history, workers }, position) {
     ])),
     history.samples.length > 0 && h("div.grid",
       sampled(history, { title: "Busy time", show: format.percent, top: 1 }, [[node.label, (sample) => sample.busy[position]]]),
-      node.state_bytes > 0 && sampled(history, { title: "State", show: format.bytes }, [[node.label, (sample) => sample.state_bytes[position]]])),
+      node.state_bytes > 0 && sampled(history, { title: "State in memory", show: format.bytes }, [[node.label, (sample) => sample.state_bytes[position]]])),
     card("About", null, facts([
       ["Takes from", links(node.inputs.map((at, port) => [at, `${job.nodes[at].label} (${node.routes[port]})`]))],
       ["Gives to", links(next)],

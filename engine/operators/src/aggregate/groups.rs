@@ -23,11 +23,7 @@ pub struct GroupKeys {
 impl GroupKeys {
     pub fn new(spec: &AggregateSpec) -> Self {
         Self {
-            columns: if spec.phase == AggregatePhase::Global {
-                (0..spec.keys.len()).collect()
-            } else {
-                spec.keys.clone()
-            },
+            columns: spec.key_columns(),
             types: spec.keys.iter().map(|&key| spec.input[key].arrow()).collect(),
             locator: Locator::default(),
             index: KeyIndex::with_ttl(spec.ttl.filter(|_| spec.phase != AggregatePhase::Local)),

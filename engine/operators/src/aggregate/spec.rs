@@ -51,6 +51,11 @@ pub struct AggregateCall {
 }
 
 impl AggregateSpec {
+    /// The positions of the keys in the rows that the operator gets. A local phase puts them first.
+    pub(crate) fn key_columns(&self) -> Vec<usize> {
+        if self.phase == AggregatePhase::Global { (0..self.keys.len()).collect() } else { self.keys.clone() }
+    }
+
     /// Whether it can be split into [`AggregatePhase::Local`] and [`AggregatePhase::Global`].
     pub fn can_split(&self) -> bool {
         self.changelog == Changelog::InsertOnly

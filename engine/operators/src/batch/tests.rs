@@ -137,7 +137,8 @@ fn a_join_gives_the_same_rows_whichever_input_ends_first_before_and_after_a_rest
                     harness.operator.end_input(port);
                 }
             }
-            output.extend(harness.drain().into_iter().filter(|batch| !batch.is_empty()));
+            output.extend(harness.drain());
+            harness.set_spilling(random.u8(..8) == 0);
             if random.u8(..4) == 0 {
                 harness.restart();
                 has_ended = [false; 2];
@@ -174,7 +175,8 @@ fn frames_run_on_across_the_pieces_of_a_long_partition() {
                 WindowCall::Rank(RankFunction::RowNumber),
             ],
         })));
-        for piece in rows.chunks(2500) {
+        for (piece, spills) in rows.chunks(2500).zip([true, false].into_iter().cycle()) {
+            harness.set_spilling(spills);
             assert!(harness.push(batch(&inserts(piece))).is_empty());
             harness.restart();
         }

@@ -12,6 +12,9 @@ use crate::aggregate::Groups;
 use crate::window::{SlicingWindowAggregate, Window};
 use crate::{AggregateSpec, Operator, Stateful, event_times};
 
+/// The length of a `BIGINT` in a key.
+const ENCODED_START_BYTES: usize = 1 + size_of::<i64>();
+
 pub struct WindowAggregate {
     /// Keyed by the query's keys, and then the start of the slice.
     slices: Groups,
@@ -28,8 +31,10 @@ impl WindowAggregate {
         let mut by_slice = spec.clone();
         by_slice.keys.push(spec.input.len());
         by_slice.input.push(TypeKind::BigInt.not_null());
+        let mut slices = Groups::new(&by_slice)?;
+        slices.keys.index.set_unrouted_bytes(ENCODED_START_BYTES);
         Ok(Self {
-            slices: Groups::new(&by_slice)?,
+            slices,
             key_count: spec.keys.len(),
             keys: Keys::default(),
             routing: Keys::default(),

@@ -22,6 +22,7 @@ use freshet_core::{Result, Subtask};
 
 use complete::CompleteRetractions;
 use convert::{ChangelogConverter, Conversion};
+pub(crate) use history::FeedHistory;
 pub use history::history_from_midway;
 pub(crate) use keyed::KeyedStore;
 pub use spec::{ChangelogSpec, CompleteRetractionsSpec, KeyedRows};

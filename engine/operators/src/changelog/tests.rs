@@ -208,11 +208,7 @@ fn random_changes_end_as_the_model_does() {
             }
             for (harness, output) in &mut harnesses {
                 output.extend(changes(&harness.push(batch(&input[start..]))));
-                match random.u8(..10) {
-                    0 => harness.restart(),
-                    1 => harness.merge_files(0),
-                    _ => {}
-                }
+                harness.disturb(&mut random);
             }
             assert_eq!(table(&harnesses[0].1), upserted(&input), "seed {seed}");
             assert_eq!(upserted(&harnesses[1].1), upserted(&present), "seed {seed}");

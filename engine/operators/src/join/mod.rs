@@ -36,7 +36,7 @@ use freshet_core::Result;
 
 pub use spec::{JoinInput, JoinKind, JoinSpec, StreamJoinSpec, Timing, UnnestSpec};
 
-pub(crate) use self::state::{JoinState, LEFT, RIGHT, Side};
+pub(crate) use self::state::{JoinState, LEFT, RIGHT, Side, TABLES};
 pub(crate) use self::time_index::{NO_TIME, times};
 use crate::Operator;
 

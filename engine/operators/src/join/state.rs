@@ -16,7 +16,7 @@ pub type Side = usize;
 pub const LEFT: Side = 0;
 pub const RIGHT: Side = 1;
 
-const TABLES: [&str; 2] = ["left", "right"];
+pub const TABLES: [&str; 2] = ["left", "right"];
 
 pub struct JoinState {
     pub stores: [RowStore; 2],

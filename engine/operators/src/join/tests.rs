@@ -281,12 +281,9 @@ fn check_at_random(seed: u64, kind: JoinKind, timing: impl Fn(&mut Rng) -> Timin
         let changes: Vec<_> = (0..=seed % 7).map(change).collect();
         let promised = join.operator.output_watermark(Watermark(now));
         let mut given = push(&mut join, port, &changes);
-        match random.u8(..12) {
-            0 => join.restart(),
-            1 => join.merge_files(random.usize(..2)),
-            2 | 3 => drop(join.checkpoint()),
-            4..8 => now += random.i64(0..8),
-            _ => {}
+        join.disturb(random);
+        if random.u8(..3) == 0 {
+            now += random.i64(0..8);
         }
         given.extend(advance(&mut join, now));
         let is_late =

@@ -8,8 +8,8 @@ use freshet_core::{Changelog, Watermark};
 
 use super::*;
 use crate::rank::tests::{
-    FUNCTIONS, Row, compare, descending, disturb, fields, partitions, random_changes, random_key, rank_of,
-    run_timed, tick,
+    FUNCTIONS, Row, compare, descending, fields, partitions, random_changes, random_key, rank_of, run_timed,
+    tick,
 };
 use crate::rank::{SortKey, TimeOrder};
 use crate::testing::{Harness, batch, changes, parse, table};
@@ -130,7 +130,7 @@ fn random_windows_by_values() {
             (Harness::new(OperatorSpec::Over(spec.clone())), Vec::new(), Vec::new());
         for _ in 0..8 {
             output.extend(changes(&harness.push(batch(&random_changes(rng, &mut live, changelog)))));
-            disturb(&mut harness, rng);
+            harness.disturb(rng);
             assert_eq!(table(&output), expected(&spec, &keys, &live), "seed {seed}");
         }
     }

@@ -40,7 +40,7 @@ pub use spec::{DeduplicateSpec, LastRank, RankFunction, RankSpec, SortKey, TimeO
 use self::deduplicate::DeduplicateKeepFirstRow;
 pub(crate) use self::output::Output;
 pub(crate) use self::partitions::{BySlot, Member, Partitions};
-pub(crate) use self::sort_key::{KeyPrefix, SortEncoder};
+pub(crate) use self::sort_key::{EncodedSortKey, KeyPrefix, SortEncoder};
 pub(crate) use self::temporal_sort::{TemporalSort, times};
 pub(crate) use self::top_n_buffer::RankedRow;
 pub(crate) use self::top_n_state::{TopNChange, TopNState};

@@ -59,16 +59,6 @@ pub fn rank_of(function: RankFunction, keys: &[SortKey], sorted: &[Row], place: 
     }) as i64
 }
 
-/// Perhaps takes a checkpoint, merges its files or restarts.
-pub fn disturb(harness: &mut Harness, rng: &mut Rng) {
-    match rng.u8(..6) {
-        0 => _ = harness.checkpoint(),
-        1 => harness.merge_files(rng.usize(..2)),
-        2 => harness.restart(),
-        _ => {}
-    }
-}
-
 /// Changes to three columns, which keep `live` in the order of arrival.
 pub fn random_changes(rng: &mut Rng, live: &mut Vec<Row>, changelog: Changelog) -> Vec<Change> {
     let rows = rng.usize(1..12);
@@ -92,9 +82,9 @@ pub fn run_timed(harness: &mut Harness, rng: &mut Rng) -> (Vec<Row>, Vec<Change>
         let row = |_| vec![Some(rng.i64(0..3)), Some(watermark + rng.i64(1..7)), random_value(rng)];
         let inserts: Vec<_> = (0..count).map(row).map(|row| (RowKind::Insert, row)).collect();
         output.extend(harness.advance(watermark));
-        disturb(harness, rng);
+        harness.disturb(rng);
         output.extend(changes(&harness.push(batch(&inserts))));
-        disturb(harness, rng);
+        harness.disturb(rng);
         rows.extend(inserts.into_iter().map(|(_, row)| row));
     }
     output.extend(harness.advance(i64::MAX));
@@ -249,7 +239,7 @@ fn random_changes_end_as_a_sort_would() {
             (harness(RankSpec::TopN(spec.clone())), Vec::new(), Vec::new());
         for _ in 0..10 {
             output.extend(changes(&harness.push(batch(&random_changes(rng, &mut live, spec.changelog)))));
-            disturb(&mut harness, rng);
+            harness.disturb(rng);
             let by_arrival: Vec<_> =
                 if spec.latest_first { live.iter().rev().cloned().collect() } else { live.clone() };
             let mut expected = Vec::new();

@@ -43,6 +43,7 @@ use freshet_core::{Changelog, Result};
 pub use spec::{Firing, Unit, Window, WindowKind, WindowSpec, WindowWork};
 
 pub(crate) use self::attached::AttachedWindowAggregate;
+pub(crate) use self::local_time::LocalTime;
 pub(crate) use self::slices::SlicingWindowAggregate;
 use crate::{AggregatePhase, Operator};
 

@@ -260,7 +260,7 @@ fn random_changes_and_restarts_give_the_naive_windows() {
                 .collect();
             answer.sort();
             assert_eq!(table(&last.advance(watermark)), answer, "seed {seed}");
-            model::disturb(&mut random, &mut last);
+            last.disturb(&mut random);
             if is_session {
                 let mut answer: Vec<_> = closed
                     .iter()
@@ -270,7 +270,7 @@ fn random_changes_and_restarts_give_the_naive_windows() {
                     .collect();
                 answer.sort();
                 assert_eq!(table(&rows.advance(watermark)), answer, "seed {seed}");
-                model::disturb(&mut random, &mut rows);
+                rows.disturb(&mut random);
             } else {
                 let expand = |(kind, row): &(RowKind, Row)| -> Vec<_> {
                     fixed_windows(&window, row[2].unwrap())
@@ -370,7 +370,7 @@ fn random_changes_and_restarts_fire_the_naive_windows() {
             assert!(early.is_some() || emitted.iter().all(|row| end(row) - 1 <= watermark), "seed {seed}");
             emitted.retain(|row| is_current(end(row)));
             assert_eq!(emitted, answer, "seed {seed}");
-            model::disturb(&mut random, &mut fired);
+            fired.disturb(&mut random);
         }
         let tables = fired.operator.state().unwrap().take_changes(freshet_state::Scope::Changed).unwrap();
         assert!(tables.iter().all(|(_, changes)| changes.entries == 0), "seed {seed}: state is left");

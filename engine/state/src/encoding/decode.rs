@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use arrow_array::builder::BinaryViewBuilder;
 use arrow_array::types::{
-    Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
+    Decimal128Type, Decimal256Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
+    UInt16Type,
 };
 use arrow_array::{
     ArrayRef, ArrowPrimitiveType, BinaryViewArray, BooleanArray, ListArray, NullArray, PrimitiveArray,
@@ -39,13 +40,15 @@ fn next_column(ty: &DataType, rests: &mut [&[u8]]) -> Result<ArrayRef> {
         DataType::Int32 => numbers::<Int32Type, _>(ty, &values),
         DataType::Int64 => numbers::<Int64Type, _>(ty, &values),
         DataType::Decimal128(..) => numbers::<Decimal128Type, _>(ty, &values),
+        DataType::Decimal256(..) => numbers::<Decimal256Type, _>(ty, &values),
+        DataType::UInt16 => numbers::<UInt16Type, _>(ty, &values),
         DataType::Float32 => numbers::<Float32Type, _>(ty, &values),
         DataType::Float64 => numbers::<Float64Type, _>(ty, &values),
         DataType::Utf8View => Arc::new(bytes(&values).to_string_view()?),
         DataType::BinaryView => Arc::new(bytes(&values)),
         DataType::List(item) => lists(item, &values)?,
         DataType::Struct(fields) => structs(fields, &values)?,
-        other => unreachable!("no SQL type is held as {other}"),
+        other => unreachable!("no SQL type or accumulator is held as {other}"),
     })
 }
 

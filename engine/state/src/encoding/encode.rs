@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
-    Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
+    Decimal128Type, Decimal256Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
+    UInt16Type,
 };
 use arrow_array::{
     Array, ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, BinaryViewArray, BooleanArray, StringViewArray,
@@ -84,6 +85,8 @@ impl<'a> Column<'a> {
             DataType::Int32 => numbers::<Int32Type, _>(array),
             DataType::Int64 => numbers::<Int64Type, _>(array),
             DataType::Decimal128(..) => numbers::<Decimal128Type, _>(array),
+            DataType::Decimal256(..) => numbers::<Decimal256Type, _>(array),
+            DataType::UInt16 => numbers::<UInt16Type, _>(array),
             DataType::Float32 if zeros == Zeros::Equal => without_negative_zero::<Float32Type, _>(array),
             DataType::Float64 if zeros == Zeros::Equal => without_negative_zero::<Float64Type, _>(array),
             DataType::Float32 => numbers::<Float32Type, _>(array),
@@ -95,7 +98,7 @@ impl<'a> Column<'a> {
                 Values::List(list.value_offsets(), Encoder::with(std::slice::from_ref(list.values()), zeros))
             }
             DataType::Struct(_) => Values::Struct(Encoder::with(array.as_struct().columns(), zeros)),
-            other => unreachable!("no SQL type is held as {other}"),
+            other => unreachable!("no SQL type or accumulator is held as {other}"),
         };
         Self { nulls: array.nulls(), values }
     }

@@ -16,6 +16,7 @@ mod encode;
 #[cfg(test)]
 mod tests;
 
+use arrow_buffer::i256;
 pub use decode::decode;
 pub use encode::Encoder;
 
@@ -63,5 +64,5 @@ macro_rules! sortable_floats {
     )*};
 }
 
-sortable_integers!(i8, i16, i32, i64, i128);
+sortable_integers!(i8, i16, i32, i64, i128, i256, u16);
 sortable_floats!(f32 as i32, f64 as i64);

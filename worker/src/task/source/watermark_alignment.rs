@@ -152,7 +152,11 @@ impl Group {
     }
 
     fn state_bytes_here(&self) -> u64 {
-        self.meters.iter().map(|meter| meter.counts().state_bytes).sum()
+        self.meters
+            .iter()
+            .map(|meter| meter.counts().state)
+            .map(|state| state.memory_bytes as u64 + state.disk_bytes)
+            .sum()
     }
 
     fn wake_due(&mut self) {
@@ -177,7 +181,7 @@ mod tests {
         fast.moved(Watermark(100), 2 * LEAD_ROWS as usize);
         assert!(!fast.must_pause(Waker::noop()));
 
-        meter.counts().state_bytes = FREE_STATE_BYTES;
+        meter.counts().state.memory_bytes = FREE_STATE_BYTES as usize;
         fast.moved(Watermark(200), 2 * LEAD_ROWS as usize);
         slow.moved(Watermark(150), 2 * LEAD_ROWS as usize);
         assert!(fast.must_pause(Waker::noop()));
@@ -190,7 +194,7 @@ mod tests {
     #[test]
     fn the_slowest_reader_never_waits_though_it_has_been_idle() {
         let meter = Meter::new(0);
-        meter.counts().state_bytes = FREE_STATE_BYTES;
+        meter.counts().state.memory_bytes = FREE_STATE_BYTES as usize;
         let group = WatermarkGroup::new(vec![meter], 0, Arc::default());
         let (mut woken, mut other) = (group.add_reader(), group.add_reader());
         other.moved(Watermark(200), 1);
@@ -205,7 +209,7 @@ mod tests {
         let here = WatermarkGroup::new(Vec::new(), 1, Arc::default());
         let there = WatermarkGroup::new(vec![meter.clone()], 1, Arc::default());
         let (mut fast, mut slow) = (here.add_reader(), there.add_reader());
-        meter.counts().state_bytes = FREE_STATE_BYTES;
+        meter.counts().state.memory_bytes = FREE_STATE_BYTES as usize;
         fast.moved(Watermark(200), 2 * LEAD_ROWS_WITH_PEERS as usize);
         for (watermark, must_pause) in [(150, true), (200, false)] {
             slow.moved(Watermark(watermark), 1);

@@ -7,7 +7,7 @@ use arrow_array::BooleanArray;
 use freshet_core::{Batch, Changelog, RowKind, TypeKind};
 
 use crate::AggregateFunction::{Avg, Count, Max, Min, Sum, Sum0, VarSamp};
-use crate::testing::{Change, Harness, batch};
+use crate::testing::{Change, batch};
 use crate::{AggregateCall, AggregatePhase, AggregateSpec};
 
 pub type Row = Vec<Option<i64>>;
@@ -87,14 +87,4 @@ pub fn random_changes(
         (RowKind::Insert, row)
     };
     (0..rows).map(change).collect()
-}
-
-/// Perhaps takes a checkpoint, merges files or restarts.
-pub fn disturb(random: &mut fastrand::Rng, harness: &mut Harness) {
-    match random.u8(..8) {
-        0..3 => _ = harness.checkpoint(),
-        3 => harness.restart(),
-        4 => harness.merge_files(random.usize(..3)),
-        _ => {}
-    }
 }

@@ -29,7 +29,7 @@ fn random_changes_and_restarts_end_at_the_batch_answer() {
             for piece in [input.slice(0, cut), input.slice(cut, input.rows() - cut)] {
                 output.extend(changes(&aggregate.push(piece)));
             }
-            model::disturb(&mut random, &mut aggregate);
+            aggregate.disturb(&mut random);
             held.sort();
             let answer: Vec<_> = held.chunk_by(|one, next| one[0] == next[0]).map(model::answer).collect();
             assert_eq!(table(&output), answer, "seed {seed}");

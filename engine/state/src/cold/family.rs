@@ -1,0 +1,273 @@
+//! The cold state of some tables that are spilled and loaded together.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use freshet_core::Result;
+
+use super::entries::{Collector, Shapes};
+use super::file::ColdFile;
+use super::loaded::LoadedHashes;
+use super::run::{Run, RunWriter};
+use super::runs::{Runs, is_expired};
+use super::scan::Scan;
+use super::spill::Buckets;
+use super::{Disk, Moving, RunToOpen, StoredRun};
+use crate::{Changes, Delta, KeyGroup, KeyHash};
+
+const RECENT_HASHES: usize = 1 << 14;
+/// Each run numbers the rows that it gives from a multiple of this, so that older runs' rows come first.
+const ARRIVALS_PER_RUN: u64 = 1 << 32;
+
+pub struct Family {
+    name: &'static str,
+    runs: Runs,
+    loaded: LoadedHashes,
+    /// Hashes that have been looked up since the last spill, each at the place that its low bits pick. They save a
+    /// key that keeps coming from asking the filters again. It is empty until there are runs.
+    recent: Vec<u64>,
+    ttl_millis: Option<i64>,
+    now_millis: i64,
+    has_dropped_expired: bool,
+}
+
+/// The result of a lookup. It changes nothing until it is passed to [`Family::load`].
+#[derive(Default)]
+pub struct Found {
+    asked: Vec<u64>,
+    /// The hashes that may have records.
+    candidates: Vec<u64>,
+    collector: Collector,
+    record_bytes: u64,
+    has_expired: bool,
+    /// The number of keys that had records, and of reads from disk.
+    pub keys: usize,
+    pub reads: usize,
+}
+
+impl Found {
+    pub fn memory_bytes(&self) -> usize {
+        self.collector.memory_bytes()
+    }
+}
+
+impl Family {
+    pub fn new(
+        name: &'static str,
+        disk: Arc<dyn Disk>,
+        groups: Range<KeyGroup>,
+        ttl: Option<Duration>,
+        now_millis: i64,
+    ) -> Self {
+        Self {
+            name,
+            runs: Runs::new(disk, groups),
+            loaded: LoadedHashes::default(),
+            recent: Vec::new(),
+            ttl_millis: ttl.map(|ttl| ttl.as_millis().try_into().unwrap_or(i64::MAX)),
+            now_millis,
+            has_dropped_expired: false,
+        }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.runs.list.is_empty()
+    }
+
+    fn expired_through(&self) -> Option<i64> {
+        self.ttl_millis.map(|ttl| self.now_millis.saturating_sub(ttl))
+    }
+
+    /// Finishes and starts merges, and frees what has expired. Returns whether any state has expired here since the
+    /// last call.
+    pub fn maintain(&mut self, now_millis: i64) -> Result<bool> {
+        self.now_millis = now_millis;
+        let has_dropped_expired = self.runs.maintain(self.expired_through(), || self.loaded.sorted())?;
+        if self.is_empty() && !self.recent.is_empty() {
+            (self.loaded, self.recent) = Default::default();
+        }
+        Ok(has_dropped_expired | std::mem::take(&mut self.has_dropped_expired))
+    }
+
+    /// Reads the cold state of some keys. It stops early once that would take more than `max_bytes` in memory, and
+    /// the result must then be dropped.
+    pub fn find(&self, hashes: &[KeyHash], max_bytes: usize) -> Result<Found> {
+        let mut found = Found::default();
+        if self.is_empty() {
+            return Ok(found);
+        }
+        let is_recent = |hash: u64| self.recent.get(hash as usize % RECENT_HASHES) == Some(&hash);
+        found.asked.extend(hashes.iter().map(|hash| hash.0).filter(|&hash| !is_recent(hash)));
+        found.asked.sort_unstable();
+        found.asked.dedup();
+        let mut wanted = found.asked.clone();
+        wanted.retain(|&hash| !self.loaded.contains(hash));
+
+        let (expired_through, mut present) = (self.expired_through(), Vec::new());
+        for (age, run) in self.runs.list.iter().enumerate().rev() {
+            let mut complete = Vec::new();
+            found.collector.next_arrival = age as u64 * ARRIVALS_PER_RUN;
+            let (candidates, reads) = run.find(&*self.runs.disk, &wanted, |record, file| {
+                complete.extend(record.replaces.then_some(record.hash));
+                present.push(record.hash);
+                found.record_bytes += (size_of::<u64>() + record.entries.len()) as u64;
+                if is_expired(run.written_millis(record), expired_through) {
+                    found.has_expired |= !record.entries.is_empty();
+                } else {
+                    found.collector.add(record, file)?;
+                }
+                Ok(found.memory_bytes() <= max_bytes)
+            })?;
+            if found.memory_bytes() > max_bytes {
+                break;
+            }
+            found.candidates.extend(candidates);
+            found.reads += reads;
+            let mut complete = complete.into_iter().peekable();
+            wanted.retain(|hash| complete.next_if_eq(hash).is_none());
+        }
+        for hashes in [&mut found.candidates, &mut present] {
+            hashes.sort_unstable();
+            hashes.dedup();
+        }
+        found.keys = present.len();
+        Ok(found)
+    }
+
+    /// Hands what was found over to memory. The caller must restore the deltas.
+    pub fn load(&mut self, found: Found) -> Result<Moving> {
+        if self.recent.is_empty() && !found.asked.is_empty() {
+            // Each place starts with a hash that does not belong there.
+            self.recent = (1..=RECENT_HASHES as u64).collect();
+        }
+        found.asked.iter().for_each(|&hash| self.recent[hash as usize % RECENT_HASHES] = hash);
+        self.loaded.add(&found.candidates);
+        self.runs.obsolete_bytes += found.record_bytes;
+        self.has_dropped_expired |= found.has_expired;
+        found.collector.into_moving(&self.runs.shapes)
+    }
+
+    /// Writes all that the family's tables have in memory as a new run. `timed` are the sorted hashes of the keys
+    /// that have timers.
+    pub fn spill(&mut self, state: Moving, timed: &[u64]) -> Result<()> {
+        let replaced = std::mem::take(&mut self.loaded).sorted();
+        self.recent = Vec::new();
+        let Runs { disk, groups, shapes, .. } = &mut self.runs;
+        let buckets = Buckets::new(state, groups, shapes, self.now_millis)?;
+        let mut writer = RunWriter::new(&**disk, shapes);
+        buckets.write(&mut writer, &replaced, timed)?;
+        let run = writer.finish(groups)?;
+        self.runs.change(|list| list.extend(run));
+        Ok(())
+    }
+
+    /// Takes all cold state out of the family, to be read in order of its hashes.
+    pub fn drain(&mut self) -> Result<Drain> {
+        self.recent = Vec::new();
+        Ok(Drain {
+            scan: Scan::new(self.runs.take_all())?,
+            shapes: self.runs.shapes.clone(),
+            hidden: std::mem::take(&mut self.loaded),
+            expired_through: self.expired_through(),
+            collector: Collector::default(),
+        })
+    }
+
+    /// The runs for a checkpoint to name.
+    pub fn stored_runs(&self) -> Vec<StoredRun> {
+        let groups_of = |file: &ColdFile| {
+            let [first, last] = [*file.hashes().start(), *file.hashes().end()].map(|it| KeyHash(it).group());
+            first..KeyGroup(last.0 + 1)
+        };
+        self.runs.list.iter().map(|run| run.to_stored(groups_of)).collect()
+    }
+
+    /// The changes to the table of loaded hashes, which exists while there are runs.
+    pub fn take_changes(&mut self) -> Result<Option<(String, Changes)>> {
+        let changes = (!self.is_empty()).then(|| self.loaded.take_changes()).transpose()?;
+        Ok(changes.map(|changes| (LoadedHashes::table_of(self.name), changes)))
+    }
+
+    /// Runs with common key groups must be opened oldest first.
+    pub fn open(&mut self, mut stored: RunToOpen) -> Result<()> {
+        if stored.files.is_empty() {
+            return Ok(());
+        }
+        stored.ttl_since_millis = self.ttl_millis.and(stored.ttl_since_millis.or(Some(self.now_millis)));
+        let visible = KeyHash::all_in(&stored.groups);
+        let run = Run::open(stored, visible, &mut self.runs.shapes)?;
+        self.runs.change(|list| list.push(run));
+        Ok(())
+    }
+
+    /// Restores a delta if it is of the table that [`Self::take_changes`] gave, and returns whether it was.
+    pub fn restore(&mut self, table: &str, delta: &Delta) -> Result<bool> {
+        let is_own = table == LoadedHashes::table_of(self.name);
+        if is_own { self.loaded.restore(delta).map(|()| true) } else { Ok(false) }
+    }
+
+    /// Undoes every [`Self::restore`] since the last spill.
+    pub fn abandon_restore(&mut self) {
+        self.loaded = LoadedHashes::default();
+    }
+
+    pub fn disk_bytes(&self) -> u64 {
+        self.runs.disk_bytes
+    }
+
+    /// The memory of the filters and block indexes, which no spill frees.
+    pub fn index_bytes(&self) -> usize {
+        self.runs.memory_bytes
+    }
+
+    /// The memory that the next spill frees.
+    pub fn loaded_bytes(&self) -> usize {
+        self.loaded.memory_bytes()
+    }
+}
+
+/// All of a family's cold state, on its way back to memory.
+pub struct Drain {
+    scan: Scan,
+    shapes: Shapes,
+    hidden: LoadedHashes,
+    expired_through: Option<i64>,
+    pub(super) collector: Collector,
+}
+
+impl Drain {
+    /// The hash of the next record.
+    #[inline]
+    pub fn peek(&self) -> Option<KeyHash> {
+        self.scan.peek().map(KeyHash)
+    }
+
+    /// Reads that record.
+    pub fn read(&mut self, KeyHash(hash): KeyHash) -> Result<()> {
+        self.scan.take(hash, |record, file| {
+            let is_gone =
+                self.hidden.contains(hash) || is_expired(record.written_millis, self.expired_through);
+            if is_gone { Ok(()) } else { self.collector.add(&record, file) }
+        })
+    }
+
+    /// About what the records that have been read will take in memory.
+    pub fn memory_bytes(&self) -> usize {
+        self.collector.memory_bytes()
+    }
+
+    /// Returns the records that have been read.
+    pub fn take(&mut self) -> Result<Moving> {
+        std::mem::take(&mut self.collector).into_moving(&self.shapes)
+    }
+
+    pub(super) fn into_stored_deltas(self) -> Result<Vec<(String, Delta)>> {
+        self.collector.into_deltas(&self.shapes, false)
+    }
+}
