@@ -8,7 +8,9 @@
 //! | `marker` | Nothing. A node that cannot see it does not share the folder |
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::ops::Range;
+use std::path::PathBuf;
 
 use bytes::Bytes;
 use freshet_core::{Attempt, Error, Result, RunId, Settings};
@@ -65,12 +67,20 @@ impl Folder {
     }
 
     pub async fn write_state(&self, attempt: Attempt, content: Vec<u8>) -> Result<StoredFile> {
-        let file = StoredFile {
-            path: format!("state-{attempt}-{:016x}", fastrand::u64(..)),
-            bytes: content.len() as u64,
-        };
+        let file = new_state_file(attempt, content.len() as u64);
         self.store.write(&file.path, content.into()).await?;
         Ok(file)
+    }
+
+    /// As [`Self::write_state`] for a local file that is complete, if this folder is on the same disk. This blocks.
+    pub fn link_state(&self, attempt: Attempt, local: &File, bytes: u64) -> Result<Option<StoredFile>> {
+        let file = new_state_file(attempt, bytes);
+        Ok(self.store.link(&file.path, local)?.then_some(file))
+    }
+
+    /// Where a state file lies, if this folder is local or mounted.
+    pub fn local_path(&self, file: &StoredFile) -> Option<PathBuf> {
+        Some(self.store.local_path()?.join(&file.path))
     }
 
     /// Reads a file and hands it to `decode`, whose error then names it.
@@ -203,6 +213,10 @@ impl Folder {
         let delete = async |path: String| self.store.delete(&path).await;
         stream::iter(paths).map(Ok).try_for_each_concurrent(REQUESTS_AT_ONCE, delete).await
     }
+}
+
+fn new_state_file(attempt: Attempt, bytes: u64) -> StoredFile {
+    StoredFile { path: format!("state-{attempt}-{:016x}", fastrand::u64(..)), bytes }
 }
 
 pub fn decode_manifest(file: &[u8]) -> Result<Manifest> {

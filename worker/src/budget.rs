@@ -2,7 +2,7 @@
 //! if what cannot spill exceeds it does the job with the most of that fail, and the others go on.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
 use freshet_core::{ByteSize, Error};
@@ -26,6 +26,8 @@ struct Held {
     memory_bytes: AtomicUsize,
     spillable_bytes: AtomicUsize,
     pinned_bytes: AtomicUsize,
+    /// Set when the operator has been chosen to spill, until it does.
+    must_spill: AtomicBool,
 }
 
 /// What one deployment holds.
@@ -69,19 +71,23 @@ impl Budget {
         self.limit_bytes.max(MIN_PINNED_BYTES)
     }
 
-    /// Whether an operator that can free `bytes` should do so. That falls to the largest, unless it is too busy to notice
-    /// and memory goes on rising.
-    fn wants_spill_of(&self, bytes: usize) -> bool {
+    /// Chooses the largest operators. They spill at the same time, because one that spills holds up the others of its job
+    /// anyway. If they are too busy to notice and memory goes on rising, smaller ones are chosen too.
+    fn choose_spillers(&self) {
         let excess = get(&self.held.memory_bytes).saturating_sub(self.limit_bytes);
         // Spilling crumbs would only slow the job down.
-        if excess == 0 || bytes == 0 || get(&self.held.spillable_bytes) < self.limit_bytes / 16 {
-            return false;
+        if excess == 0 || get(&self.held.spillable_bytes) < self.limit_bytes / 16 {
+            return;
         }
-        let largest_of = |account: &Arc<Account>| {
-            account.claims.lock().iter().map(|(_, held)| get(&held.spillable_bytes)).max()
+        let of_account = |account: Arc<Account>| {
+            Vec::from_iter(account.claims.lock().iter().map(|(_, held)| held.clone()))
         };
-        let largest = self.accounts().iter().filter_map(largest_of).max().unwrap_or(0);
-        bytes >= if excess > self.limit_bytes / 8 { largest / 8 } else { largest / 4 * 3 }
+        let claims: Vec<_> = self.accounts().into_iter().flat_map(of_account).collect();
+        let largest = claims.iter().map(|held| get(&held.spillable_bytes)).max().unwrap_or(0);
+        let least = largest / if excess > self.limit_bytes / 8 { 8 } else { 2 };
+        for held in claims.iter().filter(|held| get(&held.spillable_bytes) > least) {
+            held.must_spill.store(true, Ordering::Relaxed);
+        }
     }
 
     /// A job that has been evicted no longer counts, though it may not yet have let go of its memory.
@@ -162,7 +168,8 @@ impl Claim {
     /// other operator spills for the same shortage.
     pub fn set_or_spill(&self, usage: Usage) -> bool {
         self.set(usage);
-        let must_spill = self.account.budget.wants_spill_of(usage.spillable_bytes);
+        self.account.budget.choose_spillers();
+        let must_spill = self.held.must_spill.swap(false, Ordering::Relaxed);
         if must_spill {
             self.set(Usage {
                 memory_bytes: usage.memory_bytes - usage.spillable_bytes,
@@ -177,9 +184,7 @@ impl Claim {
     pub fn is_overdrawn(&self) -> bool {
         let (budget, own) = (&self.account.budget, get(&self.held.spillable_bytes));
         let limit = budget.hard_limit_bytes();
-        get(&budget.held.memory_bytes) > limit.saturating_add(limit / 4)
-            && budget.wants_spill_of(own)
-            && own > limit / 16
+        get(&budget.held.memory_bytes) > limit.saturating_add(limit / 4) && own > limit / 16
     }
 }
 
@@ -222,7 +227,7 @@ mod tests {
     }
 
     #[test]
-    fn the_largest_operator_spills_unless_it_lets_memory_rise() {
+    fn the_largest_operators_spill_together_and_others_if_memory_still_rises() {
         let account = Budget::new(ByteSize(100 << 20)).open();
         let [large, small] = ["join", "sum"].map(|operator| account.claim(operator));
         let spills = |claim: &Claim, mib| {
@@ -234,7 +239,8 @@ mod tests {
         };
         assert_eq!([spills(&large, 80), spills(&small, 20), spills(&small, 25)], [false; 3]);
         assert_eq!([spills(&large, 80), spills(&small, 25)], [true, false]);
-        assert_eq!([spills(&large, 75), spills(&small, 35), spills(&small, 40)], [false, false, true]);
+        assert_eq!([spills(&large, 60), spills(&small, 41), spills(&large, 60)], [false, true, true]);
+        assert_eq!([spills(&large, 90), spills(&small, 20), spills(&small, 25)], [false, false, true]);
         assert!(account.evicted().now_or_never().is_none());
     }
 }

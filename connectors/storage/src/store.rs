@@ -131,6 +131,13 @@ impl Store {
         self.at(path, self.backend().write(path, content)).await
     }
 
+    /// Makes a local file appear at a new `path` without copying it, if the store is on the same disk, and returns whether
+    /// it has. The file is then durable, and must not change any more. This blocks.
+    pub fn link(&self, path: &str, file: &std::fs::File) -> Result<bool> {
+        let linked = self.local_path().map_or(Ok(false), |root| crate::folders::link(file, &root.join(path)));
+        linked.map_err(|error| error.within(self.url(path)))
+    }
+
     /// Removes a file, if it is there.
     pub async fn delete(&self, path: &str) -> Result<()> {
         self.at(path, self.backend().delete(path)).await

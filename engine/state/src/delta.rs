@@ -51,8 +51,21 @@ pub(crate) struct EntryKeys {
 const GROUP: usize = 0;
 const KEY: usize = 1;
 const REMOVED: usize = 2;
-/// The column that only a moving delta has, with the [`KeyHash`] of each entry's key.
+/// The last column of a moving delta, with the [`KeyHash`] of each entry's key.
 pub(crate) const HASH: &str = "$hash";
+/// It takes the place of that column in a delta of copies.
+pub(crate) const COPIED: &str = "$copied";
+
+/// Where a delta comes from, which says how the table that restores it must treat its entries.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Origin {
+    /// They are in the table's checkpoint files.
+    Checkpoint,
+    /// They have left the cold tier, or another instance of the operator, and so count as new.
+    Moved,
+    /// They stay in the cold tier, and never change. They are left out of checkpoints and of spills.
+    Copied,
+}
 
 pub(crate) fn hash_column(hashes: impl Iterator<Item = KeyHash>) -> Column {
     (HASH.to_owned(), Arc::new(UInt64Array::from_iter_values(hashes.map(|hash| hash.0))))
@@ -131,10 +144,18 @@ impl Delta {
         own.iter().all(|&group| groups.contains(&KeyGroup(group)))
     }
 
-    /// Whether its entries are on their way between memory and the cold tier. The table that restores them
-    /// must treat them as new, because its own checkpoint files do not have them.
+    /// Whether its entries are on their way between memory and the cold tier, and so are not in the checkpoint files of
+    /// the table that restores them.
     pub fn is_moving(&self) -> bool {
-        self.0.column_by_name(HASH).is_some()
+        self.origin() != Origin::Checkpoint
+    }
+
+    pub(crate) fn origin(&self) -> Origin {
+        match self.0.schema_ref().fields().last().map(|field| field.name().as_str()) {
+            Some(HASH) => Origin::Moved,
+            Some(COPIED) => Origin::Copied,
+            _ => Origin::Checkpoint,
+        }
     }
 
     /// The hash of each entry's key, if the delta is moving.
@@ -160,6 +181,11 @@ impl Delta {
     /// Whether its entries are rows of a [`RowStore`](crate::RowStore), and not keys of a [`KeyIndex`](crate::KeyIndex).
     pub(crate) fn names_rows(&self) -> bool {
         self.0.column(KEY).as_fixed_size_binary_opt().is_some()
+    }
+
+    /// The keys of a [`KeyIndex`](crate::KeyIndex), unless its entries are rows.
+    pub(crate) fn encoded_keys(&self) -> Option<&LargeBinaryArray> {
+        self.0.column(KEY).as_binary_opt()
     }
 
     pub(crate) fn names(&self) -> EntryKeys {

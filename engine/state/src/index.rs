@@ -8,7 +8,7 @@ use freshet_core::Result;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
-use crate::delta::{EntryKeys, hash_column};
+use crate::delta::{EntryKeys, Origin, hash_column};
 use crate::keys::{are_equal, short_hash};
 use crate::ttl::TtlTracker;
 use crate::{Changes, Column, Delta, Key, KeyGroup, KeyHash, Keys, Paged, Scope};
@@ -49,6 +49,8 @@ struct Record {
     live: bool,
     changed: bool,
     stored: bool,
+    /// See [`Origin::Copied`].
+    copied: bool,
 }
 
 /// Copies the hash into the top bits too, because the hash table takes its control byte from there.
@@ -201,14 +203,14 @@ impl KeyIndex {
         };
         let slot = self.free.pop().unwrap_or_else(|| {
             self.keys.grow(self.keys.len() + 1);
-            self.records.push(Record { group, live: false, changed: false, stored: false });
+            self.records.push(Record { group, live: false, changed: false, stored: false, copied: false });
             (self.keys.len() - 1) as KeySlot
         });
         vacant.insert((slot, hash));
         self.keys[slot] = key.into();
         self.heap_bytes += self.keys[slot].heap_bytes();
         let record = &mut self.records[slot as usize];
-        *record = Record { group, live: true, stored: false, changed: record.changed };
+        *record = Record { group, live: true, stored: false, copied: false, changed: record.changed };
         slot
     }
 
@@ -252,7 +254,9 @@ impl KeyIndex {
     ) -> Result<Changes> {
         let (slots, removed) = match scope {
             Scope::Changed => (self.take_changed_slots(), std::mem::take(&mut self.removed)),
-            Scope::All => (self.slots().collect(), Vec::new()),
+            Scope::All => {
+                (self.slots().filter(|&slot| !self.records[slot as usize].copied).collect(), Vec::new())
+            }
         };
         let mut deltas = Vec::new();
         for removed in removed.chunks(Delta::MAX_ROWS) {
@@ -276,8 +280,9 @@ impl KeyIndex {
         });
         slots.retain(|&slot| {
             let record = &mut self.records[slot as usize];
-            (record.changed, record.stored) = (false, record.live);
-            record.live
+            // A slot stays marked as changed when it is freed, and may since have been given to a copy.
+            (record.changed, record.stored) = (false, record.live && !record.copied);
+            record.stored
         });
         slots
     }
@@ -292,16 +297,16 @@ impl KeyIndex {
     /// is one slot for each of its rows. The caller must clear these slots' values, and then load those of
     /// the delta.
     pub fn restore(&mut self, delta: &Delta) -> Vec<KeySlot> {
-        let (is_removals, is_moving) = (delta.is_removals(), delta.is_moving());
+        let (is_removals, origin) = (delta.is_removals(), delta.origin());
         let apply = |(group, key): (KeyGroup, &[u8])| {
             if is_removals {
                 return self.find(key).inspect(|&slot| drop(self.release(slot)));
             }
             let slot = self.intern(key, short_hash(key), group);
-            if is_moving {
-                self.mark_changed(slot);
-            } else {
-                self.records[slot as usize].stored = true;
+            match origin {
+                Origin::Checkpoint => self.records[slot as usize].stored = true,
+                Origin::Moved => self.mark_changed(slot),
+                Origin::Copied => self.records[slot as usize].copied = true,
             }
             self.restored.push(slot);
             Some(slot)

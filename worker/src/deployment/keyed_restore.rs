@@ -12,7 +12,6 @@ use freshet_state::KeyGroup;
 use futures::TryStreamExt;
 
 use crate::budget::Claim;
-use crate::disk::AttemptDisk;
 use crate::task::{Context, DeltaFile, KeyedStateFiles, TaskEvent};
 
 /// Into how many slices the key groups are cut when their state does not fit in memory.
@@ -39,7 +38,7 @@ pub async fn restore(
         restore_in_slices(operator, stored, &groups, claim, &context.folder).await?;
     }
     if !cold_files.is_empty() {
-        _ = context.events.send(TaskEvent::Spawn(AttemptDisk::download(cold_files)));
+        _ = context.events.send(TaskEvent::Spawn(context.disk.clone().download(cold_files)));
     }
     Ok(KeyedStateFiles::new(groups, files.unwrap_or_default()))
 }

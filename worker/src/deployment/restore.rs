@@ -161,7 +161,7 @@ impl TaskDescriptor {
                         let files =
                             keyed_restore::restore(&mut tiered, &keyed, self.subtask, &claim, context)
                                 .await?;
-                        StageKind::Keyed(Box::new(tiered), files)
+                        StageKind::Keyed { operator: Box::new(tiered), files, disk: context.disk.clone() }
                     }
                     None => StageKind::Stateless(operator),
                 }

@@ -1,6 +1,7 @@
 //! One attempt's cold files: how they are made, named in checkpoints, and taken over from one.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
 use freshet_core::{Attempt, Error, Result};
@@ -11,6 +12,7 @@ use freshet_state::cold::{Disk, DiskFile, FileToOpen, RunToOpen, StoredColdFile,
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
@@ -26,6 +28,8 @@ const SMALL_READS_AT_ONCE: usize = 64;
 pub struct AttemptDisk {
     local: Arc<StateFolder>,
     store: CheckpointStore,
+    /// The number of subtasks whose files have not all been fetched.
+    downloads: AtomicUsize,
 }
 
 /// The attempt's checkpoint folder, for code that is not asynchronous.
@@ -58,7 +62,8 @@ impl CheckpointStore {
 
 impl AttemptDisk {
     pub fn new(local: Arc<StateFolder>, folder: Folder, attempt: Attempt, stop: CancellationToken) -> Self {
-        Self { local, store: CheckpointStore { folder, attempt, stop, runtime: Handle::current() } }
+        let store = CheckpointStore { folder, attempt, stop, runtime: Handle::current() };
+        Self { local, store, downloads: AtomicUsize::new(0) }
     }
 
     /// Describes a run for a manifest, and uploads those of its files that no checkpoint has yet.
@@ -99,29 +104,34 @@ impl AttemptDisk {
         let footer = self.store.folder.read_range(&stored, footer_span).await?.into();
         let content = CachedFile::of_stored(self.local.create()?, self.store.clone(), stored)?;
         if !self.store.can_block() {
-            content.fetch(0..content.local.bytes()).await?;
+            content.complete().await?;
         }
         Ok(FileToOpen { content: Arc::new(content), footer })
     }
 
     /// Fetches the rest of some opened files, unless a merge has replaced them by then.
-    pub fn download(files: Vec<Weak<dyn DiskFile>>) -> BoxFuture<'static, Result<()>> {
+    pub fn download(self: Arc<Self>, files: Vec<Weak<dyn DiskFile>>) -> BoxFuture<'static, Result<()>> {
         let download = |file: Weak<dyn DiskFile>| {
             async move {
                 let Some(file) = file.upgrade() else { return Ok(()) };
-                let (fetched, whole) = (CachedFile::of(&*file), 0..CachedFile::of(&*file).local.bytes());
-                let outcome = if fetched.missing_around(&whole).is_some() {
-                    fetched.fetch(whole).await
-                } else {
-                    Ok(())
-                };
+                let outcome = CachedFile::of(&*file).complete().await;
                 // A file that was replaced meanwhile may have been deleted from the store.
                 if Arc::strong_count(&file) == 1 { Ok(()) } else { outcome }
             }
             .boxed()
         };
         let downloads: Vec<_> = files.into_iter().map(download).collect();
-        stream::iter(downloads).buffer_unordered(DOWNLOADS_AT_ONCE).try_collect().boxed()
+        self.downloads.fetch_add(1, Ordering::Relaxed);
+        let all = stream::iter(downloads).buffer_unordered(DOWNLOADS_AT_ONCE).try_collect();
+        all.inspect(move |_| _ = self.downloads.fetch_sub(1, Ordering::Relaxed)).boxed()
+    }
+
+    /// A task holds this while it pulls from an operator with state.
+    pub async fn permit_to_wait(&self) -> Option<OwnedSemaphorePermit> {
+        if self.downloads.load(Ordering::Relaxed) == 0 {
+            return None;
+        }
+        self.local.waiting_permits.clone().acquire_owned().await.ok()
     }
 }
 
@@ -155,14 +165,20 @@ impl Disk for AttemptDisk {
             return Ok(());
         }
         let mut files = new.iter().map(|&file| CachedFile::of(file));
-        files.try_for_each(|file| self.store.wait_for(file.upload(file.read_whole()?)))
+        files.try_for_each(|file| self.store.wait_for(file.upload(file.link_or_read()?)))
     }
 
     fn run_blocking(&self, work: &mut dyn FnMut()) {
         if self.store.can_block() { block_in_place(work) } else { work() }
     }
 
+    /// A merge waits for uploads, and so must not take one of the runtime's threads from them.
     fn run_in_background(&self, work: Box<dyn FnOnce() + Send>) {
-        if self.store.can_block() { drop(self.store.runtime.spawn_blocking(work)) } else { work() }
+        if self.store.can_block() {
+            // If no thread can be started the work is dropped, which its owner notices.
+            _ = std::thread::Builder::new().name("merge".to_owned()).spawn(work);
+        } else {
+            work();
+        }
     }
 }

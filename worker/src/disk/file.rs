@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use freshet_core::Result;
 use freshet_job::off_thread;
 use freshet_proto::internal::StoredFile;
-use freshet_state::cold::DiskFile;
+use freshet_state::cold::{COLD, DiskFile};
 use parking_lot::Mutex;
 
 use super::attempt::CheckpointStore;
@@ -23,6 +23,8 @@ pub struct CachedFile {
     /// Of all that has been appended. It keeps a file that was damaged here from getting into a checkpoint.
     checksum: Mutex<crc32fast::Hasher>,
     stored: OnceLock<StoredFile>,
+    /// Whether the local file and the stored one are the same file.
+    is_shared: AtomicBool,
     /// Whether a checkpoint has named the stored copy. Deleting it is then up to the coordinator.
     is_named: AtomicBool,
     /// For each chunk, whether it has yet to be fetched. It is empty once the local file is complete.
@@ -31,15 +33,19 @@ pub struct CachedFile {
 
 impl CachedFile {
     pub fn new(local: LocalFile, store: CheckpointStore) -> Self {
-        let (checksum, stored, is_named, missing) = Default::default();
-        Self { local, store, checksum, stored, is_named, missing }
+        let (checksum, stored, is_shared, is_named, missing) = Default::default();
+        Self { local, store, checksum, stored, is_shared, is_named, missing }
     }
 
     /// A file of a checkpoint, of which nothing has been fetched yet.
-    pub fn of_stored(local: LocalFile, store: CheckpointStore, stored: StoredFile) -> Result<Self> {
+    pub fn of_stored(mut local: LocalFile, store: CheckpointStore, stored: StoredFile) -> Result<Self> {
         local.grow(stored.bytes)?;
+        let is_shared = store.folder.local_path(&stored).is_some_and(|path| local.share(&path));
         let file = Self::new(local, store);
-        *file.missing.lock() = vec![true; stored.bytes.div_ceil(CHUNK_BYTES) as usize];
+        file.is_shared.store(is_shared, Ordering::Relaxed);
+        if !is_shared {
+            *file.missing.lock() = vec![true; stored.bytes.div_ceil(CHUNK_BYTES) as usize];
+        }
         file.is_named.store(true, Ordering::Relaxed);
         _ = file.stored.set(stored);
         Ok(file)
@@ -58,21 +64,30 @@ impl CachedFile {
         let own = Self::of(&*file);
         if !own.is_stored() {
             let reading = file.clone();
-            own.upload(off_thread(move || Self::of(&*reading).read_whole()).await?).await?;
+            own.upload(off_thread(move || Self::of(&*reading).link_or_read()).await?).await?;
         }
         own.is_named.store(true, Ordering::Relaxed);
         Ok(own.stored.get().expect("it has been uploaded").clone())
     }
 
-    pub fn read_whole(&self) -> Result<Vec<u8>> {
+    /// Stores the file by a hard link if it can, and otherwise returns what [`Self::upload`] must store. This blocks.
+    pub fn link_or_read(&self) -> Result<Option<Vec<u8>>> {
+        let CheckpointStore { folder, attempt, .. } = &self.store;
+        if let Some(stored) = folder.link_state(*attempt, &self.local.file, self.local.bytes())? {
+            self.is_shared.store(true, Ordering::Relaxed);
+            _ = self.stored.set(stored);
+            return Ok(None);
+        }
         let mut content = vec![0; self.local.bytes() as usize];
         self.local.read(0, &mut content)?;
         let is_intact = crc32fast::hash(&content) == self.checksum.lock().clone().finalize();
-        if is_intact { Ok(content) } else { Err(self.local.damaged()) }
+        if is_intact { Ok(Some(content)) } else { Err(self.local.damaged()) }
     }
 
-    pub async fn upload(&self, content: Vec<u8>) -> Result<()> {
-        _ = self.stored.set(self.store.folder.write_state(self.store.attempt, content).await?);
+    pub async fn upload(&self, content: Option<Vec<u8>>) -> Result<()> {
+        if let Some(content) = content {
+            _ = self.stored.set(self.store.folder.write_state(self.store.attempt, content).await?);
+        }
         Ok(())
     }
 
@@ -81,6 +96,12 @@ impl CachedFile {
         let chunks = span.start / CHUNK_BYTES..span.end.div_ceil(CHUNK_BYTES);
         let is_missing = self.missing.lock().get(chunks.start as usize..chunks.end as usize)?.contains(&true);
         is_missing.then(|| chunks.start * CHUNK_BYTES..(chunks.end * CHUNK_BYTES).min(self.local.bytes()))
+    }
+
+    /// Fetches all that is missing.
+    pub async fn complete(&self) -> Result<()> {
+        let whole = 0..self.local.bytes();
+        if self.missing_around(&whole).is_some() { self.fetch(whole).await } else { Ok(()) }
     }
 
     /// Copies a part of the stored file to the local one. Two fetches may overlap, since they write the same bytes.
@@ -116,8 +137,9 @@ impl DiskFile for CachedFile {
     }
 
     fn mend(&self) -> Result<()> {
-        if !self.is_stored() {
-            return Err(self.local.damaged());
+        let Some(stored) = self.stored.get() else { return Err(self.local.damaged()) };
+        if self.is_shared.load(Ordering::Relaxed) {
+            return Err(COLD.damaged().within(format_args!("{}/{}", self.store.folder.url(), stored.path)));
         }
         tracing::warn!("{}, and is fetched again from the checkpoint", self.local.damaged().message());
         // Damage seldom keeps to one block, so all of the file is replaced.

@@ -5,12 +5,13 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use freshet_core::{ByteSize, Error, Result};
+use tokio::sync::Semaphore;
 
 /// The default limit, as a share of the space that is free when state first spills. The rest is for checkpoints and
 /// sinks that use the same disk.
@@ -20,12 +21,15 @@ pub struct StateFolder {
     path: PathBuf,
     limit: OnceLock<ByteSize>,
     used_bytes: AtomicU64,
+    /// A task needs one to run an operator that may have to wait for the checkpoint store. It takes a thread of the
+    /// runtime's limited pool meanwhile, and the store's own work needs those threads too.
+    pub(super) waiting_permits: Arc<Semaphore>,
 }
 
 /// It counts against the folder's limit until it is dropped.
 pub struct LocalFile {
     folder: Arc<StateFolder>,
-    file: File,
+    pub file: File,
     bytes: AtomicU64,
 }
 
@@ -33,7 +37,9 @@ impl StateFolder {
     /// Nothing is created until state spills.
     pub fn new(path: PathBuf, limit: Option<ByteSize>) -> Arc<Self> {
         let limit = limit.map(OnceLock::from).unwrap_or_default();
-        Arc::new(Self { path, limit, used_bytes: AtomicU64::new(0) })
+        let waiting_permits =
+            Arc::new(Semaphore::new(2 * std::thread::available_parallelism().map_or(1, usize::from)));
+        Arc::new(Self { path, limit, used_bytes: AtomicU64::new(0), waiting_permits })
     }
 
     pub fn create(self: &Arc<Self>) -> Result<LocalFile> {
@@ -72,6 +78,16 @@ impl StateFolder {
 }
 
 impl LocalFile {
+    /// Makes this new file stand for the one at `path`, if that is on the same disk, and returns whether it has. It can
+    /// then only be read.
+    pub fn share(&mut self, path: &Path) -> bool {
+        let device = |file: &File| file.metadata().map(|metadata| metadata.dev()).ok();
+        let other = File::open(path)
+            .ok()
+            .filter(|other| device(other).is_some() && device(other) == device(&self.file));
+        other.map(|other| self.file = other).is_some()
+    }
+
     pub fn bytes(&self) -> u64 {
         self.bytes.load(Ordering::Relaxed)
     }

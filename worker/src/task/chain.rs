@@ -75,7 +75,7 @@ impl Chain {
 
     /// Passes on all the output that a stage has ready.
     async fn drain(&mut self, index: usize) -> Result<()> {
-        while let Some(batch) = self.stages[index].pull()? {
+        while let Some(batch) = self.stages[index].pull().await? {
             self.emit(index, batch).await?;
             // One batch may give any number, and they must not keep the thread from other tasks or from a stop.
             tokio::task::consume_budget().await;

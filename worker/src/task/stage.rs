@@ -11,6 +11,7 @@ use freshet_proto::internal::barrier::Kind;
 use super::uploader::{Part, Snapshot};
 use super::{KeyedStateFiles, Writer};
 use crate::budget::Claim;
+use crate::disk::AttemptDisk;
 use crate::metrics::Meter;
 
 pub struct Stage {
@@ -32,7 +33,11 @@ pub enum StageKind {
     /// The task's head does the reading, so the stage only fans out.
     Source,
     Stateless(Box<dyn Operator>),
-    Keyed(Box<TieredOperator>, KeyedStateFiles),
+    Keyed {
+        operator: Box<TieredOperator>,
+        files: KeyedStateFiles,
+        disk: Arc<AttemptDisk>,
+    },
     Sink(Box<Writer>),
 }
 
@@ -64,7 +69,7 @@ impl StageKind {
     fn operator(&mut self) -> Option<&mut dyn Operator> {
         match self {
             Self::Stateless(operator) => Some(&mut **operator),
-            Self::Keyed(operator, _) => Some(&mut **operator),
+            Self::Keyed { operator, .. } => Some(&mut **operator),
             Self::Source | Self::Sink(_) => None,
         }
     }
@@ -92,10 +97,12 @@ impl Stage {
         operator.push(0, batch).and_then(|()| operator.pull()).map_err(|error| error.within(&self.label))
     }
 
-    pub fn pull(&mut self) -> Result<Option<Batch>> {
+    pub async fn pull(&mut self) -> Result<Option<Batch>> {
+        let _permit =
+            if let StageKind::Keyed { disk, .. } = &self.kind { disk.permit_to_wait().await } else { None };
         let Some(operator) = self.kind.operator() else { return Ok(None) };
         let batch = (self.meter.work(), operator.pull()).1.map_err(|error| error.within(&self.label))?;
-        if let (None, StageKind::Keyed(operator, _)) = (&batch, &self.kind) {
+        if let (None, StageKind::Keyed { operator, .. }) = (&batch, &self.kind) {
             self.meter.counts().late_rows = self.restored_late_rows + operator.late_rows();
         }
         Ok(batch)
@@ -117,7 +124,7 @@ impl Stage {
     pub fn output_watermark(&self) -> Watermark {
         match &self.kind {
             StageKind::Stateless(operator) => operator.output_watermark(self.watermark),
-            StageKind::Keyed(operator, _) => operator.output_watermark(self.watermark),
+            StageKind::Keyed { operator, .. } => operator.output_watermark(self.watermark),
             StageKind::Source | StageKind::Sink(_) => self.watermark,
         }
     }
@@ -126,7 +133,7 @@ impl Stage {
         let _working = self.meter.work();
         let part = match &mut self.kind {
             StageKind::Sink(writer) => writer.prepare(barrier.into(), self.watermark).await.map(Part::Sink),
-            StageKind::Keyed(operator, files) if barrier.kind() != Kind::Last => {
+            StageKind::Keyed { operator, files, .. } if barrier.kind() != Kind::Last => {
                 let late_rows = self.restored_late_rows + operator.late_rows();
                 // A task that has not started yet has not acted on its restored watermark.
                 let (files, watermark) = (files.clone(), self.watermark.max(self.offered));

@@ -3,13 +3,14 @@
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Write};
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use bytes::Bytes;
 use freshet_core::{Blame, Error, Result};
 use rustix::buffer::spare_capacity;
-use rustix::fs::{Access, access};
+use rustix::fs::{Access, AtFlags, CWD, access, linkat};
 
 use super::volume::{Node, Reader, Volume};
 use crate::backend::{changed, not_found};
@@ -141,6 +142,17 @@ fn blame(error: io::Error) -> Error {
     let is_full = matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
     Error::new(if passes { Blame::Transient } else { Blame::User }, error.to_string())
         .with_hint(is_full.then(|| "make room there, and then resume the job".to_owned()))
+}
+
+/// Gives an open file, which may have no name yet, the durable name `path`. Returns false if the system cannot, as when
+/// the file is on another disk.
+pub(crate) fn link(file: &File, path: &Path) -> Result<bool> {
+    create_folder(parent(path)).map_err(blame)?;
+    let own_name = format!("/proc/self/fd/{}", file.as_raw_fd());
+    if linkat(CWD, own_name, CWD, path, AtFlags::SYMLINK_FOLLOW).is_err() {
+        return Ok(false);
+    }
+    file.sync_all().and_then(|()| sync(parent(path))).map(|()| true).map_err(blame)
 }
 
 /// Fails unless this process could make files in the folder, and the folder itself if need be.

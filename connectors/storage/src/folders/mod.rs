@@ -11,6 +11,6 @@ mod staging;
 mod tree;
 pub mod volume;
 
-pub(crate) use disk::{Disk, check_folder};
+pub(crate) use disk::{Disk, check_folder, link};
 pub(crate) use jindo::Jindo;
 pub(crate) use tree::Folders;

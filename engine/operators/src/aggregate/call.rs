@@ -14,6 +14,8 @@ pub struct Call {
     pub spec: AggregateCall,
     pub input: CallInput,
     pub accumulator: Box<dyn Accumulator>,
+    /// The name of the accumulator's own table, if it has one that is stored.
+    pub table: Option<String>,
     operand_types: String,
     result: TypeKind,
     /// The accumulator's stored columns for a cell that has not seen any row.
@@ -31,7 +33,24 @@ pub enum CallInput {
     Derived,
 }
 
+/// What a cell's columns are for.
+#[derive(Clone, Copy)]
+pub enum Form {
+    /// To be merged into another cell.
+    Partial,
+    /// For a checkpoint.
+    Stored,
+}
+
 impl Call {
+    /// Whether the call has columns in this form. If not, it is rebuilt from its table of distinct values.
+    pub fn has_columns(&self, form: Form) -> bool {
+        match form {
+            Form::Partial => self.input == CallInput::Rows,
+            Form::Stored => self.input != CallInput::Derived,
+        }
+    }
+
     pub fn new(spec: &AggregateCall, aggregate: &AggregateSpec) -> Result<Self> {
         let input = match (spec.function.ignores_repeats(), aggregate.changelog) {
             (true, Changelog::InsertOnly) => CallInput::Rows,
@@ -48,10 +67,20 @@ impl Call {
         accumulator.resize(1);
         let empty = accumulator.partials(&[0])?;
         accumulator.resize(0);
-        Ok(Self { spec: spec.clone(), input, accumulator, operand_types: types.join(", "), result, empty })
+        let has_table = input != CallInput::Derived && accumulator.own_table().is_some();
+        let table = has_table.then(|| format!("long lists of {}", spec.meaning));
+        Ok(Self {
+            spec: spec.clone(),
+            input,
+            accumulator,
+            table,
+            operand_types: types.join(", "),
+            result,
+            empty,
+        })
     }
 
-    /// Describes the columns of [`Self::partials`], for the call at position `call`.
+    /// Describes the columns of [`Self::columns`], for the call at position `call`.
     pub fn stored_columns(&self, call: usize) -> impl Iterator<Item = StoredColumn> {
         self.empty.iter().map(move |(part, empty)| {
             let kind = match (*part, empty.data_type()) {
@@ -86,15 +115,22 @@ impl Call {
         self.accumulator.values(cells).map_err(|error| error.within(&self.spec.meaning))
     }
 
-    pub fn partials(&self, cells: &[KeySlot]) -> Result<impl Iterator<Item = Column>> {
-        let name = |(part, column)| (self.name_of(part), column);
-        Ok(self.accumulator.partials(cells)?.into_iter().map(name))
+    pub fn columns(&self, form: Form, cells: &[KeySlot]) -> Result<impl Iterator<Item = Column>> {
+        let columns = match form {
+            Form::Partial => self.accumulator.partials(cells)?,
+            Form::Stored => self.accumulator.stored(cells)?,
+        };
+        Ok(columns.into_iter().map(|(part, column)| (self.name_of(part), column)))
     }
 
-    /// Merges the call's own columns, which it takes off the front of `partials`.
-    pub fn merge(&mut self, cells: &[KeySlot], partials: &mut &[ArrayRef]) -> Result<()> {
+    /// Merges the call's own columns, which it takes off the front of `columns`.
+    pub fn merge(&mut self, form: Form, cells: &[KeySlot], columns: &mut &[ArrayRef]) -> Result<()> {
         let own;
-        (own, *partials) = partials.split_at(self.empty.len());
-        self.accumulator.merge(cells, own).map_err(|error| error.within(&self.spec.meaning))
+        (own, *columns) = columns.split_at(self.empty.len());
+        let merged = match form {
+            Form::Partial => self.accumulator.merge(cells, own),
+            Form::Stored => self.accumulator.load(cells, own),
+        };
+        merged.map_err(|error| error.within(&self.spec.meaning))
     }
 }

@@ -8,7 +8,7 @@ use freshet_core::{BATCH_ROWS, Batch, Result};
 use freshet_state::{Changes, Column, Delta, KeyIndex, KeySlot, Scope};
 
 use super::accumulator::{Accumulator, Count, Rows};
-use super::call::{Call, CallInput};
+use super::call::{Call, CallInput, Form};
 use super::distinct::DistinctView;
 use super::values::{CellKey, StoredValues};
 use crate::layout::{StoredColumn, StoredTable};
@@ -117,7 +117,7 @@ impl Calls {
         cells: &[KeySlot],
         lists: impl Fn(&DistinctView) -> Result<Vec<ArrayRef>>,
     ) -> Result<Vec<ArrayRef>> {
-        let own = self.columns(cells, |input| input == CallInput::Rows)?;
+        let own = self.columns(cells, Form::Partial)?;
         let mut columns: Vec<_> = own.into_iter().map(|(_, column)| column).collect();
         for table in &self.tables {
             columns.extend(lists(table)?);
@@ -125,8 +125,9 @@ impl Calls {
         Ok(columns)
     }
 
-    fn merge(&mut self, cells: &[KeySlot], mut partials: &[ArrayRef]) -> Result<()> {
-        self.merge_columns(cells, &mut partials, |input| input == CallInput::Rows)?;
+    /// Merges columns that [`Self::partials`] returned.
+    pub fn merge(&mut self, cells: &[KeySlot], mut partials: &[ArrayRef]) -> Result<()> {
+        self.merge_columns(cells, &mut partials, Form::Partial)?;
         self.tables.iter_mut().try_for_each(|table| table.merge(&mut self.calls, cells, &mut partials))
     }
 
@@ -137,63 +138,79 @@ impl Calls {
         pieces.try_for_each(|(from, into)| self.merge(into, &self.partials(from)?))
     }
 
-    fn columns(&self, cells: &[KeySlot], wanted: fn(CallInput) -> bool) -> Result<Vec<Column>> {
+    fn columns(&self, cells: &[KeySlot], form: Form) -> Result<Vec<Column>> {
         let mut columns = vec![("rows".to_owned(), self.sizes.values(cells)?)];
-        for call in self.calls.iter().filter(|call| wanted(call.input)) {
-            columns.extend(call.partials(cells)?);
+        for call in self.calls.iter().filter(|call| call.has_columns(form)) {
+            columns.extend(call.columns(form, cells)?);
         }
         Ok(columns)
     }
 
-    fn merge_columns(
-        &mut self,
-        cells: &[KeySlot],
-        columns: &mut &[ArrayRef],
-        wanted: fn(CallInput) -> bool,
-    ) -> Result<()> {
+    fn merge_columns(&mut self, cells: &[KeySlot], columns: &mut &[ArrayRef], form: Form) -> Result<()> {
         self.sizes.merge(cells, columns)?;
         *columns = &columns[1..];
         self.calls
             .iter_mut()
-            .filter(|call| wanted(call.input))
-            .try_for_each(|call| call.merge(cells, columns))
+            .filter(|call| call.has_columns(form))
+            .try_for_each(|call| call.merge(form, cells, columns))
     }
 
     /// What a checkpoint stores for the cells, besides the tables of distinct values.
     pub fn stored(&self, cells: &[KeySlot]) -> Result<Vec<Column>> {
-        self.columns(cells, |input| input != CallInput::Derived)
+        self.columns(cells, Form::Stored)
     }
 
     /// Describes the calls' columns in [`Self::stored`].
     pub fn stored_columns(&self) -> Vec<StoredColumn> {
-        let stored = self.calls.iter().enumerate().filter(|(_, call)| call.input != CallInput::Derived);
+        let stored = self.calls.iter().enumerate().filter(|(_, call)| call.has_columns(Form::Stored));
         stored.flat_map(|(position, call)| call.stored_columns(position)).collect()
     }
 
-    /// Describes the tables of distinct values.
+    /// Describes the tables of distinct values and of long lists.
     pub fn value_tables(&self) -> Vec<StoredTable> {
-        self.tables.iter().filter_map(DistinctView::layout).collect()
+        let mut tables: Vec<_> = self.tables.iter().filter_map(DistinctView::layout).collect();
+        for (position, call) in self.calls.iter().enumerate() {
+            let Some(name) = call.table.clone() else { continue };
+            match tables.iter_mut().find(|table| table.name == name) {
+                Some(shared) => shared.calls.push(position),
+                None => tables.push(StoredTable {
+                    name,
+                    calls: vec![position],
+                    ..StoredTable::plain("long lists")
+                }),
+            }
+        }
+        tables
     }
 
     /// Fills empty cells from columns that [`Self::stored`] returned.
     pub fn load(&mut self, cells: &[KeySlot], mut stored: &[ArrayRef]) -> Result<()> {
-        self.merge_columns(cells, &mut stored, |input| input != CallInput::Derived)
+        self.merge_columns(cells, &mut stored, Form::Stored)
     }
 
-    /// The entries in `scope` of the tables of distinct values.
+    /// The entries in `scope` of [`Self::value_tables`].
     pub fn take_changes(
         &mut self,
         scope: Scope,
         index: &KeyIndex,
         cell_key: &dyn Fn(KeySlot) -> CellKey,
     ) -> Result<Vec<(String, Changes)>> {
-        self.stored_tables()
-            .map(|(name, stored)| Ok((name.to_owned(), stored.take_changes(scope, index, cell_key)?)))
-            .collect()
+        let mut tables = Vec::<(String, Changes)>::new();
+        for (name, stored) in self.stored_tables() {
+            // Calls that are written alike have the same state, and all restore the first one's table.
+            if tables.iter().all(|(taken, _)| taken != name) {
+                tables.push((name.to_owned(), stored.take_changes(scope, index, cell_key)?));
+            }
+        }
+        Ok(tables)
     }
 
     fn stored_tables(&mut self) -> impl Iterator<Item = (&str, &mut dyn StoredValues)> {
-        self.tables.iter_mut().filter_map(|table| Some((&*table.name, table.values.stored()?)))
+        let distinct =
+            self.tables.iter_mut().filter_map(|table| Some((&*table.name, table.values.stored()?)));
+        let lists =
+            self.calls.iter_mut().filter_map(|call| call.table.as_deref().zip(call.accumulator.own_table()));
+        distinct.chain(lists)
     }
 
     /// Ignores the table of a call that the job no longer makes.
@@ -203,6 +220,9 @@ impl Calls {
     }
 
     pub fn finish_restore(&mut self, index: &mut KeyIndex, cell: &dyn Fn(CellKey) -> KeySlot) -> Result<()> {
+        for lists in self.calls.iter_mut().filter_map(|call| call.accumulator.own_table()) {
+            lists.finish_restore(index, cell, &mut |_| Ok(()))?;
+        }
         self.tables.iter_mut().try_for_each(|table| table.finish_restore(&mut self.calls, index, cell))
     }
 

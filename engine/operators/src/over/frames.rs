@@ -48,6 +48,12 @@ impl Frames {
         }
     }
 
+    /// Adds the partial results of rows that an unbounded frame has not seen.
+    pub fn merge(&mut self, index: &KeyIndex, slots: &[KeySlot], partials: &[ArrayRef]) -> Result<()> {
+        self.totals.calls.resize(index.slot_bound());
+        self.totals.calls.merge(slots, partials)
+    }
+
     fn grow(&mut self, piece: &PartitionedBatch, arguments: &Batch) -> Result<Vec<ArrayRef>> {
         let (mut log, mut reads) = (UpdateLog::default(), vec![0; arguments.rows()]);
         for (slot, members) in piece.by_slot.iter() {

@@ -13,14 +13,15 @@
 //!
 //! - [`over_aggregate`] takes rows in the window's order, and computes their ranks, their aggregates over
 //!   [`frames`], and [`lag_lead`].
-//! - [`non_time`] handles windows that are not ordered by time, by running that again on each partition that
-//!   changes.
+//! - [`non_time`] handles windows that are not ordered by time, by running that again on the part of a partition
+//!   that changes. [`prefixes`] stands in for the rows before that part.
 
 mod frames;
 mod lag_lead;
 mod non_time;
 mod over_aggregate;
 mod partitioned_batch;
+mod prefixes;
 mod rank_counters;
 mod running_aggregates;
 mod spec;

@@ -83,6 +83,23 @@ impl OverAggregate {
         })
     }
 
+    /// Begins new partitions as if they had had rows already: so many rows and groups of peers, and with these partial
+    /// results if the frame is unbounded.
+    pub fn begin_after(
+        &mut self,
+        keys: &Batch,
+        counters: &[[i64; 2]],
+        partials: Option<Vec<ArrayRef>>,
+    ) -> Result<()> {
+        self.keys.encode(keys.columns(), keys.rows());
+        let slots = self.index.update(&self.keys);
+        self.counts.iter_mut().for_each(|counts| counts.set(&self.index, &slots, counters));
+        self.frames
+            .as_mut()
+            .zip(partials)
+            .map_or(Ok(()), |(frames, partials)| frames.merge(&self.index, &slots, &partials))
+    }
+
     /// Returns the input's columns, followed by the results of all calls except `LEAD`.
     fn compute(&mut self, piece: &PartitionedBatch) -> Result<Vec<ArrayRef>> {
         let aggregates = self.frames.as_mut().map(|frames| frames.compute(&self.index, piece)).transpose()?;

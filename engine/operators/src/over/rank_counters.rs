@@ -38,6 +38,11 @@ impl RankCounters {
         ranks.map(|ranks| Arc::new(Int64Array::from(ranks)) as ArrayRef)
     }
 
+    pub fn set(&mut self, index: &KeyIndex, slots: &[KeySlot], counters: &[[i64; 2]]) {
+        self.0.resize(index.slot_bound(), [0; 2]);
+        slots.iter().zip(counters).for_each(|(&slot, &counters)| self.0[slot as usize] = counters);
+    }
+
     pub fn clear(&mut self, slot: KeySlot) {
         self.0[slot as usize] = [0; 2];
     }

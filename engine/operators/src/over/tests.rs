@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fastrand::Rng;
-use freshet_core::{Changelog, Watermark};
+use freshet_core::{Changelog, RowKind, Watermark};
 
 use super::*;
 use crate::rank::tests::{
@@ -133,6 +133,33 @@ fn random_windows_by_values() {
             harness.disturb(rng);
             assert_eq!(table(&output), expected(&spec, &keys, &live), "seed {seed}");
         }
+    }
+}
+
+#[test]
+fn long_partitions_by_values_are_computed_from_their_first_change() {
+    for seed in 0..18 {
+        let rng = &mut Rng::with_seed(seed);
+        let keys = vec![SortKey { descending: false, ..descending(1) }];
+        let frame = [Frame::Rows(None), Frame::Range(None), Frame::Rows(Some(2))][seed as usize % 3];
+        let order = OverOrder::Values { keys: keys.clone(), changelog: Changelog::Retract };
+        let spec = window(order, frame, random_calls(rng));
+        let (mut harness, mut live, mut output) =
+            (Harness::new(OperatorSpec::Over(spec.clone())), Vec::<Row>::new(), Vec::new());
+        for step in 0..12 {
+            let mut input = Vec::new();
+            // The third column tells rows apart, so that it is clear which one is retracted.
+            for number in 0..20 {
+                let behind = if rng.u8(..40) == 0 { rng.i64(0..60) } else { rng.i64(0..6) };
+                let row = vec![Some(rng.i64(0..2)), Some(step * 5 - behind), Some(step * 20 + number)];
+                live.push(row.clone());
+                input.push((RowKind::Insert, row));
+            }
+            input.push((RowKind::Delete, live.remove(live.len() - rng.usize(1..=20))));
+            output.extend(changes(&harness.push(batch(&input))));
+            harness.disturb(rng);
+        }
+        assert_eq!(table(&output), expected(&spec, &keys, &live), "seed {seed}");
     }
 }
 

@@ -74,6 +74,15 @@ impl TopNBuffer {
         }
     }
 
+    pub fn first_peer(&self, function: RankFunction, position: usize) -> usize {
+        match self.top.get(position) {
+            Some(entry) if function != RankFunction::RowNumber => {
+                self.top[..position].partition_point(|other| other.key < entry.key)
+            }
+            _ => position,
+        }
+    }
+
     fn first_from(&self, prefix: KeyPrefix) -> usize {
         self.top.partition_point(|other| other.key.prefix < prefix)
     }

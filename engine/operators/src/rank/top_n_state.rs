@@ -14,8 +14,10 @@ use crate::stateful::{Derived, derived_from};
 
 /// A partition's top before and after a batch. Both lists start at the same position, at or above the first
 /// change.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct TopNChange {
+    /// That position.
+    pub start: usize,
     pub before: Vec<RankedRow>,
     pub after: Vec<RankedRow>,
     /// The rows of `before` that were retracted, in order.
@@ -190,6 +192,7 @@ impl TopNState {
         if start == usize::MAX {
             return false;
         }
+        self.change.start = start;
         self.change.before.clear();
         self.change.before.extend(buffer.ranked_rows(rank_range, start));
         buffer.open(start, &mut self.entries);
@@ -216,7 +219,17 @@ impl TopNState {
     }
 
     pub fn top(&self, slot: KeySlot) -> impl Iterator<Item = RankedRow> {
-        self.buffers[slot].ranked_rows(self.rank_range(slot, None), 0)
+        self.top_from(slot, 0)
+    }
+
+    /// `start` must not divide peers.
+    pub fn top_from(&self, slot: KeySlot, start: usize) -> impl Iterator<Item = RankedRow> {
+        self.buffers[slot].ranked_rows(self.rank_range(slot, None), start)
+    }
+
+    /// The position of the first row that has the same rank as the one at `position`.
+    pub fn first_peer(&self, slot: KeySlot, position: usize) -> usize {
+        self.buffers[slot].first_peer(self.spec.function, position)
     }
 
     pub fn remove(&mut self, slot: KeySlot) {
@@ -231,9 +244,11 @@ impl TopNState {
         (self.buffers, self.entry_bytes) = Default::default();
     }
 
-    /// Removes the partitions whose TTL has expired.
-    pub fn tick(&mut self, now_millis: i64) {
-        self.partitions.index.tick(now_millis).into_iter().for_each(|slot| self.remove(slot));
+    /// Removes the partitions whose TTL has expired, and returns their slots.
+    pub fn tick(&mut self, now_millis: i64) -> Vec<KeySlot> {
+        let expired = self.partitions.index.tick(now_millis);
+        expired.iter().for_each(|&slot| self.remove(slot));
+        expired
     }
 }
 

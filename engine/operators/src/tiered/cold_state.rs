@@ -22,7 +22,7 @@ pub struct ColdState {
 impl ColdState {
     pub fn new(keying: Keying, disk: Arc<dyn Disk>, subtask: Subtask, now_millis: i64) -> Self {
         let groups = KeyGroup::owned_by(subtask);
-        let family = |&(name, ttl): &_| Family::new(name, disk.clone(), groups.clone(), ttl, now_millis);
+        let family = |&spec: &_| Family::new(spec, disk.clone(), groups.clone(), now_millis);
         Self {
             families: keying.families.iter().map(family).collect(),
             timers: ColdTimers::new(disk.clone(), groups),

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use freshet_core::{Changelog, Watermark};
+use freshet_state::cold::FamilySpec;
 
 use crate::OperatorSpec;
 use crate::batch::{BatchOverSpec, BatchSpec};
@@ -12,12 +13,12 @@ use crate::over::OverCall;
 use crate::rank::RankSpec;
 use crate::window::{LocalTime, WindowWork};
 
-/// The family of an operator that has only one. Like the others' names, it is stored in checkpoints.
+/// The family of an operator that has only one.
 const WHOLE: &str = "state";
 
 pub struct Keying {
-    /// Each family's name and TTL. Where there are several, each has the one table of its name.
-    pub families: Vec<(&'static str, Option<Duration>)>,
+    /// Where there are several, each has the one table of its name.
+    pub families: Vec<FamilySpec>,
     pub ports: Vec<Port>,
     /// Whether the end of the input concerns every key, with a timer or without.
     pub needs_all_at_end: bool,
@@ -57,7 +58,11 @@ impl Keying {
                 Some(Self { needs_all_at_end: true, ..Self::by(&spec.partition, spec.ttl)? })
             }
             OperatorSpec::Rank(RankSpec::TopN(spec)) => Self::by(&spec.partition, spec.ttl),
-            OperatorSpec::Rank(RankSpec::Deduplicate(spec)) => Self::by(&spec.keys, spec.ttl),
+            OperatorSpec::Rank(RankSpec::Deduplicate(spec)) => {
+                let mut keying = Self::by(&spec.keys, spec.ttl)?;
+                keying.families[0].is_append_only = spec.time.is_none();
+                Some(keying)
+            }
             OperatorSpec::Window(spec) => {
                 let keys = match &spec.work {
                     WindowWork::Assign { partition, .. } => partition.clone(),
@@ -105,16 +110,19 @@ impl Keying {
 
     fn of_join(spec: &StreamJoinSpec) -> Self {
         let (inputs, is_regular) = ([&spec.left, &spec.right], spec.timing == Timing::Regular);
-        let family = |side: usize| (join::TABLES[side], inputs[side].ttl.filter(|_| is_regular));
+        let adds_only = |side: usize| is_regular && inputs[side].changelog == Changelog::InsertOnly;
+        let family = |side: usize| FamilySpec {
+            name: join::TABLES[side],
+            ttl: inputs[side].ttl.filter(|_| is_regular),
+            is_append_only: adds_only(side) && spec.kind.gives_pairs() && !spec.kind.tags(side),
+        };
         let mut families = vec![family(LEFT), family(RIGHT)];
         if matches!(spec.timing, Timing::Temporal { .. }) {
-            families.push((KeyedStore::TABLE, spec.left.ttl));
+            families.push(FamilySpec { name: KeyedStore::TABLE, ttl: spec.left.ttl, is_append_only: false });
         }
         let port = |side: usize| {
             // A semi or anti join asks whether a right row is the first of its key.
-            let only_appends = is_regular
-                && inputs[side].changelog == Changelog::InsertOnly
-                && (side == LEFT || spec.kind.gives_pairs());
+            let only_appends = adds_only(side) && (side == LEFT || spec.kind.gives_pairs());
             let loads = (0..families.len()).filter(|&family| !(only_appends && family == side)).collect();
             Port { key_columns: inputs[side].keys.clone(), loads }
         };
@@ -127,7 +135,7 @@ impl Keying {
 
     fn whole(key_columns: &[usize], ttl: Option<Duration>) -> Self {
         Self {
-            families: vec![(WHOLE, ttl)],
+            families: vec![FamilySpec { name: WHOLE, ttl, is_append_only: false }],
             ports: vec![Port { key_columns: key_columns.to_vec(), loads: vec![0] }],
             needs_all_at_end: false,
             sort: None,
@@ -141,7 +149,7 @@ impl Keying {
         match self.families[..] {
             _ if table == FeedHistory::TABLE => None,
             [_] => Some(0),
-            _ => self.families.iter().position(|&(name, _)| name == table),
+            _ => self.families.iter().position(|family| family.name == table),
         }
     }
 

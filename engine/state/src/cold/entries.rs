@@ -4,15 +4,15 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use arrow_array::new_null_array;
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
-use arrow_schema::{Field, Schema};
+use arrow_schema::{DataType, Field, Schema};
 use freshet_core::{BATCH_ROWS, Result, unless_it_panics};
 
-use super::Moving;
 use super::file::{COLD, ColdFile};
 use super::record::{Record, take_entry, take_sized};
-use crate::delta::{EntryKeys, hash_column};
+use crate::delta::{COPIED, EntryKeys, Origin, hash_column};
 use crate::rows::StoredRowKey;
 use crate::{Column, Delta, KeyHash, encoding};
 
@@ -113,21 +113,17 @@ impl Collector {
         self.bytes.len() + self.by_shape.iter().map(Vec::len).sum::<usize>() * INDEX_BYTES_PER_ENTRY
     }
 
-    pub fn into_moving(self, shapes: &Shapes) -> Result<Moving> {
-        self.into_deltas(shapes, true)
-    }
-
-    pub fn into_deltas(self, shapes: &Shapes, are_moving: bool) -> Result<Vec<(String, Delta)>> {
+    pub fn into_deltas(self, shapes: &Shapes, origin: Origin) -> Result<Vec<(String, Delta)>> {
         let mut deltas = Vec::new();
         for (Shape(schema), entries) in shapes.0.iter().zip(&self.by_shape) {
             for entries in entries.chunks(BATCH_ROWS) {
-                deltas.push((schema.metadata()[TABLE].clone(), self.decode(schema, entries, are_moving)?));
+                deltas.push((schema.metadata()[TABLE].clone(), self.decode(schema, entries, origin)?));
             }
         }
         Ok(deltas)
     }
 
-    fn decode(&self, schema: &Schema, entries: &[Collected], is_moving: bool) -> Result<Delta> {
+    fn decode(&self, schema: &Schema, entries: &[Collected], origin: Origin) -> Result<Delta> {
         let mut rests: Vec<_> = entries.iter().map(|entry| &self.bytes[entry.bytes.clone()]).collect();
         let names = if schema.metadata().contains_key(ROWS) {
             StoredRowKey::all(
@@ -140,7 +136,11 @@ impl Collector {
         let types: Vec<_> = schema.fields().iter().map(|field| field.data_type().clone()).collect();
         let values =
             schema.fields().iter().map(|field| field.name().clone()).zip(encoding::decode(&types, rests)?);
-        let hashes = is_moving.then(|| hash_column(entries.iter().map(|entry| entry.hash)));
-        Delta::upserts(names, values.chain(hashes).collect())
+        let marker = match origin {
+            Origin::Checkpoint => None,
+            Origin::Moved => Some(hash_column(entries.iter().map(|entry| entry.hash))),
+            Origin::Copied => Some((COPIED.to_owned(), new_null_array(&DataType::Null, entries.len()))),
+        };
+        Delta::upserts(names, values.chain(marker).collect())
     }
 }

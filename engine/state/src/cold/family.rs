@@ -8,22 +8,37 @@ use freshet_core::Result;
 
 use super::entries::{Collector, Shapes};
 use super::file::ColdFile;
-use super::loaded::LoadedHashes;
+use super::loaded::{HashSet, LoadedHashes};
 use super::run::{Run, RunWriter};
 use super::runs::{Runs, is_expired};
 use super::scan::Scan;
-use super::spill::Buckets;
+use super::spill::SortedState;
 use super::{Disk, Moving, RunToOpen, StoredRun};
+use crate::delta::Origin;
 use crate::{Changes, Delta, KeyGroup, KeyHash};
 
 const RECENT_HASHES: usize = 1 << 14;
 /// Each run numbers the rows that it gives from a multiple of this, so that older runs' rows come first.
 const ARRIVALS_PER_RUN: u64 = 1 << 32;
 
+/// What an operator says about one of its families.
+#[derive(Clone, Copy)]
+pub struct FamilySpec {
+    /// It is stored in checkpoints.
+    pub name: &'static str,
+    pub ttl: Option<Duration>,
+    /// Whether entries are only ever added, and read until they expire. A load then leaves them where they are and gives
+    /// copies, which need not be written again.
+    pub is_append_only: bool,
+}
+
 pub struct Family {
     name: &'static str,
+    is_append_only: bool,
     runs: Runs,
     loaded: LoadedHashes,
+    /// The hashes whose records memory has copies of.
+    copied: HashSet,
     /// Hashes that have been looked up since the last spill, each at the place that its low bits pick. They save a
     /// key that keeps coming from asking the filters again. It is empty until there are runs.
     recent: Vec<u64>,
@@ -53,15 +68,12 @@ impl Found {
 }
 
 impl Family {
-    pub fn new(
-        name: &'static str,
-        disk: Arc<dyn Disk>,
-        groups: Range<KeyGroup>,
-        ttl: Option<Duration>,
-        now_millis: i64,
-    ) -> Self {
+    pub fn new(spec: FamilySpec, disk: Arc<dyn Disk>, groups: Range<KeyGroup>, now_millis: i64) -> Self {
+        let FamilySpec { name, ttl, is_append_only } = spec;
         Self {
             name,
+            is_append_only,
+            copied: HashSet::default(),
             runs: Runs::new(disk, groups),
             loaded: LoadedHashes::default(),
             recent: Vec::new(),
@@ -90,7 +102,7 @@ impl Family {
         self.now_millis = now_millis;
         let has_dropped_expired = self.runs.maintain(self.expired_through(), || self.loaded.sorted())?;
         if self.is_empty() && !self.recent.is_empty() {
-            (self.loaded, self.recent) = Default::default();
+            (self.loaded, self.copied, self.recent) = Default::default();
         }
         Ok(has_dropped_expired | std::mem::take(&mut self.has_dropped_expired))
     }
@@ -107,7 +119,7 @@ impl Family {
         found.asked.sort_unstable();
         found.asked.dedup();
         let mut wanted = found.asked.clone();
-        wanted.retain(|&hash| !self.loaded.contains(hash));
+        wanted.retain(|&hash| !self.copied.contains(hash) && !self.loaded.contains(hash));
 
         let (expired_through, mut present) = (self.expired_through(), Vec::new());
         for (age, run) in self.runs.list.iter().enumerate().rev() {
@@ -147,29 +159,33 @@ impl Family {
             self.recent = (1..=RECENT_HASHES as u64).collect();
         }
         found.asked.iter().for_each(|&hash| self.recent[hash as usize % RECENT_HASHES] = hash);
+        self.has_dropped_expired |= found.has_expired;
+        if self.is_append_only {
+            found.candidates.iter().for_each(|&hash| self.copied.insert(hash));
+            return found.collector.into_deltas(&self.runs.shapes, Origin::Copied);
+        }
         self.loaded.add(&found.candidates);
         self.runs.obsolete_bytes += found.record_bytes;
-        self.has_dropped_expired |= found.has_expired;
-        found.collector.into_moving(&self.runs.shapes)
+        found.collector.into_deltas(&self.runs.shapes, Origin::Moved)
     }
 
     /// Writes all that the family's tables have in memory as a new run. `timed` are the sorted hashes of the keys
     /// that have timers.
     pub fn spill(&mut self, state: Moving, timed: &[u64]) -> Result<()> {
         let replaced = std::mem::take(&mut self.loaded).sorted();
-        self.recent = Vec::new();
+        (self.copied, self.recent) = Default::default();
         let Runs { disk, groups, shapes, .. } = &mut self.runs;
-        let buckets = Buckets::new(state, groups, shapes, self.now_millis)?;
+        let sorted = SortedState::new(state, groups, shapes, self.now_millis)?;
         let mut writer = RunWriter::new(&**disk, shapes);
-        buckets.write(&mut writer, &replaced, timed)?;
+        sorted.write(&mut writer, &replaced, timed)?;
         let run = writer.finish(groups)?;
         self.runs.change(|list| list.extend(run));
         Ok(())
     }
 
-    /// Takes all cold state out of the family, to be read in order of its hashes.
+    /// Takes all cold state out of the family, to be read in order of its hashes. Memory must have no copies.
     pub fn drain(&mut self) -> Result<Drain> {
-        self.recent = Vec::new();
+        (self.copied, self.recent) = Default::default();
         Ok(Drain {
             scan: Scan::new(self.runs.take_all())?,
             shapes: self.runs.shapes.clone(),
@@ -228,7 +244,7 @@ impl Family {
 
     /// The memory that the next spill frees.
     pub fn loaded_bytes(&self) -> usize {
-        self.loaded.memory_bytes()
+        self.loaded.memory_bytes() + self.copied.memory_bytes()
     }
 }
 
@@ -264,10 +280,10 @@ impl Drain {
 
     /// Returns the records that have been read.
     pub fn take(&mut self) -> Result<Moving> {
-        std::mem::take(&mut self.collector).into_moving(&self.shapes)
+        std::mem::take(&mut self.collector).into_deltas(&self.shapes, Origin::Moved)
     }
 
     pub(super) fn into_stored_deltas(self) -> Result<Vec<(String, Delta)>> {
-        self.collector.into_deltas(&self.shapes, false)
+        self.collector.into_deltas(&self.shapes, Origin::Checkpoint)
     }
 }

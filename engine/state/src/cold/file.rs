@@ -14,7 +14,7 @@ use super::record::{Record, UNSTAMPED};
 use super::{Disk, DiskFile};
 use crate::envelope::{self, Kind};
 
-pub(super) const COLD: Kind = Kind { name: "cold state file", magic: *b"FRCS", version: 1 };
+pub const COLD: Kind = Kind { name: "cold state file", magic: *b"FRCS", version: 1 };
 
 /// A block is closed by the record that takes it past this size. A lookup reads and checks a whole block.
 const BLOCK_BYTES: usize = 2 << 10;

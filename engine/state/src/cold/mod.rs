@@ -46,7 +46,8 @@ mod whole;
 
 pub use batch_file::BatchFile;
 pub use disk::{Disk, DiskFile, MemoryDisk};
-pub use family::{Drain, Family, Found};
+pub use family::{Drain, Family, FamilySpec, Found};
+pub use file::COLD;
 pub use run::{FileToOpen, RunToOpen, StoredColdFile, StoredRun};
 pub use timers::ColdTimers;
 pub use whole::read_whole;

@@ -15,8 +15,6 @@ use crate::KeyGroup;
 
 /// Runs are merged this many at a time, or more.
 const WIDTH: usize = 8;
-/// With this many runs, a spill waits for the merge.
-const MAX_RUNS: usize = 4 * WIDTH;
 
 pub(super) struct Runs {
     pub disk: Arc<dyn Disk>,
@@ -141,11 +139,7 @@ impl Runs {
 
     fn finish_merge(&mut self) -> Result<bool> {
         let Some(merge) = &self.merge else { return Ok(false) };
-        let mut outcome = merge.outcome.try_recv();
-        if matches!(outcome, Err(TryRecvError::Empty)) && self.list.len() >= MAX_RUNS {
-            self.disk.run_blocking(&mut || outcome = merge.outcome.recv().map_err(Into::into));
-        }
-        let Merged { run, has_dropped_expired } = match outcome {
+        let Merged { run, has_dropped_expired } = match merge.outcome.try_recv() {
             Ok(merged) => merged?,
             Err(TryRecvError::Empty) => return Ok(false),
             Err(TryRecvError::Disconnected) => return Err(Error::internal("a merge of cold state was lost")),

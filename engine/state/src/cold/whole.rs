@@ -6,7 +6,7 @@ use std::sync::Arc;
 use freshet_core::{Result, Subtask};
 
 use super::loaded::LoadedHashes;
-use super::{Family, MemoryDisk, RunToOpen};
+use super::{Family, FamilySpec, MemoryDisk, RunToOpen};
 use crate::rows::StoredRowKey;
 use crate::{Delta, KeyGroup};
 
@@ -16,7 +16,8 @@ pub fn read_whole(
     runs: BTreeMap<String, Vec<RunToOpen>>,
 ) -> Result<()> {
     for (name, runs) in runs {
-        let mut family = Family::new("", Arc::new(MemoryDisk), KeyGroup::owned_by(Subtask::ONLY), None, 0);
+        let spec = FamilySpec { name: "", ttl: None, is_append_only: false };
+        let mut family = Family::new(spec, Arc::new(MemoryDisk), KeyGroup::owned_by(Subtask::ONLY), 0);
         runs.into_iter().try_for_each(|run| family.open(run))?;
         for delta in tables.remove(&LoadedHashes::table_of(&name)).unwrap_or_default() {
             family.restore(&LoadedHashes::table_of(""), &delta)?;

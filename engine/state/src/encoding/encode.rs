@@ -32,6 +32,8 @@ struct Column<'a> {
 enum Values<'a> {
     Null,
     Boolean(&'a BooleanArray),
+    /// Most numbers are these, so they are spared the indirect call.
+    Int64(Slice<'a, i64, 8>),
     Numbers(Box<dyn Numbers + 'a>),
     Text(&'a StringViewArray),
     Bytes(&'a BinaryViewArray),
@@ -59,6 +61,20 @@ impl<'a> Encoder<'a> {
         }
     }
 
+    /// Reads a byte of each of a row's plain values, to bring them into the processor's cache. The result means nothing.
+    #[inline]
+    pub(crate) fn touch(&self, row: usize) -> u8 {
+        let ends = |bytes: &[u8]| bytes.first().zip(bytes.last()).map_or(0, |(first, last)| first ^ last);
+        let touch = |column: &Column| match &column.values {
+            Values::Int64(numbers) => numbers.touch(row),
+            Values::Numbers(numbers) => numbers.touch(row),
+            Values::Text(values) => ends(values.value(row).as_bytes()),
+            Values::Bytes(values) => ends(values.value(row)),
+            Values::Null | Values::Boolean(_) | Values::List(..) | Values::Struct(_) => 0,
+        };
+        self.0.iter().fold(0, |sum, column| sum ^ touch(column))
+    }
+
     /// Encodes all rows, one column at a time. Each row has `stride` bytes of `out`, and is written at
     /// `offset` within them. The rows must have a fixed [`Self::width`].
     pub fn write_spaced(&self, out: &mut [u8], mut offset: usize, stride: usize) {
@@ -83,7 +99,9 @@ impl<'a> Column<'a> {
             DataType::Int8 => numbers::<Int8Type, _>(array),
             DataType::Int16 => numbers::<Int16Type, _>(array),
             DataType::Int32 => numbers::<Int32Type, _>(array),
-            DataType::Int64 => numbers::<Int64Type, _>(array),
+            DataType::Int64 => {
+                Values::Int64(Slice(Cow::Borrowed(array.as_primitive::<Int64Type>().values())))
+            }
             DataType::Decimal128(..) => numbers::<Decimal128Type, _>(array),
             DataType::Decimal256(..) => numbers::<Decimal256Type, _>(array),
             DataType::UInt16 => numbers::<UInt16Type, _>(array),
@@ -104,8 +122,12 @@ impl<'a> Column<'a> {
     }
 
     fn plain_numbers(&self) -> Option<&dyn Numbers> {
-        let Values::Numbers(numbers) = &self.values else { return None };
-        self.nulls.is_none_or(|nulls| nulls.null_count() == 0).then_some(&**numbers)
+        let numbers: &dyn Numbers = match &self.values {
+            Values::Int64(numbers) => numbers,
+            Values::Numbers(numbers) => &**numbers,
+            _ => return None,
+        };
+        self.nulls.is_none_or(|nulls| nulls.null_count() == 0).then_some(numbers)
     }
 
     #[inline]
@@ -117,6 +139,7 @@ impl<'a> Column<'a> {
         match &self.values {
             Values::Null => {}
             Values::Boolean(values) => out.push(values.value(row).into()),
+            Values::Int64(numbers) => numbers.append(row, out),
             Values::Numbers(numbers) => numbers.append(row, out),
             Values::Text(values) => append_bytes(values.value(row).as_bytes(), out),
             Values::Bytes(values) => append_bytes(values.value(row), out),
@@ -137,6 +160,8 @@ trait Numbers {
     fn width(&self) -> usize;
 
     fn append(&self, row: usize, out: &mut Vec<u8>);
+
+    fn touch(&self, row: usize) -> u8;
 
     fn write_spaced(&self, out: &mut [u8], offset: usize, stride: usize);
 }
@@ -161,8 +186,14 @@ impl<T: Sortable<N>, const N: usize> Numbers for Slice<'_, T, N> {
         1 + N
     }
 
+    #[inline]
     fn append(&self, row: usize, out: &mut Vec<u8>) {
         out.extend_from_slice(&self.0[row].to_sortable());
+    }
+
+    #[inline]
+    fn touch(&self, row: usize) -> u8 {
+        self.0[row].to_sortable()[0]
     }
 
     fn write_spaced(&self, out: &mut [u8], offset: usize, stride: usize) {

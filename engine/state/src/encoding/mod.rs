@@ -25,6 +25,12 @@ const PRESENT: u8 = 1;
 const ESCAPED_ZERO: [u8; 2] = [0, 0xFF];
 const END_OF_BYTES: [u8; 2] = [0, 0];
 
+/// The last value of an encoded row, which must be a `BIGINT` that is not NULL.
+#[inline]
+pub fn last_int64(row: &[u8]) -> i64 {
+    row.last_chunk().map_or(0, |&bytes| i64::from_sortable(bytes))
+}
+
 /// A number that can be encoded as bytes that sort in numeric order.
 trait Sortable<const N: usize>: Copy {
     fn to_sortable(self) -> [u8; N];

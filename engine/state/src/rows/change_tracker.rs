@@ -53,7 +53,7 @@ impl RowHandle {
 
     #[inline]
     pub fn is_in(self, scope: Scope) -> bool {
-        if scope == Scope::All { self.is_live() } else { self.is_changed() }
+        self.is_changed() || scope == Scope::All && self.0 & (LIVE | STORED) == LIVE | STORED
     }
 
     #[inline]
@@ -102,6 +102,11 @@ impl ChangeTracker {
         self.arrivals += 1;
         self.rows += 1;
         handle
+    }
+
+    /// For a copy of a cold row, which is neither changed nor stored and so is in no scope.
+    pub fn add_copy(&mut self) -> RowHandle {
+        RowHandle(self.add().0 & !CHANGED)
     }
 
     #[inline]

@@ -13,6 +13,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::change_tracker::{ChangeTracker, StoredRowKey};
 use super::{RowId, RowStore};
+use crate::delta::Origin;
 use crate::{Changes, Column, Delta, Key, KeyGroup, KeyIndex, KeySlot, Keys, Paged, Scope};
 
 /// The column with each row's encoded key. It is omitted if the key is among the row's own columns.
@@ -28,7 +29,14 @@ pub(super) struct Restored {
     /// Their encoded keys, indexed by row id.
     keys: Paged<Key>,
     /// The rows of moving deltas. Their names give only their order and key group, and they get new handles.
-    moving: Vec<(StoredRowKey, RowId, Key)>,
+    moving: Vec<MovingRow>,
+}
+
+struct MovingRow {
+    name: StoredRowKey,
+    id: RowId,
+    is_copy: bool,
+    key: Key,
 }
 
 fn hash(name: StoredRowKey) -> u64 {
@@ -130,12 +138,13 @@ impl RowStore {
         let keys = self.key_columns.is_none().then(|| column(ROW_KEY, &DataType::BinaryView)).transpose()?;
         let tags = column(TAG, &DataType::Int64).ok();
 
-        let (ids, is_moving) = (self.add_values(&columns, names.len())?, delta.is_moving());
+        let (ids, origin) = (self.add_values(&columns, names.len())?, delta.origin());
         for (row, (&id, &name)) in ids.iter().zip(names).enumerate() {
             self.write_tag(id, tags.as_ref().map_or(0, |tags| tags.as_primitive::<Int64Type>().value(row)));
             let key = keys.as_ref().map(|keys| Key::from(keys.as_binary_view().value(row)));
-            if is_moving {
-                self.restored.moving.push((name, id, key.unwrap_or_default()));
+            if origin != Origin::Checkpoint {
+                let (is_copy, key) = (origin == Origin::Copied, key.unwrap_or_default());
+                self.restored.moving.push(MovingRow { name, id, is_copy, key });
                 continue;
             }
             self.handles[id] = self.tracker.restore(name);
@@ -184,11 +193,14 @@ impl RowStore {
             let slots = self.adopt_keys(index, ids, group, |row| &keys[ids[row]])?;
             visit(self, ids, &slots)?;
         }
-        moving.sort_by_key(|&(name, ..)| name);
+        moving.sort_by_key(|row| row.name);
         for rows in moving.chunks(BATCH_ROWS) {
-            let ids: Vec<_> = rows.iter().map(|&(_, id, _)| id).collect();
-            ids.iter().for_each(|&id| self.handles[id] = self.tracker.add());
-            let slots = self.adopt_keys(index, &ids, |_, row| rows[row].0.group(), |row| &rows[row].2)?;
+            let ids: Vec<_> = rows.iter().map(|row| row.id).collect();
+            for row in rows {
+                self.handles[row.id] = if row.is_copy { self.tracker.add_copy() } else { self.tracker.add() };
+            }
+            let slots =
+                self.adopt_keys(index, &ids, |_, row| rows[row].name.group(), |row| &rows[row].key)?;
             visit(self, &ids, &slots)?;
         }
         Ok(())

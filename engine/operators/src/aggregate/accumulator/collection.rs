@@ -9,11 +9,13 @@ use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, BinaryViewArray, Int64Array};
 use arrow_schema::DataType;
 use freshet_core::{Result, Type};
-use freshet_state::{CountedTree, Key, KeySlot, Weighted, encoding};
+use freshet_state::{Changes, CountedTree, Delta, Key, KeyIndex, KeySlot, Scope, Weighted, encoding};
 
+use super::journal::Journals;
 use super::lists::{Lists, list_of, offsets};
 use super::{Accumulator, Cells, Rows};
 use crate::aggregate::values::lists::{items, owners};
+use crate::aggregate::values::{CellKey, StoredValues, TallyUpdates};
 
 /// Which of a group's values the result depends on.
 #[derive(Clone, Copy)]
@@ -28,24 +30,40 @@ pub type Finish = fn(Lists) -> Result<ArrayRef>;
 
 /// Keeps the distinct values in ascending order, each with its count.
 pub fn bag(input: &[Type], take: Take, finish: Finish) -> Box<dyn Accumulator> {
-    Collection::<Bag>::boxed(input, take, finish)
+    listing::<Bag>(input, take, finish)
 }
 
 /// Keeps the values in arrival order.
 pub fn sequence(input: &[Type], take: Take, finish: Finish) -> Box<dyn Accumulator> {
-    Collection::<Sequence>::boxed(input, take, finish)
+    listing::<Sequence>(input, take, finish)
+}
+
+fn listing<C: Contents>(input: &[Type], take: Take, finish: Finish) -> Box<dyn Accumulator> {
+    collection(input, move |groups: &[&C], types| {
+        let (ends, values, counts) = gather(groups.iter().copied().map(Some), take);
+        finish(Lists { offsets: offsets(ends)?, columns: encoding::decode(types, values)?, counts })
+    })
+}
+
+/// `results` is given some groups' contents, and the types of the operands that their values encode.
+pub fn collection<C: Contents>(
+    input: &[Type],
+    results: impl Fn(&[&C], &[DataType]) -> Result<ArrayRef> + Send + 'static,
+) -> Box<dyn Accumulator> {
+    let types = input.iter().map(Type::arrow).collect();
+    Box::new(Collection { contents: AllContents::default(), journals: Journals::default(), types, results })
 }
 
 /// The values of one group. Each value is the encoding of all of a row's arguments.
-trait Contents: Default + Send + 'static {
+pub trait Contents: Default + Send + 'static {
     /// What a group takes as soon as it has an entry, besides that entry's own share.
     const FIRST_ENTRY_BYTES: usize;
 
-    /// Adds `count` copies of a value, and returns the change in the number of entries. A negative count
-    /// retracts the value, and does nothing if it is absent.
-    fn add(&mut self, value: &[u8], count: i64) -> isize;
+    /// Adds `count` copies of a value. A negative count retracts the value, and does nothing if it is absent.
+    fn add(&mut self, value: &[u8], count: i64);
 
-    fn is_empty(&self) -> bool;
+    /// The number of entries.
+    fn len(&self) -> usize;
 
     fn entries(&self) -> impl Iterator<Item = (&[u8], i64)>;
 
@@ -59,19 +77,17 @@ impl Contents for Bag {
     /// A `BTreeMap` starts with a node that has room for eleven entries.
     const FIRST_ENTRY_BYTES: usize = 11 * size_of::<(Key, i64)>();
 
-    fn add(&mut self, value: &[u8], count: i64) -> isize {
-        let known = self.0.len();
+    fn add(&mut self, value: &[u8], count: i64) {
         match self.0.entry(value.into()) {
             Entry::Occupied(held) if held.get() + count <= 0 => _ = held.remove(),
             Entry::Occupied(held) => *held.into_mut() += count,
             Entry::Vacant(place) if count > 0 => _ = place.insert(count),
             Entry::Vacant(_) => {}
         }
-        self.0.len().cast_signed() - known.cast_signed()
     }
 
-    fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    fn len(&self) -> usize {
+        self.0.len()
     }
 
     fn entries(&self) -> impl Iterator<Item = (&[u8], i64)> {
@@ -113,20 +129,19 @@ impl Sequence {
 impl Contents for Sequence {
     const FIRST_ENTRY_BYTES: usize = 0;
 
-    fn add(&mut self, value: &[u8], count: i64) -> isize {
+    fn add(&mut self, value: &[u8], count: i64) {
         if count < 0 {
-            return -isize::from(self.take_back(value.into()).is_some());
+            return drop(self.take_back(value.into()));
         }
         let number = self.arrivals.last().map_or(0, |last| last.number + 1);
         self.arrivals.push(Arrival { number, value: value.into() });
         if !self.by_value.is_empty() {
             self.by_value.insert((value.into(), number));
         }
-        1
     }
 
-    fn is_empty(&self) -> bool {
-        self.arrivals.is_empty()
+    fn len(&self) -> usize {
+        self.arrivals.len()
     }
 
     fn entries(&self) -> impl Iterator<Item = (&[u8], i64)> {
@@ -138,11 +153,16 @@ impl Contents for Sequence {
     }
 }
 
-struct Collection<C> {
-    cells: Cells<C>,
+struct Collection<C, Results> {
+    contents: AllContents<C>,
+    journals: Journals,
     types: Vec<DataType>,
-    take: Take,
-    finish: Finish,
+    results: Results,
+}
+
+#[derive(Default)]
+struct AllContents<C> {
+    cells: Cells<C>,
     entry_bytes: usize,
 }
 
@@ -151,48 +171,67 @@ fn entry_bytes(value: &[u8]) -> usize {
     2 * size_of::<(Key, i64)>() + value.len()
 }
 
-impl<C: Contents> Collection<C> {
-    fn boxed(input: &[Type], take: Take, finish: Finish) -> Box<dyn Accumulator> {
-        let types = input.iter().map(Type::arrow).collect();
-        Box::new(Self { cells: Cells::default(), types, take, finish, entry_bytes: 0 })
-    }
-
-    fn add(&mut self, value: &[u8], cell: usize, count: i64) {
+impl<C: Contents> AllContents<C> {
+    /// Returns the number of entries that the cell has afterwards.
+    fn add(&mut self, value: &[u8], cell: usize, count: i64) -> usize {
+        let bytes =
+            |entries: usize| entries * entry_bytes(value) + usize::from(entries > 0) * C::FIRST_ENTRY_BYTES;
         let contents = &mut self.cells.0[cell];
-        self.entry_bytes -= Self::first_entry_bytes(contents);
-        let change = contents.add(value, count) * entry_bytes(value).cast_signed();
-        self.entry_bytes = self.entry_bytes.saturating_add_signed(change) + Self::first_entry_bytes(contents);
+        let before = bytes(contents.len());
+        contents.add(value, count);
+        self.entry_bytes = self.entry_bytes + bytes(contents.len()) - before;
+        contents.len()
     }
 
-    fn first_entry_bytes(contents: &C) -> usize {
-        if contents.is_empty() { 0 } else { C::FIRST_ENTRY_BYTES }
+    fn load(&mut self, slots: &[KeySlot], partials: &[ArrayRef]) {
+        for_each_listed(slots, partials, |value, cell, count| _ = self.add(value, cell, count));
     }
 
-    /// Returns the end offset of each group's entries, the entries' values, and their counts.
-    fn gather(&self, slots: &[KeySlot], take: Take) -> (Vec<usize>, Vec<&[u8]>, Vec<i64>) {
-        let (mut ends, mut entries) = (Vec::with_capacity(slots.len()), (Vec::new(), Vec::new()));
-        for cell in self.cells.at(slots) {
-            match take {
-                Take::All => entries.extend(cell.entries()),
-                Take::First => entries.extend(cell.entries().next()),
-                Take::Last => entries.extend(cell.last()),
-            }
-            ends.push(entries.0.len());
-        }
-        (ends, entries.0, entries.1)
+    fn clear(&mut self, slot: KeySlot) {
+        let cell = std::mem::take(&mut self.cells.0[slot as usize]);
+        self.entry_bytes -= cell.entries().map(|(value, _)| entry_bytes(value)).sum::<usize>();
+        self.entry_bytes -= usize::from(cell.len() > 0) * C::FIRST_ENTRY_BYTES;
     }
 }
 
-impl<C: Contents> Accumulator for Collection<C> {
+/// Returns the end offset of each group's entries, the entries' values, and their counts. `None` has no entries.
+fn gather<'a, C: Contents>(
+    groups: impl Iterator<Item = Option<&'a C>>,
+    take: Take,
+) -> (Vec<usize>, Vec<&'a [u8]>, Vec<i64>) {
+    let (mut ends, mut entries) = (Vec::with_capacity(groups.size_hint().0), (Vec::new(), Vec::new()));
+    for group in groups {
+        match (group, take) {
+            (None, _) => {}
+            (Some(group), Take::All) => entries.extend(group.entries()),
+            (Some(group), Take::First) => entries.extend(group.entries().next()),
+            (Some(group), Take::Last) => entries.extend(group.last()),
+        }
+        ends.push(entries.0.len());
+    }
+    (ends, entries.0, entries.1)
+}
+
+impl<C: Contents, Results> Collection<C, Results> {
+    fn add(&mut self, value: &[u8], cell: usize, count: i64) {
+        let entries = self.contents.add(value, cell, count);
+        self.journals.note(cell, value, count, entries);
+    }
+}
+
+impl<C, Results> Accumulator for Collection<C, Results>
+where
+    C: Contents,
+    Results: Fn(&[&C], &[DataType]) -> Result<ArrayRef> + Send,
+{
     fn resize(&mut self, bound: usize) {
-        self.cells.resize(bound);
+        self.contents.cells.resize(bound);
     }
 
     fn clear(&mut self, slots: &[KeySlot]) {
         for &slot in slots {
-            let cell = std::mem::take(&mut self.cells.0[slot as usize]);
-            self.entry_bytes -= cell.entries().map(|(value, _)| entry_bytes(value)).sum::<usize>();
-            self.entry_bytes -= Self::first_entry_bytes(&cell);
+            self.contents.clear(slot);
+            self.journals.clear(slot);
         }
     }
 
@@ -202,31 +241,63 @@ impl<C: Contents> Accumulator for Collection<C> {
     }
 
     fn partials(&self, slots: &[KeySlot]) -> Result<Vec<(&'static str, ArrayRef)>> {
-        let (ends, values, counts) = self.gather(slots, Take::All);
+        let (ends, values, counts) = gather(self.contents.cells.at(slots).map(Some), Take::All);
         as_partials(ends, values, counts)
     }
 
     fn merge(&mut self, slots: &[KeySlot], partials: &[ArrayRef]) -> Result<()> {
-        let (values, counts) = (items(&partials[0]), items(&partials[1]));
-        for (cell, (value, count)) in
-            owners(&partials[0], slots).into_iter().zip(stored_values(&values, &counts))
-        {
-            self.add(value, cell as usize, count);
-        }
+        for_each_listed(slots, partials, |value, cell, count| self.add(value, cell, count));
         Ok(())
     }
 
     fn values(&self, slots: &[KeySlot]) -> Result<ArrayRef> {
-        let (ends, values, counts) = self.gather(slots, self.take);
-        (self.finish)(Lists {
-            offsets: offsets(ends)?,
-            columns: encoding::decode(&self.types, values)?,
-            counts,
-        })
+        (self.results)(&Vec::from_iter(self.contents.cells.at(slots)), &self.types)
     }
 
     fn memory_bytes(&self) -> usize {
-        self.cells.memory_bytes() + self.entry_bytes
+        self.contents.cells.memory_bytes() + self.contents.entry_bytes + self.journals.memory_bytes()
+    }
+
+    fn stored(&self, slots: &[KeySlot]) -> Result<Vec<(&'static str, ArrayRef)>> {
+        let groups = self.contents.cells.at(slots).zip(slots);
+        let (ends, values, counts) =
+            gather(groups.map(|(group, &slot)| (!self.journals.has(slot)).then_some(group)), Take::All);
+        as_partials(ends, values, counts)
+    }
+
+    /// A long list that was stored with its group stays there until the group next changes.
+    fn load(&mut self, slots: &[KeySlot], stored: &[ArrayRef]) -> Result<()> {
+        self.contents.load(slots, stored);
+        Ok(())
+    }
+
+    fn own_table(&mut self) -> Option<&mut dyn StoredValues> {
+        Some(self)
+    }
+}
+
+impl<C: Contents, Results> StoredValues for Collection<C, Results> {
+    fn take_changes(
+        &mut self,
+        scope: Scope,
+        index: &KeyIndex,
+        cell_key: &dyn Fn(KeySlot) -> CellKey,
+    ) -> Result<Changes> {
+        let cells = &self.contents.cells.0;
+        self.journals.take_changes(scope, index, cell_key, |cell| Box::new(cells[cell as usize].entries()))
+    }
+
+    fn restore(&mut self, delta: &Delta) -> Result<()> {
+        self.journals.restore(delta)
+    }
+
+    fn finish_restore(
+        &mut self,
+        index: &mut KeyIndex,
+        cell: &dyn Fn(CellKey) -> KeySlot,
+        _visit: &mut dyn FnMut(&TallyUpdates) -> Result<()>,
+    ) -> Result<()> {
+        self.journals.finish_restore(index, cell, |cells, lists| self.contents.load(cells, lists))
     }
 }
 
@@ -243,10 +314,11 @@ pub fn as_partials(
     ])
 }
 
-/// Reads the items of the two lists of [`as_partials`].
-pub fn stored_values<'a>(
-    values: &'a ArrayRef,
-    counts: &'a ArrayRef,
-) -> impl Iterator<Item = (&'a [u8], i64)> {
-    values.as_binary_view().bytes_iter().zip(counts.as_primitive::<Int64Type>().values().iter().copied())
+/// Calls `visit` with the value, cell and count of each entry in the two lists of [`as_partials`].
+fn for_each_listed(slots: &[KeySlot], partials: &[ArrayRef], mut visit: impl FnMut(&[u8], usize, i64)) {
+    let (values, counts) = (items(&partials[0]), items(&partials[1]));
+    let entries = values.as_binary_view().bytes_iter().zip(counts.as_primitive::<Int64Type>().values());
+    for (cell, (value, &count)) in owners(&partials[0], slots).into_iter().zip(entries) {
+        visit(value, cell as usize, count);
+    }
 }

@@ -6,6 +6,7 @@ mod collection;
 mod count;
 mod float;
 pub(super) mod hyperloglog;
+mod journal;
 pub(super) mod lists;
 mod percentile;
 mod pick;
@@ -24,6 +25,8 @@ pub use pick::{BEST, Selector, pick};
 pub use sum::{Total, sum};
 pub use variance::{Spread, variance};
 
+use super::values::StoredValues;
+
 pub trait Accumulator: Send {
     /// Makes room for every slot below `bound`. New cells are empty.
     fn resize(&mut self, bound: usize);
@@ -34,7 +37,7 @@ pub trait Accumulator: Send {
     /// function accepts NULLs there.
     fn update(&mut self, rows: &Rows, arguments: &[ArrayRef]) -> Result<()>;
 
-    /// Returns the cells as named columns, to be checkpointed or sent across an exchange.
+    /// Returns the cells as named columns, to be merged into other cells or sent across an exchange.
     fn partials(&self, slots: &[KeySlot]) -> Result<Vec<(&'static str, ArrayRef)>>;
 
     /// Merges columns that [`Self::partials`] returned, as if their rows had arrived after the cell's own.
@@ -43,6 +46,21 @@ pub trait Accumulator: Send {
     fn values(&self, slots: &[KeySlot]) -> Result<ArrayRef>;
 
     fn memory_bytes(&self) -> usize;
+
+    /// The same columns as [`Self::partials`], for a checkpoint. They leave out what is in [`Self::own_table`].
+    fn stored(&self, slots: &[KeySlot]) -> Result<Vec<(&'static str, ArrayRef)>> {
+        self.partials(slots)
+    }
+
+    /// Fills empty cells from columns that [`Self::stored`] returned.
+    fn load(&mut self, slots: &[KeySlot], stored: &[ArrayRef]) -> Result<()> {
+        self.merge(slots, stored)
+    }
+
+    /// Present if a cell can grow too large to be stored whole whenever it changes.
+    fn own_table(&mut self) -> Option<&mut dyn StoredValues> {
+        None
+    }
 }
 
 /// The rows of a batch, as one call sees them.
