@@ -32,6 +32,26 @@ fn every_case_passes_when_killed_and_resumed_at_another_parallelism() {
     check(&["--cut", "1"]);
 }
 
+/// With this budget, an operator's state goes to disk after every batch.
+fn without_memory(mut python: Command) -> Command {
+    python.env("FRESHET_STATE_MEMORY", "1");
+    python
+}
+
+#[test]
+fn every_case_passes_with_its_state_on_disk_when_killed_and_resumed() {
+    run(without_memory(Command::new("python3")), "conformance.py", &["check", FRESHET, "--cut", "2"]);
+}
+
+#[test]
+#[ignore = "needs .ci/tools"]
+fn random_queries_end_equal_to_the_batch_answer_with_their_state_on_disk() {
+    run(without_memory(python()), "random_queries.py", &[FRESHET, "7", "8"]);
+    run(without_memory(python()), "random_queries.py", &[FRESHET, "--batch", "7", "8"]);
+    let broker = KafkaBroker::start();
+    run(without_memory(broker.python()), "random_streams.py", &[FRESHET, &broker.address().to_string(), "4"]);
+}
+
 #[test]
 #[ignore = "needs .ci/tools"]
 fn random_queries_end_equal_to_the_batch_answer() {

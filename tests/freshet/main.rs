@@ -26,6 +26,7 @@ mod identities;
 mod inference;
 mod kafka;
 mod large_groups;
+mod large_state;
 mod leniency;
 mod lifecycle;
 mod limits;

@@ -1,34 +1,32 @@
-//! The budget for state.
+//! The budget for state that cannot go to disk.
+
+use serde_json::json;
 
 use crate::harness::{Cluster, SumsJob, Workspace, json_rows};
 
-/// Keeps 60,000 keys of 200 bytes, and ends with their number.
+/// Keeps 60,000 values of 200 bytes under one key, and ends with their number.
 fn hoarder(workspace: &Workspace) -> String {
     format!(
         "SET 'execution.checkpointing.interval' = '50 ms';
          CREATE TABLE ids (id BIGINT) WITH ('connector' = 'datagen', 'rows-per-second' = '20000',
            'fields.id.kind' = 'sequence', 'fields.id.start' = '1', 'fields.id.end' = '60000');
-         CREATE TABLE firsts (id BIGINT) WITH ('connector' = 'filesystem', 'path' = '{}', 'format' = 'json');
-         INSERT INTO firsts
-         SELECT a.id FROM ids a JOIN ids b ON LPAD(CAST(a.id AS STRING), 200, '0') = LPAD(CAST(b.id AS STRING), 200, '0');",
-        workspace.at("firsts")
+         CREATE TABLE total WITH ('connector' = 'filesystem', 'path' = '{}', 'format' = 'debezium-json')
+         AS SELECT COUNT(DISTINCT LPAD(CAST(id AS STRING), 200, '0')) AS n FROM ids;",
+        workspace.at("total")
     )
 }
 
 fn assert_exact(workspace: &Workspace) {
-    let mut ids: Vec<_> =
-        json_rows(&workspace.path("firsts")).iter().map(|row| row["id"].as_i64().unwrap()).collect();
-    ids.sort_unstable();
-    assert!(ids.into_iter().eq(1..=60_000));
+    assert_eq!(json_rows(&workspace.path("total")), [json!({"n": 60_000})]);
 }
 
-const OUTGROWN: [&str; 3] = ["Inner join on", "budget of 24.0 MiB", "--state-memory"];
+const OUTGROWN: [&str; 3] = ["that cannot go to disk", "budget of 10.0 MiB", "--state-memory"];
 
 #[test]
 fn a_run_that_outgrows_its_budget_resumes_with_more() {
     let workspace = Workspace::new();
     workspace.write("job.sql", hoarder(&workspace));
-    workspace.freshet(["run", "job.sql", "--state-memory", "24mb"]).fails_with(&OUTGROWN);
+    workspace.freshet(["run", "job.sql", "--state-memory", "10mb"]).fails_with(&OUTGROWN);
     workspace.freshet(["run", "job.sql", "--state-memory", "1mb"]).fails_with(&["budget of 1.0 MiB"]);
     let resumed = workspace.freshet(["run", "job.sql"]);
     resumed.succeeds();
@@ -36,6 +34,7 @@ fn a_run_that_outgrows_its_budget_resumes_with_more() {
     assert_exact(&workspace);
 }
 
+/// The jobs may not use the disk, so they fail if they try to.
 #[test]
 fn long_values_of_an_aggregate_count() {
     for ty in ["STRING", "BYTES"] {
@@ -45,7 +44,8 @@ fn long_values_of_an_aggregate_count() {
              CREATE TABLE most WITH ('connector' = 'blackhole') AS
              SELECT MAX(CAST(LPAD(CAST(id AS STRING), 3000, '0') AS {ty})) AS most FROM ids GROUP BY id;"
         );
-        workspace.start_job(&sql, &["--state-memory=2mb".into()]).wait().fails_with(&["budget of 2.0 MiB"]);
+        let arguments = ["--state-memory=2mb".into(), "--state-disk=1".into()];
+        workspace.start_job(&sql, &arguments).wait().fails_with(&["limit of 1 B on the state folder"]);
     }
 }
 
@@ -73,7 +73,7 @@ fn status_gives_each_operator_the_size_of_its_own_state() {
 fn the_worker_and_its_other_jobs_outlive_the_job_that_outgrows_it() {
     let workspace = Workspace::new();
     let mut cluster = Cluster::start(&workspace, 1, 0);
-    cluster.add_worker_with(&["--state-memory", "24mb"]);
+    cluster.add_worker_with(&["--state-memory", "10mb"]);
     cluster.wait_for_workers(1);
     cluster.submit("sums", &SumsJob::slow(1, &workspace).sql(), &[]).succeeds();
     cluster.submit("hoarder", &hoarder(&workspace), &["--wait"]).fails_with(&OUTGROWN);

@@ -38,6 +38,14 @@ fn the_same_command_resumes_from_each_releases_checkpoint() {
 }
 
 #[test]
+fn each_releases_checkpoint_resumes_with_no_memory_for_its_state() {
+    for workspace in unpack("checkpoint.tar.gz") {
+        workspace.freshet(["run", "job.sql", "--state-memory=1"]).succeeds();
+        assert_whole(&workspace);
+    }
+}
+
+#[test]
 fn a_job_starts_from_each_releases_savepoint() {
     for workspace in unpack("savepoint.tar.gz") {
         workspace.freshet(["run", "job.sql", "--from", "savepoint"]).succeeds();

@@ -12,6 +12,8 @@ use tokio::sync::SetOnce;
 
 /// No job fails for less than this, however small the budget is.
 const MIN_PINNED_BYTES: usize = 8 << 20;
+/// What a spill or a checkpoint needs beside the state that it writes. The budget keeps room for that.
+const SPILL_OVERHEAD_PERCENT: usize = 25;
 
 pub struct Budget {
     limit_bytes: usize,
@@ -74,9 +76,11 @@ impl Budget {
     /// Chooses the largest operators. They spill at the same time, because one that spills holds up the others of its job
     /// anyway. If they are too busy to notice and memory goes on rising, smaller ones are chosen too.
     fn choose_spillers(&self) {
-        let excess = get(&self.held.memory_bytes).saturating_sub(self.limit_bytes);
+        let spillable_bytes = get(&self.held.spillable_bytes);
+        let needed_bytes = get(&self.held.memory_bytes) + spillable_bytes / 100 * SPILL_OVERHEAD_PERCENT;
+        let excess = needed_bytes.saturating_sub(self.limit_bytes);
         // Spilling crumbs would only slow the job down.
-        if excess == 0 || get(&self.held.spillable_bytes) < self.limit_bytes / 16 {
+        if excess == 0 || spillable_bytes < self.limit_bytes / 16 {
             return;
         }
         let of_account = |account: Arc<Account>| {
@@ -228,7 +232,7 @@ mod tests {
 
     #[test]
     fn the_largest_operators_spill_together_and_others_if_memory_still_rises() {
-        let account = Budget::new(ByteSize(100 << 20)).open();
+        let account = Budget::new(ByteSize(125 << 20)).open();
         let [large, small] = ["join", "sum"].map(|operator| account.claim(operator));
         let spills = |claim: &Claim, mib| {
             claim.set_or_spill(Usage {

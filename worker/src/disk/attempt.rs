@@ -24,6 +24,8 @@ const UPLOADS_AT_ONCE: usize = 2;
 const DOWNLOADS_AT_ONCE: usize = 2;
 /// For footers, and for the chunks that a batch is waiting for.
 const SMALL_READS_AT_ONCE: usize = 64;
+/// A spill of this much takes about a second.
+const LONG_SPILL_BYTES: usize = 256 << 20;
 
 pub struct AttemptDisk {
     local: Arc<StateFolder>,
@@ -168,8 +170,9 @@ impl Disk for AttemptDisk {
         files.try_for_each(|file| self.store.wait_for(file.upload(file.link_or_read()?)))
     }
 
-    fn run_blocking(&self, work: &mut dyn FnMut()) {
-        if self.store.can_block() { block_in_place(work) } else { work() }
+    /// Handing the runtime's other tasks to a new thread lets them go on, but also gives them a new heap.
+    fn run_blocking(&self, bytes: usize, work: &mut dyn FnMut()) {
+        if self.store.can_block() && bytes >= LONG_SPILL_BYTES { block_in_place(work) } else { work() }
     }
 
     /// A merge waits for uploads, and so must not take one of the runtime's threads from them.

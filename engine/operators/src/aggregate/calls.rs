@@ -97,6 +97,14 @@ impl Calls {
         self.calls.iter().map(|call| call.values(cells)).collect()
     }
 
+    /// Present if any result lists all of its group's values: about the size of the largest row of results so far.
+    pub fn largest_lists_bytes(&self) -> Option<usize> {
+        self.calls
+            .iter()
+            .filter_map(|call| call.accumulator.largest_list_bytes())
+            .reduce(|sum, bytes| sum + bytes)
+    }
+
     /// Returns the complete contents of the cells, to be merged into another cell or by another subtask.
     pub fn partials(&self, cells: &[KeySlot]) -> Result<Vec<ArrayRef>> {
         self.partials_with(cells, |table| table.lists(cells))

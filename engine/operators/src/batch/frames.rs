@@ -73,6 +73,19 @@ impl FrameAggregates {
         self.tree.iter_mut().try_for_each(|tree| tree.build(store, &rows.ids, widest))
     }
 
+    /// The longest piece that [`Self::values`] should be asked for. A frame can take in all its rows at once, so a
+    /// piece ends before the first one that does.
+    pub fn max_rows(&self, first: usize) -> usize {
+        let Some(rows) =
+            self.totals.as_ref().map(RunningAggregates::max_rows).filter(|&rows| rows < usize::MAX)
+        else {
+            return usize::MAX;
+        };
+        let width = |position: usize| (self.ends[position] - self.starts[position]) as usize;
+        let widest = self.held.len() + 2 * rows;
+        (first..self.ends.len()).take(rows).take_while(|&position| width(position) <= widest).count().max(1)
+    }
+
     /// Returns one column for each aggregate call. The pieces must be asked for in order.
     pub fn values(
         &mut self,

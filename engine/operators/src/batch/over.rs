@@ -129,7 +129,9 @@ impl Blocking for Over {
         if self.emitted == self.sorted.ids.len() {
             self.sort_more()?;
         }
-        let piece = self.emitted..self.sorted.ids.len().min(self.emitted + BATCH_ROWS);
+        let rows =
+            self.aggregates.as_ref().map_or(BATCH_ROWS, |each| each.max_rows(self.emitted).min(BATCH_ROWS));
+        let piece = self.emitted..self.sorted.ids.len().min(self.emitted + rows);
         if piece.is_empty() {
             self.partitions.remove_all();
             return Ok(None);

@@ -144,8 +144,9 @@ fn a_join_gives_the_same_rows_whichever_input_ends_first_before_and_after_a_rest
                 has_ended = [false; 2];
             }
         }
+        // A join that has spilled waits for the final watermark.
         assert_eq!(
-            table(&changes(&output)),
+            table(&[changes(&output), harness.advance(END)].concat()),
             nested_loops(kind, with_condition, bounds, &inputs),
             "seed {seed}"
         );

@@ -37,6 +37,10 @@ impl Frames {
         Ok(Some(Self { frame: spec.frame, totals, positions, rows: RowStore::of_fields(&fields) }))
     }
 
+    pub fn max_rows(&self) -> usize {
+        self.totals.max_rows()
+    }
+
     /// Returns one result column for each aggregate call.
     pub fn compute(&mut self, index: &KeyIndex, piece: &PartitionedBatch) -> Result<Vec<ArrayRef>> {
         self.totals.calls.resize(index.slot_bound());

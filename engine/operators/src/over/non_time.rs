@@ -75,18 +75,13 @@ impl OrderedPartitions {
 impl NonTimeOverAggregate {
     pub fn new(spec: &OverSpec, keys: &[SortKey], changelog: Changelog) -> Result<Self> {
         // Equal ranks show which rows are peers, and a reported change then begins with the first of them.
-        let needs_peers = spec.calls.iter().any(|call| match call {
-            OverCall::Aggregate(_) => spec.frame.is_range(),
-            OverCall::Rank(function) => *function != RankFunction::RowNumber,
-            OverCall::Lag(_) | OverCall::Lead(_) => false,
-        });
         let ranked = TopNState::new(&TopNSpec {
             input: spec.input.clone(),
             changelog,
             partition: spec.partition.clone(),
             order: keys.to_vec(),
             latest_first: false,
-            function: if needs_peers { RankFunction::Rank } else { RankFunction::RowNumber },
+            function: if spec.has_peers() { RankFunction::Rank } else { RankFunction::RowNumber },
             first: 1,
             last: LastRank::Unbounded,
             with_rank: false,
@@ -219,5 +214,10 @@ impl Derived for NonTimeOverAggregate {
 
     fn derived_bytes(&self) -> usize {
         self.prefixes.memory_bytes()
+    }
+
+    /// Release 0.1.0 stored the same rows, but always ranked them densely.
+    fn derived_parts(&self) -> Vec<String> {
+        self.ranked.parts_with(RankFunction::DenseRank)
     }
 }

@@ -10,7 +10,7 @@ use super::partitioned_batch::PartitionedBatch;
 use super::rank_counters::RankCounters;
 use super::{OverCall, OverOrder, OverSpec};
 use crate::layout::{Holds, StoredTable};
-use crate::rank::Output;
+use crate::rank::{Output, times};
 use crate::stateful::VisitTimer;
 use crate::{Operator, Stateful};
 
@@ -32,7 +32,11 @@ pub struct OverAggregate {
     spent_frames: Timers,
     /// The partitions to close: those whose TTL has expired, or all of them at the end of input.
     ending: Vec<KeySlot>,
+    /// Whether the input has ended, and the rows that wait for a `LEAD` have yet to be emitted.
+    must_finish: bool,
     watermark: Watermark,
+    /// The rows that have not been computed yet.
+    input: Option<Batch>,
     output: Output,
 }
 
@@ -78,7 +82,9 @@ impl OverAggregate {
             layout,
             spent_frames: Timers::default(),
             ending: Vec::new(),
+            must_finish: false,
             watermark: Watermark::START,
+            input: None,
             output: Output::default(),
         })
     }
@@ -98,6 +104,30 @@ impl OverAggregate {
             .as_mut()
             .zip(partials)
             .map_or(Ok(()), |(frames, partials)| frames.merge(&self.index, &slots, &partials))
+    }
+
+    /// Computes as many rows as fit in one piece of output, and keeps the rest for later.
+    fn take_in(&mut self, mut batch: Batch) -> Result<()> {
+        let mut rows = self.frames.as_ref().map_or(usize::MAX, Frames::max_rows).min(batch.rows());
+        if let OverOrder::Time(order) = &self.spec.order
+            && rows < batch.rows()
+            && self.spec.has_peers()
+        {
+            let times = times(&batch, order.time);
+            rows += times[rows..].iter().take_while(|&&time| time == times[rows - 1]).count();
+        }
+        if rows == 0 {
+            return Ok(());
+        }
+        if rows < batch.rows() {
+            self.input = Some(batch.slice(rows, batch.rows() - rows));
+            batch = batch.slice(0, rows);
+        }
+        self.keys.encode(batch.project(&self.spec.partition).columns(), batch.rows());
+        let piece = PartitionedBatch::new(batch, self.index.update(&self.keys), &self.spec.order);
+        let columns = self.compute(&piece)?;
+        piece.by_slot.iter().for_each(|(slot, _)| self.watch_frame(slot));
+        self.give(piece.batch.with_columns(columns), piece.slots, &[])
     }
 
     /// Returns the input's columns, followed by the results of all calls except `LEAD`.
@@ -188,20 +218,20 @@ fn queues_mut<'a>(
 
 impl Operator for OverAggregate {
     fn push(&mut self, _port: usize, batch: Batch) -> Result<()> {
-        if batch.is_empty() {
-            return Ok(());
-        }
-        self.keys.encode(batch.project(&self.spec.partition).columns(), batch.rows());
-        let piece = PartitionedBatch::new(batch, self.index.update(&self.keys), &self.spec.order);
-        let columns = self.compute(&piece)?;
-        piece.by_slot.iter().for_each(|(slot, _)| self.watch_frame(slot));
-        self.give(piece.batch.with_columns(columns), piece.slots, &[])
+        self.take_in(batch)
     }
 
     fn pull(&mut self) -> Result<Option<Batch>> {
         loop {
             if let Some(batch) = self.output.take() {
                 return Ok(Some(batch));
+            }
+            if let Some(rest) = self.input.take() {
+                self.take_in(rest)?;
+                continue;
+            }
+            if std::mem::take(&mut self.must_finish) {
+                self.ending = self.index.slots().collect();
             }
             if self.ending.is_empty() {
                 return self.drop_spent_frames().map(|()| None);
@@ -213,9 +243,7 @@ impl Operator for OverAggregate {
 
     fn advance(&mut self, watermark: Watermark) {
         self.watermark = watermark;
-        if watermark == Watermark::END && !self.leads.is_empty() {
-            self.ending = self.index.slots().collect();
-        }
+        self.must_finish = watermark == Watermark::END && !self.leads.is_empty();
     }
 
     fn output_watermark(&self, input: Watermark) -> Watermark {

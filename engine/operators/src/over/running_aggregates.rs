@@ -94,6 +94,16 @@ impl RunningAggregates {
         Ok(Self { columns, calls: Calls::new(&spec, 0)? })
     }
 
+    /// How many rows' results may be computed at once. A list such as `ARRAY_AGG`'s is repeated for every row, so a
+    /// batch of them can be thousands of times as large as the state.
+    pub fn max_rows(&self) -> usize {
+        const MAX_LIST_BYTES: usize = 8 << 20;
+        // The lists also grow by these rows.
+        const MAX_ROWS_WITH_LISTS: usize = 256;
+        let rows = |bytes: usize| (MAX_LIST_BYTES / bytes.max(1)).clamp(1, MAX_ROWS_WITH_LISTS);
+        self.calls.largest_lists_bytes().map_or(usize::MAX, rows)
+    }
+
     /// Runs the log. Returns one column for each call, with one row for each read number in `wanted`.
     pub fn run(
         &mut self,

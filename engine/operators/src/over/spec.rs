@@ -65,6 +65,17 @@ pub struct LagLead {
     pub default: Option<usize>,
 }
 
+impl OverSpec {
+    /// Whether any result depends on which rows tie.
+    pub(super) fn has_peers(&self) -> bool {
+        self.calls.iter().any(|call| match call {
+            OverCall::Aggregate(_) => self.frame.is_range(),
+            OverCall::Rank(function) => *function != RankFunction::RowNumber,
+            OverCall::Lag(_) | OverCall::Lead(_) => false,
+        })
+    }
+}
+
 impl Frame {
     pub fn is_bounded(self) -> bool {
         matches!(self, Self::Rows(Some(_)) | Self::Range(Some(_)))

@@ -15,7 +15,7 @@
 //! retractions, and discarded if it is insert-only.
 //!
 //! - [`top_n`] is the general operator. Its [`top_n_state`] holds a sorted [`top_n_buffer`] for each
-//!   partition.
+//!   partition, or [`peer_groups`] for one with very many ties.
 //! - [`top1`] is a faster operator for the single best row of an insert-only input, as in most deduplication.
 //! - [`deduplicate`] keeps the first row of each key. It needs no ordering and stores only keys.
 //! - [`temporal_sort`] sorts rows by event time for another operator. `OVER` and `MATCH_RECOGNIZE` use it
@@ -24,6 +24,7 @@
 mod deduplicate;
 mod output;
 mod partitions;
+mod peer_groups;
 mod sort_key;
 mod spec;
 mod temporal_sort;

@@ -220,7 +220,7 @@ fn a_ttl_forgets_keys_across_a_restart() {
 
 #[test]
 fn random_changes_end_as_a_sort_would() {
-    for seed in 0..300 {
+    for seed in 0..360 {
         let rng = &mut Rng::with_seed(seed);
         let mut spec = TopNSpec {
             order: (1..rng.usize(1..4)).map(|column| random_key(rng, column)).collect(),
@@ -234,11 +234,20 @@ fn random_changes_end_as_a_sort_would() {
             spec.first = rng.u64(1..3);
             spec.last = LastRank::Constant(rng.choice([0, 1, 2, 4, u64::MAX]).unwrap());
         }
+        // With so many rows and so few values, the partitions become crowded with ties.
+        let rounds = if seed < 300 { 1 } else { 15 };
+        if rounds > 1 {
+            spec.order.truncate(1);
+            spec.function = rng.choice([RankFunction::Rank, RankFunction::DenseRank]).unwrap();
+            spec.last = LastRank::Constant(rng.choice([1, 2, 4, 30]).unwrap());
+        }
         let (first, LastRank::Constant(last)) = (spec.first, spec.last) else { unreachable!() };
         let (mut harness, mut live, mut output) =
             (harness(RankSpec::TopN(spec.clone())), Vec::new(), Vec::new());
         for _ in 0..10 {
-            output.extend(changes(&harness.push(batch(&random_changes(rng, &mut live, spec.changelog)))));
+            let input: Vec<_> =
+                (0..rounds).flat_map(|_| random_changes(rng, &mut live, spec.changelog)).collect();
+            output.extend(changes(&harness.push(batch(&input))));
             harness.disturb(rng);
             let by_arrival: Vec<_> =
                 if spec.latest_first { live.iter().rev().cloned().collect() } else { live.clone() };

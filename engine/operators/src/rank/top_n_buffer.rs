@@ -159,8 +159,12 @@ impl TopNBuffer {
         self.rest.get_or_insert_default().insert(entry);
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.top.iter().chain(self.rest.iter().flat_map(|rest| rest.iter()))
+    pub fn top_len(&self) -> usize {
+        self.top.len()
+    }
+
+    pub fn into_entries(self) -> impl Iterator<Item = Entry> {
+        self.top.into_iter().chain(self.rest.into_iter().flat_map(|rest| *rest))
     }
 }
 

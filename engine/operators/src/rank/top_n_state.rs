@@ -1,5 +1,7 @@
 //! The sorted rows of all partitions of a Top-N, updated one batch at a time.
 
+use std::collections::BTreeMap;
+
 use arrow_array::BooleanArray;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
@@ -7,10 +9,14 @@ use freshet_core::{BATCH_ROWS, Batch, Changelog, Result};
 use freshet_state::{KeySlot, Paged, RowId, RowStore};
 
 use super::partitions::Member;
+use super::peer_groups::{PeerGroups, RankChange};
 use super::sort_key::KeyPrefix;
 use super::top_n_buffer::{Entry, RankRange, RankedRow, TopNBuffer};
 use super::{BySlot, LastRank, Partitions, RankFunction, SortEncoder, SortKey, TopNSpec};
 use crate::stateful::{Derived, derived_from};
+
+/// A partition is crowded once ties have given its top this many more rows than ranks.
+const MAX_TIED_ROWS: u64 = 32;
 
 /// A partition's top before and after a batch. Both lists start at the same position, at or above the first
 /// change.
@@ -22,12 +28,14 @@ pub struct TopNChange {
     pub after: Vec<RankedRow>,
     /// The rows of `before` that were retracted, in order.
     retracted: Vec<RowId>,
+    /// A partition of [`PeerGroups`] lists its changes here instead. It always has a last rank.
+    listed: Vec<RankChange>,
 }
 
 impl TopNChange {
     /// Pairs each row's rank before the change with its rank after it. `None` means that the row was not in
     /// the top.
-    pub fn pairs(&self) -> impl Iterator<Item = (Option<RankedRow>, Option<RankedRow>)> {
+    pub fn pairs(&self) -> impl Iterator<Item = RankChange> {
         let [mut before, mut after] = [&self.before, &self.after].map(|rows| rows.iter().copied().peekable());
         let mut retracted = self.retracted.iter().peekable();
         // A row that was pushed out ranks below all rows that remain, so it is reached last.
@@ -37,6 +45,7 @@ impl TopNChange {
             (Some(old), Some(new)) if old.id != new.id => Some((None, after.next())),
             _ => Some((before.next(), after.next())),
         })
+        .chain(self.listed.iter().copied())
     }
 }
 
@@ -46,6 +55,8 @@ pub struct TopNState {
     pub partitions: Partitions,
     /// Each partition's buffer, indexed by key slot.
     buffers: Paged<TopNBuffer>,
+    /// The partitions whose rows have moved out of their buffers.
+    crowded: BTreeMap<KeySlot, PeerGroups>,
     entry_bytes: usize,
     /// This and `change` are scratch space, kept to reuse their allocations.
     entries: Vec<Entry>,
@@ -62,6 +73,7 @@ impl TopNState {
             spec: spec.clone(),
             partitions,
             buffers: Paged::default(),
+            crowded: BTreeMap::new(),
             entry_bytes: 0,
             entries: Vec::new(),
             change: TopNChange::default(),
@@ -124,7 +136,9 @@ impl TopNState {
         for ((slot, members), &rank_range) in
             by_slot.iter().zip(rank_ranges).filter(|(_, rank_range)| rank_range.last > 0)
         {
-            let threshold = self.buffers[slot].threshold(rank_range);
+            let crowded = self.crowded.get(&slot);
+            let threshold =
+                crowded.map_or_else(|| self.buffers[slot].threshold(rank_range), |groups| groups.threshold);
             if threshold.is_none() && members.len() as u64 <= rank_range.last {
                 members.iter().for_each(|member| may_enter[member.row()] = true);
                 continue;
@@ -164,10 +178,18 @@ impl TopNState {
         encoder: &mut SortEncoder,
         changes: impl Iterator<Item = (usize, RowId)>,
     ) -> bool {
+        if self.buffers[slot].top_len() as u64 > rank_range.last.saturating_add(MAX_TIED_ROWS) {
+            self.group_peers(slot, rank_range);
+        }
+        self.change.listed.clear();
+        if self.crowded.contains_key(&slot) {
+            self.rerank_groups(slot, rank_range, batch, encoder, changes);
+            return true;
+        }
         let (rows, buffer) = (&mut self.partitions.rows, &mut self.buffers[slot]);
         let mut start = usize::MAX;
         for (row, id) in changes {
-            let tie_break = if self.spec.latest_first { !rows.arrival(id) } else { rows.arrival(id) };
+            let tie_break = self.spec.tie_break(rows, id);
             // A suffix may be as long as its row, so for insert-only input it is read only to break a tie.
             let prefix_only =
                 (self.spec.changelog == Changelog::InsertOnly).then(|| encoder.prefix_only(row));
@@ -181,9 +203,7 @@ impl TopNState {
                 continue;
             }
             self.entry_bytes += entry.memory_bytes();
-            if matches!(self.spec.last, LastRank::Column(_)) && rows.contains(id) {
-                rows.set_tag(id, rank_range.last.cast_signed());
-            }
+            self.spec.remember_limit(rows, id, rank_range);
             if let Some(entry) = buffer.add_below(entry) {
                 start = start.min(buffer.first_affected(rank_range, &entry));
                 self.entries.push(entry);
@@ -218,11 +238,60 @@ impl TopNState {
         true
     }
 
-    pub fn top(&self, slot: KeySlot) -> impl Iterator<Item = RankedRow> {
-        self.top_from(slot, 0)
+    fn group_peers(&mut self, slot: KeySlot, rank_range: RankRange) {
+        let mut entries: Vec<_> = std::mem::take(&mut self.buffers[slot]).into_entries().collect();
+        for entry in &mut entries {
+            self.entry_bytes -= entry.memory_bytes();
+            let (columns, row) = self.partitions.rows.locate(entry.id);
+            if entry.key.lacks_suffix() {
+                entry.key = SortEncoder::new(columns, &self.spec.order).sorted(row);
+            }
+        }
+        let groups = self.crowded.entry(slot).or_default();
+        groups.add(entries, rank_range, |_, _| false, &mut Vec::new());
+        self.entry_bytes += groups.memory_bytes();
     }
 
-    /// `start` must not divide peers.
+    /// As [`Self::rerank`], for a crowded partition.
+    fn rerank_groups(
+        &mut self,
+        slot: KeySlot,
+        rank_range: RankRange,
+        batch: &Batch,
+        encoder: &mut SortEncoder,
+        changes: impl Iterator<Item = (usize, RowId)>,
+    ) {
+        let (rows, groups) = (&mut self.partitions.rows, self.crowded.entry(slot).or_default());
+        self.entry_bytes -= groups.memory_bytes();
+        let (mut added, mut listed) = (Vec::new(), Vec::new());
+        for (row, id) in changes {
+            let entry = Entry { key: encoder.sorted(row), tie_break: self.spec.tie_break(rows, id), id };
+            if batch.kind(row).is_retraction() {
+                listed.extend(groups.remove(&entry).map(|gone| (Some(gone), None)));
+            } else if rows.contains(id) {
+                self.spec.remember_limit(rows, id, rank_range);
+                added.push(entry);
+            }
+        }
+        let is_shown = |rank: Option<u64>| rank >= Some(self.spec.first);
+        groups.add(
+            added,
+            rank_range,
+            |old, new| self.spec.with_rank || is_shown(old) != is_shown(new),
+            &mut listed,
+        );
+        if self.spec.changelog == Changelog::InsertOnly {
+            groups.trim(|id| rows.remove(id));
+        }
+        self.entry_bytes += groups.memory_bytes();
+        self.change = TopNChange { listed, ..TopNChange::default() };
+    }
+
+    pub fn top(&self, slot: KeySlot) -> impl Iterator<Item = RankedRow> {
+        self.top_from(slot, 0).chain(self.crowded.get(&slot).into_iter().flat_map(PeerGroups::top))
+    }
+
+    /// For a Top-N with no last rank. `start` must not divide peers.
     pub fn top_from(&self, slot: KeySlot, start: usize) -> impl Iterator<Item = RankedRow> {
         self.buffers[slot].ranked_rows(self.rank_range(slot, None), start)
     }
@@ -234,14 +303,20 @@ impl TopNState {
 
     pub fn remove(&mut self, slot: KeySlot) {
         let buffer = std::mem::take(&mut self.buffers[slot]);
-        self.entry_bytes -= buffer.entries().map(Entry::memory_bytes).sum::<usize>();
+        self.entry_bytes -= buffer.into_entries().map(|entry| entry.memory_bytes()).sum::<usize>();
+        self.entry_bytes -= self.crowded.remove(&slot).map_or(0, |groups| groups.memory_bytes());
         self.partitions.remove(slot);
+    }
+
+    /// Its [`parts`](crate::Stateful::parts) if it ranked by `function`.
+    pub fn parts_with(&self, function: RankFunction) -> Vec<String> {
+        TopNSpec { function, ..self.spec.clone() }.parts(&self.partitions)
     }
 
     /// As [`Partitions::remove_all`].
     pub fn remove_all(&mut self) {
         self.partitions.remove_all();
-        (self.buffers, self.entry_bytes) = Default::default();
+        (self.buffers, self.crowded, self.entry_bytes) = Default::default();
     }
 
     /// Removes the partitions whose TTL has expired, and returns their slots.
@@ -249,6 +324,18 @@ impl TopNState {
         let expired = self.partitions.index.tick(now_millis);
         expired.iter().for_each(|&slot| self.remove(slot));
         expired
+    }
+}
+
+impl TopNSpec {
+    fn tie_break(&self, rows: &RowStore, id: RowId) -> u64 {
+        if self.latest_first { !rows.arrival(id) } else { rows.arrival(id) }
+    }
+
+    fn remember_limit(&self, rows: &mut RowStore, id: RowId, rank_range: RankRange) {
+        if matches!(self.last, LastRank::Column(_)) && rows.contains(id) {
+            rows.set_tag(id, rank_range.last.cast_signed());
+        }
     }
 }
 

@@ -139,13 +139,14 @@ impl TieredOperator {
 
     /// Moves all state to disk. All output must have been pulled, and no restore may be unfinished.
     pub fn spill(&mut self) -> Result<()> {
+        let bytes = self.hot_state().memory_bytes();
         let Some(cold) = &mut self.cold else { return Ok(()) };
         let mut full = Some(std::mem::replace(&mut self.hot, self.spec.build(self.subtask)?));
         self.earlier_late_rows += full.as_ref().map_or(0, |full| full.late_rows());
         let mut staying = Ok(Moving::new());
         cold.disk
             .clone()
-            .run_blocking(&mut || full.take().into_iter().for_each(|full| staying = cold.spill(full)));
+            .run_blocking(bytes, &mut || full.take().into_iter().for_each(|full| staying = cold.spill(full)));
         self.unkeyed_state = staying?;
         move_into(&mut *self.hot, self.unkeyed_state.clone())?;
         self.hot.tick(self.now_millis);

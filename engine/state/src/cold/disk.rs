@@ -29,8 +29,8 @@ pub trait Disk: Send + Sync {
         Ok(())
     }
 
-    /// Runs work that takes far longer than a batch, and returns when it is done.
-    fn run_blocking(&self, work: &mut dyn FnMut()) {
+    /// Runs work on so many bytes, which may take far longer than a batch, and returns when it is done.
+    fn run_blocking(&self, _bytes: usize, work: &mut dyn FnMut()) {
         work();
     }
 

@@ -39,19 +39,27 @@ pub fn sequence(input: &[Type], take: Take, finish: Finish) -> Box<dyn Accumulat
 }
 
 fn listing<C: Contents>(input: &[Type], take: Take, finish: Finish) -> Box<dyn Accumulator> {
-    collection(input, move |groups: &[&C], types| {
+    collection(input, matches!(take, Take::All), move |groups: &[&C], types| {
         let (ends, values, counts) = gather(groups.iter().copied().map(Some), take);
         finish(Lists { offsets: offsets(ends)?, columns: encoding::decode(types, values)?, counts })
     })
 }
 
-/// `results` is given some groups' contents, and the types of the operands that their values encode.
+/// `results` is given some groups' contents, and the types of the operands that their values encode. `lists_all` says
+/// whether a result is as large as its group.
 pub fn collection<C: Contents>(
     input: &[Type],
+    lists_all: bool,
     results: impl Fn(&[&C], &[DataType]) -> Result<ArrayRef> + Send + 'static,
 ) -> Box<dyn Accumulator> {
     let types = input.iter().map(Type::arrow).collect();
-    Box::new(Collection { contents: AllContents::default(), journals: Journals::default(), types, results })
+    Box::new(Collection {
+        contents: AllContents::default(),
+        journals: Journals::default(),
+        types,
+        results,
+        lists_all,
+    })
 }
 
 /// The values of one group. Each value is the encoding of all of a row's arguments.
@@ -158,12 +166,15 @@ struct Collection<C, Results> {
     journals: Journals,
     types: Vec<DataType>,
     results: Results,
+    lists_all: bool,
 }
 
 #[derive(Default)]
 struct AllContents<C> {
     cells: Cells<C>,
     entry_bytes: usize,
+    /// About the size of the largest group that there has been.
+    largest_bytes: usize,
 }
 
 fn entry_bytes(value: &[u8]) -> usize {
@@ -180,6 +191,7 @@ impl<C: Contents> AllContents<C> {
         let before = bytes(contents.len());
         contents.add(value, count);
         self.entry_bytes = self.entry_bytes + bytes(contents.len()) - before;
+        self.largest_bytes = self.largest_bytes.max(before);
         contents.len()
     }
 
@@ -256,6 +268,10 @@ where
 
     fn memory_bytes(&self) -> usize {
         self.contents.cells.memory_bytes() + self.contents.entry_bytes + self.journals.memory_bytes()
+    }
+
+    fn largest_list_bytes(&self) -> Option<usize> {
+        self.lists_all.then_some(self.contents.largest_bytes)
     }
 
     fn stored(&self, slots: &[KeySlot]) -> Result<Vec<(&'static str, ArrayRef)>> {

@@ -47,6 +47,11 @@ pub trait Accumulator: Send {
 
     fn memory_bytes(&self) -> usize;
 
+    /// Present if a result lists all of its group's values: about the size of the largest result so far.
+    fn largest_list_bytes(&self) -> Option<usize> {
+        None
+    }
+
     /// The same columns as [`Self::partials`], for a checkpoint. They leave out what is in [`Self::own_table`].
     fn stored(&self, slots: &[KeySlot]) -> Result<Vec<(&'static str, ArrayRef)>> {
         self.partials(slots)

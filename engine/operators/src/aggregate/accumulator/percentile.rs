@@ -21,9 +21,9 @@ const FREQUENCY: usize = 2;
 /// The operands are the number, then a fraction or an array of fractions, and optionally a frequency.
 pub fn percentile(input: &[Type]) -> Box<dyn Accumulator> {
     if input.len() > FREQUENCY {
-        collection(input, results::<true>)
+        collection(input, false, results::<true>)
     } else {
-        collection(input, results::<false>)
+        collection(input, false, results::<false>)
     }
 }
 
