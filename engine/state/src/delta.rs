@@ -163,6 +163,11 @@ impl Delta {
         Some(self.0.column_by_name(HASH)?.as_primitive::<UInt64Type>().values())
     }
 
+    /// The entries of one key hash. The delta must have been moved out of the cold tier.
+    pub fn with_hash(&self, KeyHash(hash): KeyHash) -> Result<Self> {
+        self.filter(&self.hashes().unwrap_or_default().iter().map(|&own| Some(own == hash)).collect())
+    }
+
     /// Whether the delta lists removed keys. Such a delta has no value columns.
     pub fn is_removals(&self) -> bool {
         self.0.column(REMOVED).as_boolean().iter().next() == Some(Some(true))

@@ -48,34 +48,37 @@ impl ColdState {
         (0..batch.rows()).map(|row| KeyHash::of(self.keys.get(row))).collect()
     }
 
-    /// Loads some keys, for the rows of an input or else from all families. If they would take more than `max_bytes`,
-    /// it loads nothing and returns `None`.
+    /// Loads some keys from some families. If they would take more than `max_bytes`, it loads nothing and returns `None`.
     pub fn load(
         &mut self,
         hashes: &[KeyHash],
-        port: Option<usize>,
+        families: &[usize],
         max_bytes: usize,
     ) -> Result<Option<Moving>> {
         let (mut found, mut bytes) = (Vec::new(), 0);
-        for (position, family) in self.families.iter().enumerate() {
-            if port.is_none_or(|port| self.keying.ports[port].loads.contains(&position)) {
-                let of_family = family.find(hashes, max_bytes - bytes)?;
-                bytes += of_family.memory_bytes();
-                if bytes > max_bytes {
-                    return Ok(None);
-                }
-                found.push((position, of_family));
+        for &position in families {
+            let of_family = self.families[position].find(hashes, max_bytes - bytes)?;
+            bytes += of_family.memory_bytes();
+            if bytes > max_bytes {
+                return Ok(None);
             }
+            found.push((position, of_family));
         }
-        if port.is_some() {
-            self.loaded_keys += found.iter().map(|(_, found)| found.keys as u64).max().unwrap_or(0);
-        }
+        self.loaded_keys += found.iter().map(|(_, found)| found.keys as u64).max().unwrap_or(0);
         let mut state = Moving::new();
         for (position, found) in found {
             self.disk_reads += found.reads as u64;
             state.extend(self.families[position].load(found)?);
         }
         Ok(Some(state))
+    }
+
+    /// As [`Self::load`], for keys whose timers are due. No row has waited for these, so they do not count as misses.
+    pub fn load_due(&mut self, hashes: &[KeyHash], max_bytes: usize) -> Result<Option<Moving>> {
+        let loaded_keys = self.loaded_keys;
+        let state = self.load(hashes, &Vec::from_iter(0..self.families.len()), max_bytes);
+        self.loaded_keys = loaded_keys;
+        state
     }
 
     /// Writes all of an operator's state to disk, except for the tables that it returns.

@@ -32,6 +32,9 @@ pub struct Port {
     pub key_columns: Vec<usize>,
     /// The families that must be loaded for a row of this input. It may add to the others without reading them.
     pub loads: Vec<usize>,
+    /// Present for a join in which a row of this input need not remember whether it has a match: the other input's family.
+    /// The rows can then be joined with that one piece at a time.
+    pub joins_pieces_of: Option<usize>,
 }
 
 impl Keying {
@@ -49,7 +52,14 @@ impl Keying {
             OperatorSpec::Changelog(ChangelogSpec::CompleteRetractions(spec)) => {
                 Self::by(&Vec::from_iter(spec.rows.keys.iter().map(|&key| spec.kept[key])), spec.rows.ttl)
             }
-            OperatorSpec::Join(JoinSpec::Streams(spec)) => Some(Self::of_join(spec)),
+            OperatorSpec::Join(JoinSpec::Streams(spec)) => {
+                let mut keying = Self::of_join(spec);
+                // A key with timers must be in memory as a whole, or not at all.
+                if spec.timing != Timing::Regular {
+                    keying.ports.iter_mut().for_each(|port| port.joins_pieces_of = None);
+                }
+                Some(keying)
+            }
             OperatorSpec::Over(spec) if spec.calls.iter().any(|call| matches!(call, OverCall::Lead(_))) => {
                 None
             }
@@ -124,7 +134,8 @@ impl Keying {
             // A semi or anti join asks whether a right row is the first of its key.
             let only_appends = adds_only(side) && (side == LEFT || spec.kind.gives_pairs());
             let loads = (0..families.len()).filter(|&family| !(only_appends && family == side)).collect();
-            Port { key_columns: inputs[side].keys.clone(), loads }
+            let joins_pieces_of = (!spec.kind.tags(side)).then_some(1 - side);
+            Port { key_columns: inputs[side].keys.clone(), loads, joins_pieces_of }
         };
         Self { ports: vec![port(LEFT), port(RIGHT)], families, ..Self::whole(&[], None) }
     }
@@ -136,7 +147,7 @@ impl Keying {
     fn whole(key_columns: &[usize], ttl: Option<Duration>) -> Self {
         Self {
             families: vec![FamilySpec { name: WHOLE, ttl, is_append_only: false }],
-            ports: vec![Port { key_columns: key_columns.to_vec(), loads: vec![0] }],
+            ports: vec![Port { key_columns: key_columns.to_vec(), loads: vec![0], joins_pieces_of: None }],
             needs_all_at_end: false,
             sort: None,
             clock: LocalTime::default(),

@@ -4,17 +4,21 @@
 //!
 //! - **To spill,** it takes all of the operator's state, writes that to disk, and builds the operator anew.
 //! - **Before a batch,** it restores the batch's cold keys into the running operator.
-//! - **When a cold key's timer is due,** it restores the key into a scratch operator, shows that the watermark, and
+//! - **When a cold key's timer is due,** it restores the key into a [`scratch`] operator, shows that the watermark, and
 //!   passes on its output. What is left of the key then moves into the running operator.
-//! - **At the end of a batch job's input,** it does the same with all cold keys, a piece at a time.
+//! - **At the [`ending`] of a batch job's input,** it does the same with all cold keys, a piece at a time.
 //!
-//! Until the first spill, it only passes calls on. [`keying`] says how each operator's state is keyed, [`cold_state`]
-//! holds its files, and [`external_sort`] orders a result that has no keys to be divided by.
+//! Until the first spill, it only passes calls on. [`keying`] says how each operator's state is keyed, and [`cold_state`]
+//! holds its files. A single key must fit in memory, except in an [`external_sort`] and in the join of a [`large_key`].
 
 mod cold_state;
+mod ending;
 mod external_sort;
 mod keying;
+mod large_key;
+mod limits;
 mod operator;
+mod scratch;
 #[cfg(test)]
 mod tests;
 

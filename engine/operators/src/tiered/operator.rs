@@ -3,19 +3,19 @@
 use std::collections::VecDeque;
 
 use freshet_core::connector::Matches;
-use freshet_core::{BATCH_ROWS, Batch, ByteSize, Error, Result, RowKind, Subtask, Watermark};
-use freshet_state::cold::{Drain, Family, Moving, RunToOpen, StoredRun};
+use freshet_core::{BATCH_ROWS, Batch, Result, RowKind, Subtask, Watermark};
+use freshet_state::cold::{Family, Moving, RunToOpen, StoredRun};
 use freshet_state::{Changes, Delta, KeyHash, Scope};
 
-use super::cold_state::{ColdState, move_into, state_of, take_all, unknown_family};
-use super::external_sort::ExternalSort;
+use super::cold_state::{ColdState, move_into, state_of, unknown_family};
+use super::ending::{Ending, Step};
 use super::keying::Keying;
+use super::large_key::LargeKey;
+use super::limits::{Limits, MIN_WORKING_BYTES};
+use super::scratch::{Event, Scratch};
 use super::{Host, MemoryBudget, Usage};
 use crate::changelog::ChangelogSpec;
 use crate::{Operator, OperatorSpec, Request, Stateful};
-
-/// However small the budget is, an operator may hold this much for the step that it is working on.
-const MIN_WORKING_BYTES: usize = 4 << 20;
 
 pub struct TieredOperator {
     spec: OperatorSpec,
@@ -31,7 +31,10 @@ pub struct TieredOperator {
     scratch: Option<Scratch>,
     /// A batch whose keys have been loaded.
     ready: Option<(usize, Batch)>,
+    large_key: Option<LargeKey>,
     input: VecDeque<(usize, Batch)>,
+    /// Whether the input has ended, and `ending` has yet to begin.
+    must_end: bool,
     ending: Option<Ending>,
     /// Cold keys whose timers are due, in lists that are each loaded at once. The last list is next.
     due: Vec<Vec<KeyHash>>,
@@ -56,21 +59,6 @@ pub struct KeyedSnapshot {
     pub runs: Vec<(&'static str, StoredRun)>,
 }
 
-/// An instance of the operator for some cold keys whose time has come.
-struct Scratch {
-    operator: Box<dyn Operator>,
-    has_advanced: bool,
-}
-
-/// The input has ended, and every cold key must see that.
-enum Ending {
-    /// The hot state goes to disk first, since a key may be partly there already.
-    Spill,
-    Drain(Vec<Drain>),
-    FormRuns(Drain, ExternalSort),
-    Merge(ExternalSort),
-}
-
 impl TieredOperator {
     /// `operator` must have state, and be newly built from `spec`.
     pub fn new(
@@ -90,7 +78,9 @@ impl TieredOperator {
             now_millis,
             scratch: None,
             ready: None,
+            large_key: None,
             input: VecDeque::new(),
+            must_end: false,
             ending: None,
             due: Vec::new(),
             has_grown: false,
@@ -181,40 +171,44 @@ impl TieredOperator {
         }
     }
 
-    /// The most state that is loaded in one step, unless the step cannot be divided.
-    fn piece_bytes(&self) -> usize {
-        (self.budget.limit_bytes() / 8).max(MIN_WORKING_BYTES)
+    fn limits(&self) -> Limits {
+        Limits { budget_bytes: self.budget.limit_bytes() }
     }
 
-    fn indivisible_bytes(&self) -> usize {
-        self.budget.limit_bytes().max(4 * MIN_WORKING_BYTES)
-    }
-
-    fn key_too_large(&self) -> Error {
-        let limit = ByteSize(self.budget.limit_bytes() as u64);
-        Error::user(format!("the state of one key has outgrown the worker's budget of {limit}"))
-            .with_hint("resume the job with a larger --state-memory, or divide the rows among more keys")
+    fn cold(&mut self) -> &mut ColdState {
+        self.cold.as_mut().expect("the operator has cold state")
     }
 
     /// Loads the keys of the next batch. If they are too many for that, the batch is halved instead.
     fn load_input(&mut self, port: usize, batch: Batch) -> Result<()> {
-        let middle = self.middle_of(&batch);
-        let max_bytes = if middle.is_some() { self.piece_bytes() } else { self.indivisible_bytes() };
-        let cold = self.cold.as_mut().expect("only cold keys are loaded");
-        let hashes = cold.hashes_of(port, &batch);
-        match (cold.load(&hashes, Some(port), max_bytes)?, middle) {
-            (Some(state), _) => {
-                self.move_to_hot(state)?;
-                self.maintain()?;
-                self.ready = Some((port, batch));
-            }
-            (None, Some(middle)) => {
+        let (middle, limits) = (self.middle_of(&batch), self.limits());
+        let max_bytes = if middle.is_some() { limits.piece_bytes() } else { limits.key_bytes() };
+        let cold = self.cold();
+        let (hashes, families) = (cold.hashes_of(port, &batch), cold.keying.ports[port].loads.clone());
+        let state = match (
+            cold.load(&hashes, &families, max_bytes)?,
+            middle,
+            cold.keying.ports[port].joins_pieces_of,
+        ) {
+            (Some(state), ..) => state,
+            (None, Some(middle), _) => {
                 self.input.push_front((port, batch.slice(middle, batch.rows() - middle)));
                 self.input.push_front((port, batch.slice(0, middle)));
+                return Ok(());
             }
-            (None, None) => return Err(self.key_too_large()),
-        }
-        Ok(())
+            (None, None, Some(other)) => {
+                self.spill()?;
+                let large_key = LargeKey::new(self.cold(), port, other, batch.clone(), limits)?;
+                self.large_key.insert(large_key).own_side.clone()
+            }
+            (None, None, None) => return Err(limits.key_too_large()),
+        };
+        let before = self.hot_state().memory_bytes();
+        self.move_to_hot(state)?;
+        self.largest_load_bytes =
+            self.hot_state().memory_bytes().saturating_sub(before).max(self.largest_load_bytes);
+        self.ready = Some((port, batch));
+        self.maintain()
     }
 
     /// Where a batch can be cut, if anywhere. An update stays whole, and so do the rows that one change was expanded to.
@@ -230,108 +224,74 @@ impl TieredOperator {
     /// The tick removes what has expired while it was cold, so the operator's output must be pulled afterwards.
     fn move_to_hot(&mut self, state: Moving) -> Result<()> {
         if !state.is_empty() {
-            let before = self.hot_state().memory_bytes();
             move_into(&mut *self.hot, state)?;
-            let added = self.hot_state().memory_bytes().saturating_sub(before);
-            (self.has_grown, self.largest_load_bytes) = (true, self.largest_load_bytes.max(added));
+            self.has_grown = true;
             self.hot.tick(self.now_millis);
         }
         Ok(())
     }
 
-    fn load_due(&mut self, mut hashes: Vec<KeyHash>) -> Result<()> {
-        let max_bytes = if hashes.len() > 1 { self.piece_bytes() } else { self.indivisible_bytes() };
-        match self.cold.as_mut().expect("only cold keys are due").load(&hashes, None, max_bytes)? {
-            Some(state) => self.start_scratch(state)?,
-            None if hashes.len() > 1 => self.due.extend([hashes.split_off(hashes.len() / 2), hashes]),
-            None => return Err(self.key_too_large()),
-        }
-        Ok(())
-    }
-
-    fn start_scratch(&mut self, state: Moving) -> Result<()> {
-        if !state.is_empty() {
-            self.scratch = Some(Scratch { operator: self.restored(state)?, has_advanced: false });
-        }
-        Ok(())
-    }
-
-    fn restored(&self, state: Moving) -> Result<Box<dyn Operator>> {
-        let mut operator = self.spec.build(self.subtask)?;
-        move_into(&mut *operator, state)?;
-        operator.tick(self.now_millis);
-        Ok(operator)
+    fn scratch(&self, state: Moving, event: Event) -> Result<Scratch> {
+        Scratch::new(&self.spec, self.subtask, state, self.now_millis, event)
     }
 
     /// Returns `None` when the scratch operator has no more output, and is gone.
     fn pull_scratch(&mut self) -> Result<Option<Batch>> {
-        while let Some(scratch) = &mut self.scratch {
-            if let Some(batch) = scratch.operator.pull()? {
-                return Ok(Some(batch));
+        let batch = self.scratch.as_mut().map_or(Ok(None), Scratch::pull)?;
+        if let Some(scratch) = self.scratch.take_if(|_| batch.is_none()) {
+            self.earlier_late_rows += scratch.late_rows();
+            let mut state = scratch.into_state()?;
+            if let Some(large_key) = &self.large_key {
+                state.retain(|(table, _)| Some(table.as_str()) == large_key.changed_table);
             }
-            if !std::mem::replace(&mut scratch.has_advanced, true) && self.watermark > Watermark::START {
-                scratch.operator.advance(self.watermark);
-            } else if let Some(Scratch { operator, .. }) = self.scratch.take() {
-                self.earlier_late_rows += operator.late_rows();
-                self.move_to_hot(take_all(operator)?)?;
-            }
+            self.move_to_hot(state)?;
         }
-        Ok(None)
+        Ok(batch)
     }
 
-    /// Takes one step towards the end of the input.
-    fn end_some(&mut self, ending: Ending) -> Result<Option<Batch>> {
-        let mut output = None;
-        self.ending = match ending {
-            Ending::Spill => {
-                self.spill()?;
-                let cold = self.cold.as_mut().expect("only cold state needs an ending");
-                cold.timers.clear();
-                let mut drains =
-                    cold.families.iter_mut().map(|family| family.drain()).collect::<Result<Vec<_>>>()?;
-                Some(match &cold.keying.sort {
-                    Some(sort) => {
-                        Ending::FormRuns(drains.remove(0), ExternalSort::new(sort, cold.disk.clone()))
-                    }
-                    None => Ending::Drain(drains),
-                })
+    /// Takes the next step of the work that involves cold keys, and returns `None` if there is none. The batch is often
+    /// empty, which lets the task yield.
+    fn step(&mut self) -> Result<Option<Batch>> {
+        let limits = self.limits();
+        if let Some(large_key) = &mut self.large_key {
+            match large_key.next_piece(limits)? {
+                Some((state, event)) => self.scratch = Some(self.scratch(state, event)?),
+                None => self.large_key = None,
             }
-            Ending::Drain(mut drains) => {
-                let state = self.read_whole_keys(&mut drains)?;
-                self.start_scratch(state)?;
-                drains.iter().any(|drain| drain.peek().is_some()).then_some(Ending::Drain(drains))
-            }
-            Ending::FormRuns(mut drain, mut sort) => {
-                while let Some(hash) = drain.peek().filter(|_| drain.memory_bytes() < self.piece_bytes()) {
-                    drain.read(hash)?;
+        } else if let Some((port, batch)) = self.input.pop_front() {
+            self.load_input(port, batch)?;
+        } else if std::mem::take(&mut self.must_end) {
+            // A key may be partly in memory and partly on disk, so all of it goes to disk first.
+            self.spill()?;
+            self.ending = Some(Ending::new(self.cold())?);
+        } else if let Some(mut ending) = self.ending.take() {
+            let finish = |state| self.scratch(state, Event::Watermark(Watermark::END));
+            match ending.step(limits, finish)? {
+                Step::Finish(state) => (self.scratch, self.ending) = (Some(finish(state)?), Some(ending)),
+                Step::Emit(batch) => {
+                    self.ending = Some(ending);
+                    return Ok(Some(batch));
                 }
-                let mut operator = self.restored(drain.take()?)?;
-                operator.advance(Watermark::END);
-                sort.add_run(|| operator.pull())?;
-                Some(if drain.peek().is_some() { Ending::FormRuns(drain, sort) } else { Ending::Merge(sort) })
+                Step::Done => {}
             }
-            Ending::Merge(mut sort) => {
-                output = sort.next()?;
-                output.is_some().then_some(Ending::Merge(sort))
-            }
-        };
-        Ok(output)
+        } else if let Some(hashes) = self.take_due()? {
+            self.load_due(hashes)?;
+        } else {
+            return Ok(None);
+        }
+        Ok(Some(Batch::new(Vec::new(), 0)))
     }
 
-    /// Reads the next keys from all families. A small piece is best, since it stays in the processor's cache.
-    fn read_whole_keys(&self, drains: &mut [Drain]) -> Result<Moving> {
-        let bytes = |drains: &[Drain]| drains.iter().map(Drain::memory_bytes).sum::<usize>();
-        while let Some(hash) = drains.iter().filter_map(Drain::peek).min()
-            && bytes(drains) < MIN_WORKING_BYTES
-        {
-            while let Some(drain) = drains.iter_mut().find(|drain| drain.peek() == Some(hash)) {
-                drain.read(hash)?;
-                if bytes(drains) > self.indivisible_bytes() {
-                    return Err(self.key_too_large());
-                }
-            }
+    fn load_due(&mut self, mut hashes: Vec<KeyHash>) -> Result<()> {
+        let limits = self.limits();
+        let max_bytes = if hashes.len() > 1 { limits.piece_bytes() } else { limits.key_bytes() };
+        match self.cold().load_due(&hashes, max_bytes)? {
+            Some(state) if state.is_empty() => {}
+            Some(state) => self.scratch = Some(self.scratch(state, Event::Watermark(self.watermark))?),
+            None if hashes.len() > 1 => self.due.extend([hashes.split_off(hashes.len() / 2), hashes]),
+            None => return Err(limits.key_too_large()),
         }
-        Ok(drains.iter_mut().map(Drain::take).collect::<Result<Vec<_>>>()?.concat())
+        Ok(())
     }
 
     fn maintain(&mut self) -> Result<()> {
@@ -382,21 +342,8 @@ impl Operator for TieredOperator {
             if let Some((port, batch)) = self.ready.take() {
                 self.has_grown = true;
                 self.hot.push(port, batch)?;
-            } else if self.spill_if_asked()? {
-                continue;
-            } else if let Some((port, batch)) = self.input.pop_front() {
-                self.load_input(port, batch)?;
-            } else {
-                // An empty batch lets the task yield, since many cold keys may pass without any output.
-                let mut output = None;
-                if let Some(ending) = self.ending.take() {
-                    output = self.end_some(ending)?;
-                } else if let Some(hashes) = self.take_due()? {
-                    self.load_due(hashes)?;
-                } else {
-                    return Ok(None);
-                }
-                return Ok(Some(output.unwrap_or_else(|| Batch::new(Vec::new(), 0))));
+            } else if !self.spill_if_asked()? {
+                return self.step();
             }
         }
     }
@@ -405,7 +352,7 @@ impl Operator for TieredOperator {
         self.watermark = watermark;
         match &self.cold {
             Some(cold) if watermark == Watermark::END && cold.keying.needs_all_at_end && !cold.is_empty() => {
-                self.ending = Some(Ending::Spill)
+                self.must_end = true
             }
             _ => self.hot.advance(watermark),
         }

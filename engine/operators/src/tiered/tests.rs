@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use arrow_array::{Int64Array, StringViewArray};
 use fastrand::Rng;
-use freshet_core::{Batch, Changelog, Field, TypeKind};
+use freshet_core::{Batch, Changelog, Field, RowKind, TypeKind, Watermark};
 use freshet_state::cold::MemoryDisk;
 
 use super::external_sort::ExternalSort;
@@ -14,7 +14,7 @@ use crate::batch::{BatchOverSpec, BatchSpec, FrameBound, WindowFrame};
 use crate::join::{JoinInput, JoinKind, JoinSpec, StreamJoinSpec, Timing};
 use crate::rank::tests::{descending, fields, tick};
 use crate::rank::{DeduplicateSpec, RankSpec};
-use crate::testing::{Harness, changes, parse};
+use crate::testing::{Change, Harness, changes, parse, table};
 
 fn spilling(spec: OperatorSpec) -> Harness {
     let mut harness = Harness::new(spec);
@@ -22,20 +22,26 @@ fn spilling(spec: OperatorSpec) -> Harness {
     harness
 }
 
-/// An inner join of rows with a key and a text. It gives their keys.
-fn join() -> Harness {
+/// A join of rows with a key and a text. It gives both keys.
+fn join_spec(kind: JoinKind, right: Changelog) -> Box<StreamJoinSpec> {
     let columns =
         vec![Field::new("key", TypeKind::BigInt.nullable()), Field::new("text", TypeKind::STRING.nullable())];
-    let input = JoinInput { columns, changelog: Changelog::InsertOnly, keys: vec![0], ttl: None };
-    spilling(OperatorSpec::Join(JoinSpec::Streams(Box::new(StreamJoinSpec {
-        kind: JoinKind::Inner,
-        left: input.clone(),
-        right: input,
-        null_safe: vec![false],
+    let left = JoinInput { columns, changelog: Changelog::InsertOnly, keys: vec![0], ttl: None };
+    let right = JoinInput { changelog: right, ..left.clone() };
+    let (null_safe, output) = (vec![false], vec![0, 2]);
+    Box::new(StreamJoinSpec {
+        kind,
+        left,
+        right,
+        null_safe,
         condition: None,
-        output: vec![0],
+        output,
         timing: Timing::Regular,
-    }))))
+    })
+}
+
+fn join() -> Harness {
+    spilling(OperatorSpec::Join(JoinSpec::Streams(join_spec(JoinKind::Inner, Changelog::InsertOnly))))
 }
 
 fn rows(keys: impl Iterator<Item = i64>, text_bytes: usize) -> Batch {
@@ -72,6 +78,52 @@ fn a_batch_whose_keys_do_not_fit_together_is_taken_in_pieces() {
         assert!(join.tiered().usage().memory_bytes < 12 << 20);
     }
     assert_eq!(matches, 300);
+}
+
+/// Gives key 7 a left side of 20 MB in 200 rows, and key 8 one row.
+fn push_large_key(join: &mut Harness) -> Vec<Change> {
+    let batches = (0..20).map(|_| rows([7; 10].into_iter(), 100_000)).chain([rows(8..9, 1)]);
+    batches.flat_map(|batch| changes(&join.push(batch))).collect()
+}
+
+fn copies(counts: &[(usize, &str)]) -> Vec<Vec<Option<i64>>> {
+    table(&Vec::from_iter(counts.iter().flat_map(|&(count, row)| vec![parse(row).remove(0); count])))
+}
+
+#[test]
+fn a_key_that_is_larger_than_memory_is_joined_in_pieces() {
+    for kind in [JoinKind::Inner, JoinKind::Left] {
+        let mut join = spilling(OperatorSpec::Join(JoinSpec::Streams(join_spec(kind, Changelog::Retract))));
+        let (mut output, padded) = (push_large_key(&mut join), usize::from(kind == JoinKind::Left));
+        for (kinds, keys, expected) in [
+            (&[RowKind::Insert, RowKind::Insert][..], [7, 7], [(400, "+I 7 7"), (padded, "+I 8 _")]),
+            (&[RowKind::UpdateBefore, RowKind::UpdateAfter], [7, 8], [(200, "+I 7 7"), (1, "+I 8 8")]),
+            (&[RowKind::Delete, RowKind::Delete], [7, 7], [(200 * padded, "+I 7 _"), (1, "+I 8 8")]),
+        ] {
+            join.operator.push(1, rows(keys.into_iter(), 1).with_kinds(kinds.iter().copied())).unwrap();
+            output.extend(changes(&join.drain()));
+            assert_eq!(table(&output), copies(&expected), "{kind:?} {kinds:?}");
+            join.restart();
+        }
+    }
+}
+
+#[test]
+fn a_batch_join_divides_such_a_key_unless_the_other_side_must_know_whether_it_has_a_match() {
+    for kind in [JoinKind::Inner, JoinKind::Left, JoinKind::Full] {
+        let mut join = spilling(OperatorSpec::Batch(BatchSpec::Join(join_spec(kind, Changelog::InsertOnly))));
+        push_large_key(&mut join);
+        push_right(&mut join, rows((0..50).chain([7]).filter(|&key| key != 8), 1));
+        if kind == JoinKind::Full {
+            join.operator.advance(Watermark::END);
+            let error =
+                std::iter::from_fn(|| join.operator.pull().transpose()).find_map(Result::err).unwrap();
+            assert!(error.message().starts_with("the state of one key has outgrown"), "{error}");
+        } else {
+            let expected = copies(&[(400, "+I 7 7"), (usize::from(kind == JoinKind::Left), "+I 8 _")]);
+            assert_eq!(table(&join.advance(i64::MAX)), expected, "{kind:?}");
+        }
+    }
 }
 
 #[test]

@@ -186,13 +186,25 @@ impl Family {
     /// Takes all cold state out of the family, to be read in order of its hashes. Memory must have no copies.
     pub fn drain(&mut self) -> Result<Drain> {
         (self.copied, self.recent) = Default::default();
-        Ok(Drain {
-            scan: Scan::new(self.runs.take_all())?,
-            shapes: self.runs.shapes.clone(),
-            hidden: std::mem::take(&mut self.loaded),
-            expired_through: self.expired_through(),
-            collector: Collector::default(),
-        })
+        let (runs, hidden) = (self.runs.take_all(), std::mem::take(&mut self.loaded));
+        self.drain_of(runs, hidden)
+    }
+
+    /// Like a load of one key that is too large to be read at once. Nothing of the family may have been loaded since the last
+    /// spill. Unless the family is append-only, the caller must put all that it reads back into memory.
+    pub fn drain_key(&mut self, KeyHash(hash): KeyHash) -> Result<Drain> {
+        let runs = self.runs.list.iter().filter(|run| run.visible.contains(&hash));
+        let runs: Vec<_> = runs.map(|run| Run { visible: hash..=hash, ..run.clone() }).collect();
+        if !self.is_append_only {
+            self.loaded.add(&[hash]);
+            self.runs.obsolete_bytes += runs.iter().map(Run::bytes).sum::<u64>();
+        }
+        self.drain_of(runs, LoadedHashes::default())
+    }
+
+    fn drain_of(&self, runs: Vec<Run>, hidden: LoadedHashes) -> Result<Drain> {
+        let (shapes, expired_through) = (self.runs.shapes.clone(), self.expired_through());
+        Ok(Drain { scan: Scan::new(runs)?, shapes, hidden, expired_through, collector: Collector::default() })
     }
 
     /// The runs for a checkpoint to name.
@@ -248,7 +260,7 @@ impl Family {
     }
 }
 
-/// All of a family's cold state, on its way back to memory.
+/// Cold state in order of its hashes, on its way back to memory.
 pub struct Drain {
     scan: Scan,
     shapes: Shapes,
@@ -271,6 +283,14 @@ impl Drain {
                 self.hidden.contains(hash) || is_expired(record.written_millis, self.expired_through);
             if is_gone { Ok(()) } else { self.collector.add(&record, file) }
         })
+    }
+
+    /// Reads records until they would take `bytes` in memory, and returns them.
+    pub fn take_piece(&mut self, bytes: usize) -> Result<Moving> {
+        while let Some(hash) = self.peek().filter(|_| self.memory_bytes() < bytes) {
+            self.read(hash)?;
+        }
+        self.take()
     }
 
     /// About what the records that have been read will take in memory.
