@@ -8,7 +8,7 @@ use freshet_core::{Attempt, Batch, Error, Result, Subtask};
 use freshet_edits::Tables;
 use freshet_proto::internal::{ColdRun, KeyedState, TableFile};
 use freshet_sql::Node;
-use freshet_state::cold::{self, ColdTimers, FileToOpen, RunToOpen};
+use freshet_state::cold::{self, FileToOpen, RunToOpen};
 use freshet_state::file::{self, FileContents};
 use freshet_state::{Delta, InFlightRows, KeyGroup};
 use tokio::runtime::{Handle, RuntimeFlavor};
@@ -36,7 +36,8 @@ pub(crate) async fn read_tables(states: &[&KeyedState], folder: &Folder) -> Resu
     }
     let mut runs = BTreeMap::<_, Vec<_>>::new();
     for run in states.iter().flat_map(|state| &state.cold_runs).collect::<Vec<_>>() {
-        if run.family != ColdTimers::NAME {
+        // The names of the timers' runs begin so, and an operator derives its timers again.
+        if !run.family.starts_with('$') {
             runs.entry(run.family.clone()).or_default().push(read_run(run, folder).await?);
         }
     }

@@ -12,13 +12,14 @@ use tokio::sync::SetOnce;
 
 /// No job fails for less than this, however small the budget is.
 const MIN_PINNED_BYTES: usize = 8 << 20;
-/// What a spill or a checkpoint needs beside the state that it writes. The budget keeps room for that.
+/// What a spill needs beside the state that it writes. The budget keeps room for that.
 const SPILL_OVERHEAD_PERCENT: usize = 25;
 
 pub struct Budget {
     limit_bytes: usize,
     /// The sums of all claims.
     held: Held,
+    holders: AtomicUsize,
     accounts: Mutex<Vec<Weak<Account>>>,
 }
 
@@ -30,6 +31,8 @@ struct Held {
     pinned_bytes: AtomicUsize,
     /// Set when the operator has been chosen to spill, until it does.
     must_spill: AtomicBool,
+    /// Whether it counts among the budget's holders.
+    is_holder: AtomicBool,
 }
 
 /// What one deployment holds.
@@ -53,7 +56,12 @@ fn get(bytes: &AtomicUsize) -> usize {
 impl Budget {
     pub fn new(limit: ByteSize) -> Arc<Self> {
         let limit_bytes = limit.0.try_into().unwrap_or(usize::MAX);
-        Arc::new(Self { limit_bytes, held: Held::default(), accounts: Mutex::default() })
+        Arc::new(Self {
+            limit_bytes,
+            held: Held::default(),
+            holders: AtomicUsize::new(0),
+            accounts: Mutex::default(),
+        })
     }
 
     pub fn open(self: &Arc<Self>) -> Arc<Account> {
@@ -79,7 +87,7 @@ impl Budget {
         let spillable_bytes = get(&self.held.spillable_bytes);
         let needed_bytes = get(&self.held.memory_bytes) + spillable_bytes / 100 * SPILL_OVERHEAD_PERCENT;
         let excess = needed_bytes.saturating_sub(self.limit_bytes);
-        // Spilling crumbs would only slow the job down.
+        // If little of the memory can spill, doing so would slow the job down and free nearly nothing.
         if excess == 0 || spillable_bytes < self.limit_bytes / 16 {
             return;
         }
@@ -146,6 +154,22 @@ impl Claim {
         self.account.budget.limit_bytes
     }
 
+    /// How many claims on the same budget hold memory.
+    pub fn operators(&self) -> usize {
+        get(&self.account.budget.holders)
+    }
+
+    /// For memory that is held only for a moment. It makes others spill, but fails no job.
+    pub fn add(&self, bytes: usize) {
+        self.held.memory_bytes.fetch_add(bytes, Ordering::Relaxed);
+        self.account.budget.held.memory_bytes.fetch_add(bytes, Ordering::Relaxed);
+    }
+
+    /// Undoes [`Self::add`].
+    pub fn release(&self, bytes: usize) {
+        self.add(bytes.wrapping_neg());
+    }
+
     /// For memory that cannot spill.
     pub fn pin(&self, bytes: usize) {
         self.set(Usage { memory_bytes: bytes, pinned_bytes: bytes, ..Usage::default() });
@@ -153,6 +177,10 @@ impl Claim {
 
     pub fn set(&self, usage: Usage) {
         let (budget, pinned_before) = (&self.account.budget, get(&self.held.pinned_bytes));
+        let holds = usage.memory_bytes > 0;
+        if self.held.is_holder.swap(holds, Ordering::Relaxed) != holds {
+            budget.holders.fetch_add(if holds { 1 } else { 1_usize.wrapping_neg() }, Ordering::Relaxed);
+        }
         for (own, total, bytes) in [
             (&self.held.memory_bytes, &budget.held.memory_bytes, usage.memory_bytes),
             (&self.held.spillable_bytes, &budget.held.spillable_bytes, usage.spillable_bytes),

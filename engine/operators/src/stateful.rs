@@ -25,6 +25,9 @@ pub trait Stateful: Send {
     /// Lists the timers, so that a key that goes to the cold tier is brought back when its first one is due.
     fn timers(&self, _visit: &mut VisitTimer) {}
 
+    /// The same for timers on processing time, in an operator that otherwise runs on event time.
+    fn delays(&self, _visit: &mut VisitTimer) {}
+
     /// Tells the operator that it starts with empty state in a job that is already running. Downstream
     /// operators have then received rows that this one has never seen.
     fn join_late(&mut self) {}

@@ -100,6 +100,10 @@ impl MemoryBudget for NoMemory {
         0
     }
 
+    fn operators(&self) -> usize {
+        1
+    }
+
     fn report(&self, _usage: Usage) -> bool {
         self.0.load(Ordering::Relaxed)
     }

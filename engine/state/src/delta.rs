@@ -24,9 +24,22 @@ pub type Column = (String, ArrayRef);
 pub enum Scope {
     /// Those that have changed since the last checkpoint.
     Changed,
-    /// All of them, so that they can move to the cold tier or to another instance of the operator. Their
-    /// deltas are [moving](Delta::is_moving). The table cannot be checkpointed afterwards.
-    All,
+    /// All those of the key groups from `first` up to `end`, so that they can move to the cold tier or to another
+    /// instance of the operator. Their deltas are [moving](Delta::is_moving). The table cannot be checkpointed afterwards.
+    Groups { first: KeyGroup, end: KeyGroup },
+}
+
+impl Scope {
+    pub const ALL: Self = Self::Groups { first: KeyGroup(0), end: KeyGroup(KeyGroup::COUNT as u16) };
+
+    /// Whether it takes an entry. `group` is asked only if that matters.
+    #[inline]
+    pub fn takes(self, is_changed: bool, group: impl FnOnce() -> KeyGroup) -> bool {
+        match self {
+            Self::Changed => is_changed,
+            Self::Groups { first, end } => (first..end).contains(&group()),
+        }
+    }
 }
 
 /// The changes to one table since the last checkpoint.
@@ -86,11 +99,16 @@ impl EntryKeys {
 }
 
 impl Changes {
+    /// About the memory that the deltas hold beside their table's. Those of a row store mostly share its arrays.
+    pub fn copied_bytes(&self) -> usize {
+        self.deltas.iter().filter(|delta| !delta.names_rows()).map(Delta::bytes).sum()
+    }
+
     /// Stores the same values under each of `groups`. This is for facts about a subtask's whole state, which
     /// every subtask can then find after a rescale. Each column must have one value for each group.
     pub fn of_groups(scope: Scope, groups: Range<KeyGroup>, mut values: Vec<Column>) -> Result<Self> {
         let groups = groups.start.0..groups.end.0;
-        if scope == Scope::All {
+        if scope != Scope::Changed {
             values.push(hash_column(groups.clone().map(|group| KeyHash::first_of(KeyGroup(group)))));
         }
         let names = EntryKeys::of_numbers(groups.clone().map(|group| (KeyGroup(group), group.into())));
@@ -144,7 +162,7 @@ impl Delta {
         own.iter().all(|&group| groups.contains(&KeyGroup(group)))
     }
 
-    /// Whether its entries are on their way between memory and the cold tier, and so are not in the checkpoint files of
+    /// Whether its entries, or copies of them, are on their way between memory and the cold tier, and so are not in the checkpoint files of
     /// the table that restores them.
     pub fn is_moving(&self) -> bool {
         self.origin() != Origin::Checkpoint

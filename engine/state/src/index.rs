@@ -254,8 +254,17 @@ impl KeyIndex {
     ) -> Result<Changes> {
         let (slots, removed) = match scope {
             Scope::Changed => (self.take_changed_slots(), std::mem::take(&mut self.removed)),
-            Scope::All => {
-                (self.slots().filter(|&slot| !self.records[slot as usize].copied).collect(), Vec::new())
+            Scope::Groups { first, end } => {
+                let is_taken =
+                    |record: &Record| record.live && !record.copied && (first..end).contains(&record.group);
+                (
+                    (0..)
+                        .zip(&self.records)
+                        .filter(|(_, record)| is_taken(record))
+                        .map(|(slot, _)| slot)
+                        .collect(),
+                    Vec::new(),
+                )
             }
         };
         let mut deltas = Vec::new();
@@ -290,7 +299,7 @@ impl KeyIndex {
     /// The column that makes a delta of these slots' entries a moving one, if the scope calls for that.
     pub(crate) fn hash_column(&self, scope: Scope, slots: &[KeySlot]) -> Option<Column> {
         let hash = |key: &[u8]| KeyHash::of(&key[..key.len() - self.unrouted_bytes]);
-        (scope == Scope::All).then(|| hash_column(slots.iter().map(|&slot| hash(self.key(slot)))))
+        (scope != Scope::Changed).then(|| hash_column(slots.iter().map(|&slot| hash(self.key(slot)))))
     }
 
     /// Applies a stored delta, and returns the slots that it touched. Unless it is a delta of removals, there
@@ -302,11 +311,12 @@ impl KeyIndex {
             if is_removals {
                 return self.find(key).inspect(|&slot| drop(self.release(slot)));
             }
+            let known = self.len();
             let slot = self.intern(key, short_hash(key), group);
             match origin {
                 Origin::Checkpoint => self.records[slot as usize].stored = true,
                 Origin::Moved => self.mark_changed(slot),
-                Origin::Copied => self.records[slot as usize].copied = true,
+                Origin::Copied => self.records[slot as usize].copied |= self.len() > known,
             }
             self.restored.push(slot);
             Some(slot)

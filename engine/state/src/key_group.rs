@@ -24,6 +24,13 @@ impl KeyGroup {
         usize::from(self.0) * subtasks / Self::COUNT
     }
 
+    /// Cuts a range into about equal slices, of which there are fewer than `count` if it is too short.
+    pub fn slices(groups: &Range<Self>, count: u16) -> Vec<Range<Self>> {
+        let (start, end) = (groups.start.0, groups.end.0);
+        let width = (end - start).div_ceil(count);
+        (start..end).step_by(width.into()).map(|first| Self(first)..Self(end.min(first + width))).collect()
+    }
+
     /// A range as a manifest has it.
     pub fn stored_range(first: u32, end: u32) -> Range<Self> {
         let group = |number: u32| Self(number.min(Self::COUNT as u32) as u16);

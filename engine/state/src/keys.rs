@@ -160,9 +160,9 @@ enum Storage {
 impl Key {
     const INLINE: usize = 30;
 
-    /// The bytes that the key holds outside itself.
+    /// The bytes that the key holds outside itself, as the allocator rounds them.
     pub fn heap_bytes(&self) -> usize {
-        if self.len() > Self::INLINE { self.len() } else { 0 }
+        if self.len() > Self::INLINE { self.len().next_multiple_of(16) } else { 0 }
     }
 }
 

@@ -10,6 +10,7 @@ use arrow_array::Int64Array;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 
+use crate::delta::Origin;
 use crate::lists::{List, Lists};
 use crate::{Column, Delta};
 
@@ -122,11 +123,15 @@ impl TtlTracker {
     pub fn restore(&mut self, items: &[u32], delta: &Delta) {
         let stamps =
             delta.0.column_by_name(WRITTEN).and_then(|column| column.as_primitive_opt::<Int64Type>());
-        let mut stamps = stamps.into_iter().flatten();
+        let (mut stamps, is_copy) = (stamps.into_iter().flatten(), delta.origin() == Origin::Copied);
         for &item in items {
-            self.replace(item, Written::Restored(stamps.next().flatten().unwrap_or(UNKNOWN)));
+            let millis = stamps.next().flatten().unwrap_or(UNKNOWN);
+            // A key that expired and came again has two copies once the TTL is made longer. The later one counts.
+            if !(is_copy && (item as usize) < self.written.len() && self.millis(item) >= Some(millis)) {
+                self.replace(item, Written::Restored(millis));
+                self.unsorted.push(item);
+            }
         }
-        self.unsorted.extend(items);
     }
 
     pub fn memory_bytes(&self) -> usize {

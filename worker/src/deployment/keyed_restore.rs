@@ -52,23 +52,14 @@ async fn restore_in_slices(
     claim: &Claim,
     folder: &Folder,
 ) -> Result<()> {
-    let mut slices = slices_of(groups);
+    let mut slices = KeyGroup::slices(groups, SLICES);
     while let Some(slice) = slices.pop() {
         match restore_deltas(operator, stored, &slice, claim, folder).await? {
             Some(_) => operator.spill()?,
-            None => slices.extend(slices_of(&slice)),
+            None => slices.extend(KeyGroup::slices(&slice, SLICES)),
         }
     }
     Ok(())
-}
-
-fn slices_of(groups: &Range<KeyGroup>) -> Vec<Range<KeyGroup>> {
-    let (start, end) = (groups.start.0, groups.end.0);
-    let width = (end - start).div_ceil(SLICES);
-    (start..end)
-        .step_by(width.into())
-        .map(|first| KeyGroup(first)..KeyGroup(end.min(first + width)))
-        .collect()
 }
 
 /// Returns the files that it has read, each with its table. If their state proves too large and the groups can be

@@ -69,9 +69,9 @@ impl AttemptDisk {
     }
 
     /// Describes a run for a manifest, and uploads those of its files that no checkpoint has yet.
-    pub async fn name_run(family: &str, run: StoredRun) -> Result<ColdRun> {
+    pub async fn store_run(family: &str, run: StoredRun) -> Result<ColdRun> {
         let name = async |StoredColdFile { content, footer_bytes, groups, .. }| {
-            let file = Some(CachedFile::name(content).await?);
+            let file = Some(CachedFile::store(content).await?);
             Ok::<_, Error>(ColdFile {
                 file,
                 footer_bytes,
@@ -170,7 +170,8 @@ impl Disk for AttemptDisk {
         files.try_for_each(|file| self.store.wait_for(file.upload(file.link_or_read()?)))
     }
 
-    /// Handing the runtime's other tasks to a new thread lets them go on, but also gives them a new heap.
+    /// Handing the runtime's other tasks to another thread lets them go on. The allocator keeps memory for each thread,
+    /// though, so that is not worth it for a short spill.
     fn run_blocking(&self, bytes: usize, work: &mut dyn FnMut()) {
         if self.store.can_block() && bytes >= LONG_SPILL_BYTES { block_in_place(work) } else { work() }
     }

@@ -26,15 +26,15 @@ pub struct CachedFile {
     /// Whether the local file and the stored one are the same file.
     is_shared: AtomicBool,
     /// Whether a checkpoint has named the stored copy. Deleting it is then up to the coordinator.
-    is_named: AtomicBool,
+    is_in_manifest: AtomicBool,
     /// For each chunk, whether it has yet to be fetched. It is empty once the local file is complete.
     missing: Mutex<Vec<bool>>,
 }
 
 impl CachedFile {
     pub fn new(local: LocalFile, store: CheckpointStore) -> Self {
-        let (checksum, stored, is_shared, is_named, missing) = Default::default();
-        Self { local, store, checksum, stored, is_shared, is_named, missing }
+        let (checksum, stored, is_shared, is_in_manifest, missing) = Default::default();
+        Self { local, store, checksum, stored, is_shared, is_in_manifest, missing }
     }
 
     /// A file of a checkpoint, of which nothing has been fetched yet.
@@ -46,7 +46,7 @@ impl CachedFile {
         if !is_shared {
             *file.missing.lock() = vec![true; stored.bytes.div_ceil(CHUNK_BYTES) as usize];
         }
-        file.is_named.store(true, Ordering::Relaxed);
+        file.is_in_manifest.store(true, Ordering::Relaxed);
         _ = file.stored.set(stored);
         Ok(file)
     }
@@ -60,13 +60,13 @@ impl CachedFile {
     }
 
     /// Returns the stored copy for a checkpoint to name, and uploads it if there is none.
-    pub async fn name(file: Arc<dyn DiskFile>) -> Result<StoredFile> {
+    pub async fn store(file: Arc<dyn DiskFile>) -> Result<StoredFile> {
         let own = Self::of(&*file);
         if !own.is_stored() {
             let reading = file.clone();
             own.upload(off_thread(move || Self::of(&*reading).link_or_read()).await?).await?;
         }
-        own.is_named.store(true, Ordering::Relaxed);
+        own.is_in_manifest.store(true, Ordering::Relaxed);
         Ok(own.stored.get().expect("it has been uploaded").clone())
     }
 
@@ -149,7 +149,7 @@ impl DiskFile for CachedFile {
 
 impl Drop for CachedFile {
     fn drop(&mut self) {
-        if let Some(stored) = self.stored.take().filter(|_| !*self.is_named.get_mut()) {
+        if let Some(stored) = self.stored.take().filter(|_| !*self.is_in_manifest.get_mut()) {
             self.store.delete_later(stored);
         }
     }

@@ -77,6 +77,11 @@ impl Floor {
     }
 
     fn note(&mut self, rows: usize, busy: Duration) {
+        // The work has changed, and its cost may now be in the rows. One such batch is enough to hold a barrier up.
+        let is_far_slower = |kept: Sample| busy.as_secs_f64() > kept.seconds / 2.0;
+        if self.rows > 2 * MIN_ROWS && self.kept.is_some_and(is_far_slower) {
+            return *self = Self::lowest();
+        }
         self.sample.batches += u32::from(rows > 0);
         self.sample.rows += rows;
         self.sample.seconds += busy.as_secs_f64();
@@ -92,7 +97,7 @@ impl Floor {
             {
                 (self.rows, self.is_on_trial, self.paused_samples) = (self.rows / 2, false, PAUSE_SAMPLES);
             }
-            // The work has changed, and its cost may now be in the rows.
+            // The same for work that has slowed down gradually.
             Some(kept) if sample.seconds > kept.seconds * 2.0 && self.rows > MIN_ROWS => {
                 *self = Self::lowest()
             }
@@ -133,7 +138,7 @@ mod tests {
         let mut debloater = BufferDebloater::default();
         assert_eq!(limits(&mut debloater, |rows| 0.1 + rows / 1e6)[100..], [BATCH_ROWS; 400]);
         let slow_rows = limits(&mut debloater, |rows| rows / 1e3);
-        assert!(slow_rows[20..].iter().all(|&rows| rows <= 2 * MIN_ROWS), "{slow_rows:?}");
+        assert!(slow_rows[1..].iter().all(|&rows| rows <= 2 * MIN_ROWS), "{slow_rows:?}");
         assert!(slow_rows.iter().filter(|&&rows| rows == MIN_ROWS).count() > 450, "{slow_rows:?}");
     }
 }

@@ -59,6 +59,10 @@ impl MemoryBudget for StageBudget {
         self.claim.limit_bytes()
     }
 
+    fn operators(&self) -> usize {
+        self.claim.operators()
+    }
+
     fn report(&self, usage: Usage) -> bool {
         self.meter.counts().state = usage;
         self.claim.set_or_spill(usage)

@@ -1,5 +1,7 @@
 //! Stores a task's snapshots in the background, in order, while the task goes on.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use freshet_core::{Error, Result, Watermark};
 use freshet_job::checkpoint_span;
@@ -16,6 +18,7 @@ use tracing::Instrument;
 
 use super::enumerator::{EnumeratorSnapshot, FinishedSplitFiles};
 use super::{Context, KeyedStateFiles, TaskEvent};
+use crate::budget::Claim;
 use crate::disk::AttemptDisk;
 
 /// One node's state at a barrier.
@@ -41,22 +44,27 @@ pub enum Part {
 pub struct Uploader {
     queue: mpsc::UnboundedSender<(u64, Vec<Snapshot>)>,
     background: AbortHandle,
+    /// The memory of the snapshots that have not been stored yet.
+    copies: Arc<Claim>,
     context: Context,
 }
 
 impl Uploader {
     /// Also gives a future that keeps the uploads going, and ends only if one fails.
     pub fn start(context: Context) -> (Self, impl Future<Output = Error>) {
-        let (queue, mut queued) = mpsc::unbounded_channel();
-        let shared = context.clone();
+        let (queue, mut queued) = mpsc::unbounded_channel::<(u64, Vec<Snapshot>)>();
+        let (shared, copies) = (context.clone(), Arc::new(context.memory.claim("a checkpoint")));
+        let uploading = copies.clone();
         let upload_each = async move {
             while let Some((checkpoint, snapshots)) = queued.recv().await {
+                let bytes = copied_bytes(&snapshots);
                 store(checkpoint, snapshots, &shared).await?;
+                uploading.release(bytes);
             }
             Ok(())
         };
         let uploads = AbortOnDropHandle::new(tokio::spawn(upload_each.in_current_span()));
-        let uploader = Self { queue, background: uploads.abort_handle(), context };
+        let uploader = Self { queue, background: uploads.abort_handle(), copies, context };
         let failure = async {
             match uploads.await {
                 Ok(Err(error)) => error,
@@ -69,6 +77,7 @@ impl Uploader {
 
     pub async fn store(&mut self, barrier: Barrier, mut snapshots: Vec<Snapshot>) -> Result<()> {
         if barrier.kind() != Kind::Last {
+            self.copies.add(copied_bytes(&snapshots));
             _ = self.queue.send((barrier.checkpoint, snapshots));
             return Ok(());
         }
@@ -77,6 +86,14 @@ impl Uploader {
         snapshots.retain(|snapshot| matches!(snapshot.part, Part::Sink(_)));
         store(barrier.checkpoint, snapshots, &self.context).await
     }
+}
+
+fn copied_bytes(snapshots: &[Snapshot]) -> usize {
+    let bytes = |snapshot: &Snapshot| match &snapshot.part {
+        Part::Keyed { state, .. } => state.changes.iter().map(|(_, changes)| changes.copied_bytes()).sum(),
+        Part::Source(_) | Part::Enumerator(..) | Part::Sink(_) => 0,
+    };
+    snapshots.iter().map(bytes).sum()
 }
 
 async fn store(checkpoint: u64, snapshots: Vec<Snapshot>, context: &Context) -> Result<()> {
@@ -107,7 +124,7 @@ async fn store_one(Snapshot { node, label, part }: Snapshot, context: &Context) 
             let table_files = files.append(state.changes, state.begins_anew, context).await?;
             let mut cold_runs = Vec::new();
             for (family, run) in state.runs {
-                cold_runs.push(AttemptDisk::name_run(family, run).await?);
+                cold_runs.push(AttemptDisk::store_run(family, run).await?);
             }
             State::Keyed(KeyedState {
                 files: table_files,

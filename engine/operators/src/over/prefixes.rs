@@ -49,8 +49,8 @@ impl Prefixes {
         Ok(Self { totals, marks: BTreeMap::new(), free_cells: Vec::new(), cell_bound: 1 })
     }
 
-    /// Returns the partition's first `rows`, which must not end among peers. Only these may be unchanged since the last
-    /// call. The result is valid until the next call for the partition.
+    /// Returns the partition's first `rows`, which must not end among peers. These must be unchanged since the last
+    /// call, and the later ones may have changed. The result is valid until the next call for the partition.
     pub fn of(&mut self, ranked: &TopNState, slot: KeySlot, rows: usize) -> Result<Prefix> {
         let mut marks = self.marks.remove(&slot).unwrap_or_default();
         let outdated = marks.split_off(marks.partition_point(|mark| mark.rows <= rows));

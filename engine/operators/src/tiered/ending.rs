@@ -3,7 +3,7 @@
 
 use freshet_core::{Batch, Result};
 use freshet_state::KeyHash;
-use freshet_state::cold::{Drain, Moving};
+use freshet_state::cold::{ColdTimers, Drain, TableDeltas};
 
 use super::cold_state::ColdState;
 use super::external_sort::ExternalSort;
@@ -16,12 +16,12 @@ pub struct Ending {
     /// For each family, whether one key's rows may be divided among several pieces.
     is_divisible: Vec<bool>,
     /// While a key is being divided: its family, and its rows of the join's other side, which every piece needs.
-    divided: Option<(KeyHash, usize, Moving)>,
+    divided: Option<(KeyHash, usize, TableDeltas)>,
     sort: Option<ExternalSort>,
 }
 
 pub enum Step {
-    Finish(Moving),
+    Finish(TableDeltas),
     Emit(Batch),
     Done,
 }
@@ -29,7 +29,7 @@ pub enum Step {
 impl Ending {
     /// All state must be cold.
     pub fn new(cold: &mut ColdState) -> Result<Self> {
-        cold.timers.clear();
+        cold.timers.iter_mut().for_each(ColdTimers::clear);
         let is_divisible = |family| cold.keying.ports.iter().any(|port| port.joins_pieces_of == Some(family));
         Ok(Self {
             is_divisible: (0..cold.families.len()).map(is_divisible).collect(),
@@ -40,7 +40,7 @@ impl Ending {
     }
 
     /// `finish` makes a scratch operator that has seen the end of the input.
-    pub fn step(&mut self, limits: Limits, finish: impl Fn(Moving) -> Result<Scratch>) -> Result<Step> {
+    pub fn step(&mut self, limits: Limits, finish: impl Fn(TableDeltas) -> Result<Scratch>) -> Result<Step> {
         let has_more = self.drains.iter().any(|drain| drain.peek().is_some());
         Ok(match &mut self.sort {
             Some(sort) if has_more => {
@@ -54,7 +54,7 @@ impl Ending {
         })
     }
 
-    fn next_piece(&mut self, limits: Limits) -> Result<Moving> {
+    fn next_piece(&mut self, limits: Limits) -> Result<TableDeltas> {
         if let Some((hash, family, other_side)) = self.divided.take()
             && self.drains[family].peek() == Some(hash)
         {
@@ -93,7 +93,7 @@ impl Ending {
     }
 
     /// Returns all that has been read, which ends with the first piece of a key that is too large.
-    fn divide(&mut self, hash: KeyHash, family: usize, limits: Limits) -> Result<Moving> {
+    fn divide(&mut self, hash: KeyHash, family: usize, limits: Limits) -> Result<TableDeltas> {
         if !self.is_divisible[family] {
             return Err(limits.key_too_large());
         }

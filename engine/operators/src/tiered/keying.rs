@@ -32,6 +32,8 @@ pub struct Port {
     pub key_columns: Vec<usize>,
     /// The families that must be loaded for a row of this input. It may add to the others without reading them.
     pub loads: Vec<usize>,
+    /// A row with a NULL in any of these needs no state, because it matches nothing.
+    pub needless_if_null: Vec<usize>,
     /// Present for a join in which a row of this input need not remember whether it has a match: the other input's family.
     /// The rows can then be joined with that one piece at a time.
     pub joins_pieces_of: Option<usize>,
@@ -135,7 +137,11 @@ impl Keying {
             let only_appends = adds_only(side) && (side == LEFT || spec.kind.gives_pairs());
             let loads = (0..families.len()).filter(|&family| !(only_appends && family == side)).collect();
             let joins_pieces_of = (!spec.kind.tags(side)).then_some(1 - side);
-            Port { key_columns: inputs[side].keys.clone(), loads, joins_pieces_of }
+            let strict = inputs[side].keys.iter().zip(&spec.null_safe).filter(|(_, is_safe)| !**is_safe);
+            // A retraction of a row that is shown without a partner must still find that row.
+            let skips_nulls = only_appends || !spec.kind.shows(side, false);
+            let needless_if_null = strict.map(|(&column, _)| column).filter(|_| skips_nulls).collect();
+            Port { key_columns: inputs[side].keys.clone(), loads, needless_if_null, joins_pieces_of }
         };
         Self { ports: vec![port(LEFT), port(RIGHT)], families, ..Self::whole(&[], None) }
     }
@@ -147,7 +153,12 @@ impl Keying {
     fn whole(key_columns: &[usize], ttl: Option<Duration>) -> Self {
         Self {
             families: vec![FamilySpec { name: WHOLE, ttl, is_append_only: false }],
-            ports: vec![Port { key_columns: key_columns.to_vec(), loads: vec![0], joins_pieces_of: None }],
+            ports: vec![Port {
+                key_columns: key_columns.to_vec(),
+                loads: vec![0],
+                needless_if_null: Vec::new(),
+                joins_pieces_of: None,
+            }],
             needs_all_at_end: false,
             sort: None,
             clock: LocalTime::default(),

@@ -6,7 +6,7 @@
 
 use freshet_core::{Batch, Result};
 use freshet_state::KeyHash;
-use freshet_state::cold::{Drain, Moving};
+use freshet_state::cold::{Drain, TableDeltas};
 
 use super::cold_state::ColdState;
 use super::limits::Limits;
@@ -16,7 +16,7 @@ pub struct LargeKey {
     port: usize,
     /// One row, or the two of an update.
     rows: Batch,
-    pub own_side: Moving,
+    pub own_side: TableDeltas,
     other_side: Vec<Drain>,
     /// The other side's table, if the join changes its rows. What a scratch join leaves of it must be kept.
     pub changed_table: Option<&'static str>,
@@ -44,7 +44,7 @@ impl LargeKey {
     }
 
     /// The state and the event of the next scratch join.
-    pub fn next_piece(&mut self, limits: Limits) -> Result<Option<(Moving, Event)>> {
+    pub fn next_piece(&mut self, limits: Limits) -> Result<Option<(TableDeltas, Event)>> {
         let Some(drain) = self.other_side.iter_mut().find(|drain| drain.peek().is_some()) else {
             return Ok(None);
         };

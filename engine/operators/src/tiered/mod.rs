@@ -38,6 +38,9 @@ pub trait MemoryBudget: Send {
     /// What all of them may take together.
     fn limit_bytes(&self) -> usize;
 
+    /// How many of them there are, counting each subtask.
+    fn operators(&self) -> usize;
+
     /// Records what this operator holds, and returns whether it should spill now.
     fn report(&self, usage: Usage) -> bool;
 }
@@ -47,7 +50,7 @@ pub struct Usage {
     pub memory_bytes: usize,
     /// The part of that which a spill would free now.
     pub spillable_bytes: usize,
-    /// The part that the operator cannot work without.
+    /// The part that can never go to disk, or that one row needs at once.
     pub pinned_bytes: usize,
     pub disk_bytes: u64,
     /// How often a row's key has had to be loaded, and how many reads all loads have taken.

@@ -3,15 +3,15 @@
 use std::collections::VecDeque;
 
 use freshet_core::connector::Matches;
-use freshet_core::{BATCH_ROWS, Batch, Result, RowKind, Subtask, Watermark};
-use freshet_state::cold::{Family, Moving, RunToOpen, StoredRun};
-use freshet_state::{Changes, Delta, KeyHash, Scope};
+use freshet_core::{Batch, Result, RowKind, Subtask, Watermark};
+use freshet_state::cold::{Family, RunToOpen, StoredRun, TableDeltas};
+use freshet_state::{Changes, Delta, KeyHash, Keys, Scope};
 
 use super::cold_state::{ColdState, move_into, state_of, unknown_family};
 use super::ending::{Ending, Step};
 use super::keying::Keying;
 use super::large_key::LargeKey;
-use super::limits::{Limits, MIN_WORKING_BYTES};
+use super::limits::{Limits, MIN_WORKING_BYTES, spill_slices};
 use super::scratch::{Event, Scratch};
 use super::{Host, MemoryBudget, Usage};
 use crate::changelog::ChangelogSpec;
@@ -39,13 +39,13 @@ pub struct TieredOperator {
     /// Cold keys whose timers are due, in lists that are each loaded at once. The last list is next.
     due: Vec<Vec<KeyHash>>,
 
-    /// Whether `hot` has been given anything since it was built.
-    has_grown: bool,
+    /// Whether `hot` has been given any rows or state since the last spill.
+    has_new_state: bool,
     /// The most that one load has added to it.
     largest_load_bytes: usize,
     has_spilled_since_snapshot: bool,
     /// What the last spill left in memory.
-    unkeyed_state: Moving,
+    unkeyed_state: TableDeltas,
     /// Those of the instances that have been dropped.
     earlier_late_rows: u64,
 }
@@ -83,10 +83,10 @@ impl TieredOperator {
             must_end: false,
             ending: None,
             due: Vec::new(),
-            has_grown: false,
+            has_new_state: false,
             largest_load_bytes: 0,
             has_spilled_since_snapshot: false,
-            unkeyed_state: Moving::new(),
+            unkeyed_state: TableDeltas::new(),
             earlier_late_rows: 0,
         }
     }
@@ -107,7 +107,7 @@ impl TieredOperator {
     }
 
     pub fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
-        self.has_grown = true;
+        self.has_new_state = true;
         for family in self.cold.iter_mut().flat_map(|cold| &mut cold.families) {
             if family.restore(table, delta)? {
                 return Ok(());
@@ -133,17 +133,17 @@ impl TieredOperator {
         let Some(cold) = &mut self.cold else { return Ok(()) };
         let mut full = Some(std::mem::replace(&mut self.hot, self.spec.build(self.subtask)?));
         self.earlier_late_rows += full.as_ref().map_or(0, |full| full.late_rows());
-        let mut staying = Ok(Moving::new());
-        cold.disk
-            .clone()
-            .run_blocking(bytes, &mut || full.take().into_iter().for_each(|full| staying = cold.spill(full)));
+        let mut staying = Ok(TableDeltas::new());
+        cold.disk.clone().run_blocking(bytes, &mut || {
+            full.take().into_iter().for_each(|full| staying = cold.spill(full, spill_slices(bytes)))
+        });
         self.unkeyed_state = staying?;
         move_into(&mut *self.hot, self.unkeyed_state.clone())?;
         self.hot.tick(self.now_millis);
         if self.watermark > Watermark::START {
             self.hot.advance(self.watermark);
         }
-        (self.has_grown, self.largest_load_bytes, self.has_spilled_since_snapshot) = (false, 0, true);
+        (self.has_new_state, self.largest_load_bytes, self.has_spilled_since_snapshot) = (false, 0, true);
         Ok(())
     }
 
@@ -158,13 +158,14 @@ impl TieredOperator {
         };
         // A spill gains little if the next batch would load most of the state again.
         let needed_bytes = self.largest_load_bytes;
-        let is_worth_spilling = self.has_grown
+        let is_worth_spilling = self.has_new_state
             && (needed_bytes < MIN_WORKING_BYTES || hot_bytes > needed_bytes + needed_bytes / 2);
         let freed_bytes = hot_bytes + cold.loaded_bytes();
         Usage {
             memory_bytes: freed_bytes + cold.index_bytes(),
             spillable_bytes: if is_worth_spilling { freed_bytes } else { 0 },
-            pinned_bytes: needed_bytes.min(hot_bytes).saturating_sub(MIN_WORKING_BYTES) + cold.index_bytes(),
+            pinned_bytes: needed_bytes.min(hot_bytes).saturating_sub(2 * self.limits().piece_bytes())
+                + cold.index_bytes(),
             disk_bytes: cold.disk_bytes(),
             loaded_keys: cold.loaded_keys,
             disk_reads: cold.disk_reads,
@@ -172,7 +173,7 @@ impl TieredOperator {
     }
 
     fn limits(&self) -> Limits {
-        Limits { budget_bytes: self.budget.limit_bytes() }
+        Limits { budget_bytes: self.budget.limit_bytes(), operators: self.budget.operators() }
     }
 
     fn cold(&mut self) -> &mut ColdState {
@@ -213,25 +214,32 @@ impl TieredOperator {
 
     /// Where a batch can be cut, if anywhere. An update stays whole, and so do the rows that one change was expanded to.
     fn middle_of(&self, batch: &Batch) -> Option<usize> {
-        if let OperatorSpec::Changelog(ChangelogSpec::NonDeterministicUpdate { origin: Some(_), .. }) =
-            self.spec
+        let mut origins = Keys::default();
+        if let OperatorSpec::Changelog(ChangelogSpec::NonDeterministicUpdate {
+            origin: Some(origin), ..
+        }) = self.spec
         {
-            return None;
+            origins.encode(&batch.columns()[origin..=origin], batch.rows());
         }
-        (batch.rows().div_ceil(2)..batch.rows()).find(|&row| batch.kind(row - 1) != RowKind::UpdateBefore)
+        let can_cut = |&row: &usize| {
+            batch.kind(row - 1) != RowKind::UpdateBefore
+                && (origins.is_empty() || origins.get(row - 1) != origins.get(row))
+        };
+        let middle = batch.rows().div_ceil(2);
+        (middle..batch.rows()).chain((1..middle).rev()).find(can_cut)
     }
 
     /// The tick removes what has expired while it was cold, so the operator's output must be pulled afterwards.
-    fn move_to_hot(&mut self, state: Moving) -> Result<()> {
+    fn move_to_hot(&mut self, state: TableDeltas) -> Result<()> {
         if !state.is_empty() {
             move_into(&mut *self.hot, state)?;
-            self.has_grown = true;
+            self.has_new_state = true;
             self.hot.tick(self.now_millis);
         }
         Ok(())
     }
 
-    fn scratch(&self, state: Moving, event: Event) -> Result<Scratch> {
+    fn scratch(&self, state: TableDeltas, event: Event) -> Result<Scratch> {
         Scratch::new(&self.spec, self.subtask, state, self.now_millis, event)
     }
 
@@ -313,17 +321,16 @@ impl TieredOperator {
     }
 
     fn take_due(&mut self) -> Result<Option<Vec<KeyHash>>> {
-        let Some(cold) = self.cold.as_mut().filter(|_| self.due.is_empty()) else {
-            return Ok(self.due.pop());
-        };
-        let millis = cold.keying.fired_through(self.watermark, self.now_millis);
-        Ok(Some(cold.timers.take_due(millis, BATCH_ROWS)?).filter(|hashes| !hashes.is_empty()))
+        match &mut self.cold {
+            Some(cold) if self.due.is_empty() => cold.take_due(self.watermark, self.now_millis),
+            _ => Ok(self.due.pop()),
+        }
     }
 }
 
 impl Operator for TieredOperator {
     fn push(&mut self, port: usize, batch: Batch) -> Result<()> {
-        self.has_grown = true;
+        self.has_new_state = true;
         if self.cold.as_ref().is_some_and(|cold| cold.concerns(port)) {
             self.input.push_back((port, batch));
             return Ok(());
@@ -340,7 +347,7 @@ impl Operator for TieredOperator {
                 return Ok(Some(batch));
             }
             if let Some((port, batch)) = self.ready.take() {
-                self.has_grown = true;
+                self.has_new_state = true;
                 self.hot.push(port, batch)?;
             } else if !self.spill_if_asked()? {
                 return self.step();

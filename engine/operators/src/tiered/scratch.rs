@@ -1,9 +1,10 @@
 //! A short-lived instance of an operator, which shows some cold state one event that the running instance has had already.
 
 use freshet_core::{Batch, Result, Subtask, Watermark};
-use freshet_state::cold::Moving;
+use freshet_state::Scope;
+use freshet_state::cold::TableDeltas;
 
-use super::cold_state::{move_into, take_all};
+use super::cold_state::{move_into, take};
 use crate::{Operator, OperatorSpec};
 
 pub enum Event {
@@ -21,7 +22,7 @@ impl Scratch {
     pub fn new(
         spec: &OperatorSpec,
         subtask: Subtask,
-        state: Moving,
+        state: TableDeltas,
         now_millis: i64,
         event: Event,
     ) -> Result<Self> {
@@ -48,7 +49,7 @@ impl Scratch {
     }
 
     /// What is left of its state, once all its output has been pulled.
-    pub fn into_state(self) -> Result<Moving> {
-        take_all(self.operator)
+    pub fn into_state(mut self) -> Result<TableDeltas> {
+        take(&mut *self.operator, Scope::ALL)
     }
 }

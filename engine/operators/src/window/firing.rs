@@ -14,15 +14,18 @@
 //! A window's result must be at hand at any time, so windows share no slices: each has a pane of its own. Panes may not
 //! overlap, so a window's pane spans only the time since the end of the window before it. Beside the panes, the results
 //! that were last emitted are stored, since a retraction must repeat them. Firing a window that has not changed emits
-//! nothing, so no timer needs to be checkpointed: a restore sets them all.
+//! nothing, so no timer needs to be checkpointed: a restore sets them all. Keys come back from the cold tier far more
+//! often than that, so there the delays that are running are stored too.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, BooleanArray, Int64Array};
 use arrow_schema::DataType;
 use freshet_core::{BATCH_ROWS, Batch, Error, Result, Watermark};
-use freshet_state::{Changes, Delta, KeySlot, RowId, RowStore, Scope, Timers};
+use freshet_state::{Changes, Delta, KeySlot, RowCheckpointer, RowId, RowStore, Scope, Timers};
 
 use super::local_time::{LocalTime, MAX_MILLIS};
 use super::panes::Panes;
@@ -35,6 +38,7 @@ use crate::stateful::VisitTimer;
 use crate::{AggregateSpec, Operator, Stateful};
 
 const TABLE: &str = "emitted";
+const DELAYS: &str = "delays";
 
 pub struct FiringWindowAggregate {
     assigner: SliceAssigner,
@@ -53,6 +57,10 @@ pub struct FiringWindowAggregate {
     trigger: WindowTrigger,
     /// The timers of the cells that have changed, on processing time.
     delays: Timers,
+    /// The end of each window with a running delay, and when that is due, on their way to or from the cold tier.
+    moving_delays: RowCheckpointer,
+    /// Whether the restore under way is from the cold tier.
+    is_loading: bool,
     now_millis: i64,
 }
 
@@ -84,6 +92,10 @@ impl FiringWindowAggregate {
             empty_results,
             trigger: WindowTrigger::new(LocalTime(window.zone.clone())),
             delays: Timers::default(),
+            moving_delays: RowCheckpointer::new(
+                ["end", "due"].map(|name| (name.to_owned(), DataType::Int64)),
+            ),
+            is_loading: false,
             now_millis: 0,
         })
     }
@@ -127,6 +139,46 @@ impl FiringWindowAggregate {
             }
         }
         Ok(())
+    }
+
+    fn key_of(&self, cell: KeySlot) -> &[u8] {
+        self.panes.keys.index.key(self.windows[cell as usize].key)
+    }
+
+    fn take_delays(&mut self, scope: Scope) -> Result<Changes> {
+        let (index, stored) = (&self.panes.keys.index, &mut self.moving_delays);
+        let running = self.delays.iter().map(|(cell, due)| (self.windows[cell as usize], due));
+        let running: Vec<_> =
+            running.filter(|(window, _)| scope.takes(false, || index.group(window.key))).collect();
+        for running in running.chunks(BATCH_ROWS) {
+            let (keys, (ends, dues)): (Vec<_>, (Vec<_>, Vec<_>)) =
+                running.iter().map(|(window, due)| (window.key, (window.end, *due))).unzip();
+            let columns = [ends, dues].map(|times| Arc::new(Int64Array::from(times)) as ArrayRef);
+            let mut handles: Vec<_> = keys.iter().map(|_| stored.add()).collect();
+            stored.save(scope, index, columns.into(), &keys, handles.iter_mut())?;
+        }
+        stored.take_changes(scope)
+    }
+
+    fn restore_delays(&mut self) -> Result<()> {
+        let mut running = Vec::new();
+        self.moving_delays.finish_restore(&mut self.panes.keys.index, |columns, keys, _| {
+            let [ends, dues] = [0, 1].map(|column| columns[column].as_primitive::<Int64Type>().values());
+            running.extend(keys.iter().zip(ends).zip(dues).map(|((&key, &end), &due)| (key, end, due)));
+            Ok(())
+        })?;
+        for (key, end, due) in running {
+            self.delays.set(self.restored_cell(key, end)?, due);
+        }
+        Ok(())
+    }
+
+    /// The cell of a key's window that ends at `end`.
+    fn restored_cell(&self, key: KeySlot, end: i64) -> Result<KeySlot> {
+        let panes = self.panes.by_key.get(key as usize);
+        let pane = panes.and_then(|panes| panes.get(panes.partition_point(|it| it.span.end < end)));
+        let cell = pane.filter(|it| it.span.end == end).map(|it| it.cell);
+        cell.ok_or_else(|| Error::user("the checkpoint has a result of a window that it lacks"))
     }
 
     /// Emits what has changed in these cells' results since they were last emitted.
@@ -254,42 +306,44 @@ impl Stateful for FiringWindowAggregate {
     fn take_changes(&mut self, scope: Scope) -> Result<Vec<(String, Changes)>> {
         let mut tables = self.panes.take_changes(scope, &self.trigger)?;
         tables.push((TABLE.to_owned(), self.emitted.take_changes(scope, &self.panes.keys.index)?));
+        if scope != Scope::Changed {
+            tables.push((DELAYS.to_owned(), self.take_delays(scope)?));
+        }
         Ok(tables)
     }
 
     fn restore(&mut self, table: &str, delta: &Delta) -> Result<()> {
-        if table == TABLE { self.emitted.restore(delta) } else { self.panes.restore(table, delta) }
+        self.is_loading = delta.is_moving();
+        match table {
+            TABLE => self.emitted.restore(delta),
+            DELAYS => self.moving_delays.restore(delta),
+            _ => self.panes.restore(table, delta),
+        }
     }
 
     fn finish_restore(&mut self) -> Result<()> {
         for (key, _) in self.panes.finish_restore()? {
             for pane in self.panes.by_key[key as usize].iter().cloned().collect::<Vec<_>>() {
                 self.open(key, self.assigner.first_open(pane.span.end - 2), pane.cell);
-                if self.early_millis.is_some() {
+                if self.early_millis.is_some() && !self.is_loading {
                     self.delays.set(pane.cell, self.now_millis);
                 }
             }
         }
         self.emitted.finish_restore(&mut self.panes.keys.index)?;
         for &id in self.emitted.restored() {
-            let (panes, end) =
-                (self.panes.by_key.get(self.emitted.slot(id) as usize), self.emitted.int64(id, 0));
-            let pane = panes
-                .and_then(|panes| panes.get(panes.partition_point(|it| it.span.end < end)))
-                .filter(|it| it.span.end == end);
-            let pane =
-                pane.ok_or_else(|| Error::user("the checkpoint has a result of a window that it lacks"))?;
-            self.windows[pane.cell as usize].emitted = Some(id);
+            let cell = self.restored_cell(self.emitted.slot(id), self.emitted.int64(id, 0))?;
+            self.windows[cell as usize].emitted = Some(id);
         }
-        Ok(())
+        self.restore_delays()
     }
 
-    /// A key that is waiting for a delay is due at once, and so fires before its time rather than never.
     fn timers(&self, visit: &mut VisitTimer) {
-        for (cell, time) in self.trigger.timers().chain(self.delays.iter().map(|(cell, _)| (cell, i64::MIN)))
-        {
-            visit(self.panes.keys.index.key(self.windows[cell as usize].key), time);
-        }
+        self.trigger.timers().for_each(|(cell, time)| visit(self.key_of(cell), time));
+    }
+
+    fn delays(&self, visit: &mut VisitTimer) {
+        self.delays.iter().for_each(|(cell, time)| visit(self.key_of(cell), time));
     }
 
     fn layout(&self) -> Vec<StoredTable> {

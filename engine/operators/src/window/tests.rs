@@ -10,6 +10,7 @@ use super::WindowKind::{self, Cumulate, Hop, Session, Tumble};
 use super::{Firing, Unit, Window, WindowSpec, WindowWork};
 use crate::AggregateFunction::{self, Count, FirstValue, LastValue};
 use crate::aggregate::tests::model::{self, Row};
+use crate::rank::tests::tick;
 use crate::testing::{Harness, batch, changes, parse, table};
 use crate::{AggregateCall, AggregatePhase, AggregateSpec, OperatorSpec};
 
@@ -302,14 +303,25 @@ fn firing(
 }
 
 #[test]
+fn a_window_keeps_its_delay_while_it_is_on_disk() {
+    let mut spec = model::spec(Changelog::InsertOnly);
+    spec.calls.truncate(1);
+    for (early, late, watermark) in [(Some(100), None, 0), (None, Some(100), 50)] {
+        let mut count = firing(&window(Tumble { size: 10 }), spec.clone(), early, late, 1_000_000);
+        count.set_spilling(true);
+        count.advance(watermark);
+        tick(&mut count, 1000);
+        assert_eq!(count.feed("+I 1 0 3"), []);
+        assert_eq!((tick(&mut count, 1099), count.feed("+I 1 0 4")), (vec![], vec![]));
+        assert_eq!(tick(&mut count, 1100), parse("+I 1 2 0 10 9"));
+    }
+}
+
+#[test]
 fn early_and_late_changes_wait_for_their_delays() {
     let mut spec = model::spec(Changelog::InsertOnly);
     spec.calls.truncate(1);
     let mut count = firing(&window(Tumble { size: 10 }), spec, Some(100), Some(50), 20);
-    let tick = |count: &mut Harness, now| {
-        count.operator.tick(now);
-        changes(&count.drain())
-    };
     tick(&mut count, 1000);
     assert_eq!(count.feed("+I 1 0 1; +I 1 0 2"), []);
     assert_eq!(tick(&mut count, 1099), []);

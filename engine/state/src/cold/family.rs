@@ -9,11 +9,11 @@ use freshet_core::Result;
 use super::entries::{Collector, Shapes};
 use super::file::ColdFile;
 use super::loaded::{HashSet, LoadedHashes};
-use super::run::{Run, RunWriter};
+use super::run::{Run, RunWriter, within};
 use super::runs::{Runs, is_expired};
 use super::scan::Scan;
 use super::spill::SortedState;
-use super::{Disk, Moving, RunToOpen, StoredRun};
+use super::{Disk, RunToOpen, StoredRun, TableDeltas};
 use crate::delta::Origin;
 use crate::{Changes, Delta, KeyGroup, KeyHash};
 
@@ -153,9 +153,9 @@ impl Family {
     }
 
     /// Hands what was found over to memory. The caller must restore the deltas.
-    pub fn load(&mut self, found: Found) -> Result<Moving> {
+    pub fn load(&mut self, found: Found) -> Result<TableDeltas> {
         if self.recent.is_empty() && !found.asked.is_empty() {
-            // Each place starts with a hash that does not belong there.
+            // Position n starts with n + 1, which no lookup can match, because that hash would be kept one further on.
             self.recent = (1..=RECENT_HASHES as u64).collect();
         }
         found.asked.iter().for_each(|&hash| self.recent[hash as usize % RECENT_HASHES] = hash);
@@ -169,18 +169,10 @@ impl Family {
         found.collector.into_deltas(&self.runs.shapes, Origin::Moved)
     }
 
-    /// Writes all that the family's tables have in memory as a new run. `timed` are the sorted hashes of the keys
-    /// that have timers.
-    pub fn spill(&mut self, state: Moving, timed: &[u64]) -> Result<()> {
-        let replaced = std::mem::take(&mut self.loaded).sorted();
+    /// Begins a new run, which must be given all that the family's tables have in memory.
+    pub fn begin_spill(&mut self) -> Spill<'_> {
         (self.copied, self.recent) = Default::default();
-        let Runs { disk, groups, shapes, .. } = &mut self.runs;
-        let sorted = SortedState::new(state, groups, shapes, self.now_millis)?;
-        let mut writer = RunWriter::new(&**disk, shapes);
-        sorted.write(&mut writer, &replaced, timed)?;
-        let run = writer.finish(groups)?;
-        self.runs.change(|list| list.extend(run));
-        Ok(())
+        Spill { replaced: std::mem::take(&mut self.loaded).sorted(), files: Vec::new(), family: self }
     }
 
     /// Takes all cold state out of the family, to be read in order of its hashes. Memory must have no copies.
@@ -260,6 +252,30 @@ impl Family {
     }
 }
 
+pub struct Spill<'a> {
+    family: &'a mut Family,
+    /// The sorted hashes whose older records it must hide.
+    replaced: Vec<u64>,
+    files: Vec<Arc<ColdFile>>,
+}
+
+impl Spill<'_> {
+    /// Writes the state of the next key groups. `timed` are the sorted hashes of the keys that have timers.
+    pub fn write(&mut self, slice: &Range<KeyGroup>, state: TableDeltas, timed: &[u64]) -> Result<()> {
+        let Runs { disk, groups, shapes, .. } = &mut self.family.runs;
+        let sorted = SortedState::new(state, groups, shapes, self.family.now_millis)?;
+        let (mut writer, hashes) = (RunWriter::new(&**disk, shapes), KeyHash::all_in(slice));
+        sorted.write(&mut writer, within(&self.replaced, &hashes), within(timed, &hashes))?;
+        self.files.extend(writer.finish()?);
+        Ok(())
+    }
+
+    pub fn finish(self) {
+        let run = Run::of(self.files, &self.family.runs.groups);
+        self.family.runs.change(|list| list.extend(run));
+    }
+}
+
 /// Cold state in order of its hashes, on its way back to memory.
 pub struct Drain {
     scan: Scan,
@@ -286,7 +302,7 @@ impl Drain {
     }
 
     /// Reads records until they would take `bytes` in memory, and returns them.
-    pub fn take_piece(&mut self, bytes: usize) -> Result<Moving> {
+    pub fn take_piece(&mut self, bytes: usize) -> Result<TableDeltas> {
         while let Some(hash) = self.peek().filter(|_| self.memory_bytes() < bytes) {
             self.read(hash)?;
         }
@@ -299,7 +315,7 @@ impl Drain {
     }
 
     /// Returns the records that have been read.
-    pub fn take(&mut self) -> Result<Moving> {
+    pub fn take(&mut self) -> Result<TableDeltas> {
         std::mem::take(&mut self.collector).into_deltas(&self.shapes, Origin::Moved)
     }
 

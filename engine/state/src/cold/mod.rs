@@ -1,7 +1,7 @@
 //! The cold tier: keyed state that does not fit in memory, in immutable sorted files on local disk.
 //!
 //! It is a log-structured merge tree whose memtable is the operator's own state. When memory runs short, all of
-//! that state is **spilled** into a new **run**, and the operator goes on empty. Before a batch is processed, its
+//! that state is **spilled** into a new sorted **run**, and the operator goes on empty. Before a batch is processed, its
 //! keys are **loaded** back. A loaded key belongs to memory again and hides its cold copy, until the next spill
 //! replaces that copy.
 //!
@@ -18,7 +18,7 @@
 //! The tier knows a key only by its [`KeyHash`](crate::KeyHash). Keys with the same hash move together, and their
 //! entries say which key each belongs to.
 //!
-//! Tables that are loaded together form a [`Family`], with runs of its own. A join has one for each input, so
+//! Tables that are loaded together form a [`Family`], with runs of its own, like a column family of RocksDB. A join has one for each input, so
 //! that it can add a row to one side without loading that side's older rows.
 //!
 //! - [`record`] and [`file`] define the stored form, and [`filter`] is its Bloom filter.
@@ -46,7 +46,7 @@ mod whole;
 
 pub use batch_file::BatchFile;
 pub use disk::{Disk, DiskFile, MemoryDisk};
-pub use family::{Drain, Family, FamilySpec, Found};
+pub use family::{Drain, Family, FamilySpec, Found, Spill};
 pub use file::COLD;
 pub use run::{FileToOpen, RunToOpen, StoredColdFile, StoredRun};
 pub use timers::ColdTimers;
@@ -55,4 +55,4 @@ pub use whole::read_whole;
 use crate::Delta;
 
 /// Moving deltas, each with the name of its table.
-pub type Moving = Vec<(String, Delta)>;
+pub type TableDeltas = Vec<(String, Delta)>;

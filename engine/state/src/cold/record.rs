@@ -17,7 +17,7 @@ use super::file::COLD;
 /// The time of a record that was written while the job had no TTL.
 pub(super) const UNSTAMPED: i64 = i64::MIN;
 /// The time of a record that must not be dropped unread, because its key has a timer.
-pub(super) const KEPT: i64 = i64::MAX;
+pub(super) const NEVER_EXPIRES: i64 = i64::MAX;
 
 const REPLACES: u64 = 1;
 const HAS_TIME: u64 = 2;

@@ -8,7 +8,7 @@ use freshet_core::Result;
 use super::disk::MemoryFile;
 use super::entries::Shapes;
 use super::file::{COLD, ColdFile, FileWriter};
-use super::record::{KEPT, Record, UNSTAMPED};
+use super::record::{NEVER_EXPIRES, Record, UNSTAMPED};
 use super::{Disk, DiskFile};
 use crate::KeyGroup;
 use crate::file::FULL_BYTES;
@@ -73,6 +73,16 @@ struct Read<'a> {
 const READ_BYTES: u64 = 64 << 10;
 
 impl Run {
+    /// A new run, unless there are no files.
+    pub fn of(files: Vec<Arc<ColdFile>>, groups: &Range<KeyGroup>) -> Option<Self> {
+        (!files.is_empty()).then(|| Self {
+            files,
+            groups: groups.clone(),
+            visible: 0..=u64::MAX,
+            ttl_since_millis: None,
+        })
+    }
+
     pub fn open(stored: RunToOpen, visible: RangeInclusive<u64>, shapes: &mut Shapes) -> Result<Self> {
         let open = |file: FileToOpen| ColdFile::open(file.content, &file.footer, shapes).map(Arc::new);
         let files = stored.files.into_iter().map(open).collect::<Result<_>>()?;
@@ -109,7 +119,7 @@ impl Run {
     }
 
     pub fn last_written_millis(&self) -> i64 {
-        let unstamped = self.ttl_since_millis.unwrap_or(KEPT);
+        let unstamped = self.ttl_since_millis.unwrap_or(NEVER_EXPIRES);
         self.files.iter().map(|file| file.written_millis(unstamped)).max().unwrap_or(i64::MIN)
     }
 
@@ -177,7 +187,7 @@ impl Run {
     }
 }
 
-fn within<'a>(sorted: &'a [u64], range: &RangeInclusive<u64>) -> &'a [u64] {
+pub(super) fn within<'a>(sorted: &'a [u64], range: &RangeInclusive<u64>) -> &'a [u64] {
     let rest = &sorted[sorted.partition_point(|hash| hash < range.start())..];
     &rest[..rest.partition_point(|hash| hash <= range.end())]
 }
@@ -210,11 +220,7 @@ impl<'a> RunWriter<'a> {
         Ok(())
     }
 
-    /// Returns `None` if there were no records.
-    pub fn finish(mut self, groups: &Range<KeyGroup>) -> Result<Option<Run>> {
-        self.close_file()?;
-        let run =
-            Run { files: self.files, groups: groups.clone(), visible: 0..=u64::MAX, ttl_since_millis: None };
-        Ok(Some(run).filter(|run| !run.files.is_empty()))
+    pub fn finish(mut self) -> Result<Vec<Arc<ColdFile>>> {
+        self.close_file().map(|()| self.files)
     }
 }

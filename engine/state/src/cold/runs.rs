@@ -194,7 +194,7 @@ impl Merge {
                 if record.replaces || !record.entries.is_empty() { writer.add(&record) } else { Ok(()) }
             })?;
         }
-        let run = writer.finish(&self.groups)?;
+        let run = Run::of(writer.finish()?, &self.groups);
         let [old, new] = [&self.inputs[..], run.as_slice()].map(|runs| {
             runs.iter().flat_map(|run| &run.files).map(|file| &*file.content).collect::<Vec<_>>()
         });

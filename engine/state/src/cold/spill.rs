@@ -9,9 +9,9 @@ use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array, LargeBinaryArray};
 use freshet_core::{Error, Result};
 
-use super::Moving;
+use super::TableDeltas;
 use super::entries::{Shape, Shapes};
-use super::record::{KEPT, Record, UNSTAMPED, write_entry, write_sized};
+use super::record::{NEVER_EXPIRES, Record, UNSTAMPED, write_entry, write_sized};
 use super::run::RunWriter;
 use crate::delta::HASH;
 use crate::encoding::Encoder;
@@ -48,7 +48,7 @@ struct Entry {
 impl SortedState {
     /// An entry's time is `now_millis` at the latest.
     pub fn new(
-        state: Moving,
+        state: TableDeltas,
         groups: &Range<KeyGroup>,
         shapes: &mut Shapes,
         now_millis: i64,
@@ -87,7 +87,8 @@ impl SortedState {
                 writer.add(&Record::tombstone(removed))?;
             }
             while timed.next_if(|&other| other < hash).is_some() {}
-            let written_millis = if timed.peek() == Some(&hash) { KEPT } else { self.last_written(of_key) };
+            let written_millis =
+                if timed.peek() == Some(&hash) { NEVER_EXPIRES } else { self.last_written(of_key) };
             let mut replaces = replaced.next_if_eq(&hash).is_some();
             for (position, &Entry { source, row, .. }) in of_key.iter().enumerate() {
                 if written % PREFETCH_ENTRIES == 0 {
@@ -130,7 +131,7 @@ impl SortedState {
 }
 
 /// Where each key group's entries begin once all are sorted, followed by their total.
-fn group_starts(state: &Moving, groups: &Range<KeyGroup>) -> Result<Vec<usize>> {
+fn group_starts(state: &TableDeltas, groups: &Range<KeyGroup>) -> Result<Vec<usize>> {
     let mut starts = vec![0; KeyGroup::COUNT + 1];
     for (table, delta) in state {
         for group in hashes_of(delta).iter().map(|&hash| KeyHash(hash).group()) {

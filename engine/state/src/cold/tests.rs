@@ -47,7 +47,7 @@ impl Lists {
         Self { family, index: KeyIndex::default(), rows: store(ttl), ttl }
     }
 
-    fn restore(&mut self, state: Moving) {
+    fn restore(&mut self, state: TableDeltas) {
         state.iter().for_each(|(_, delta)| self.rows.restore(delta).unwrap());
         self.rows.finish_restore(&mut self.index).unwrap();
     }
@@ -71,10 +71,18 @@ impl Lists {
     }
 
     fn spill(&mut self, now_millis: i64) {
-        let deltas = self.rows.take_changes(Scope::All, &self.index).unwrap().deltas;
+        let deltas = self.rows.take_changes(Scope::ALL, &self.index).unwrap().deltas;
         (self.index, self.rows) = (KeyIndex::default(), store(self.ttl));
         self.family.maintain(now_millis).unwrap();
-        self.family.spill(deltas.into_iter().map(|delta| ("rows".to_owned(), delta)).collect(), &[]).unwrap();
+        let mut spill = self.family.begin_spill();
+        spill
+            .write(
+                &KeyGroup::owned_by(Subtask::ONLY),
+                deltas.into_iter().map(|delta| ("rows".to_owned(), delta)).collect(),
+                &[],
+            )
+            .unwrap();
+        spill.finish();
         self.rows.tick(now_millis);
     }
 
@@ -244,5 +252,6 @@ fn each_timer_is_due_once_and_then_leaves_the_disk() {
         [&mut due, &mut expected].into_iter().for_each(|hashes| hashes.sort_unstable());
         assert_eq!(due, expected, "at {now}");
     }
+    timers.maintain().unwrap();
     assert_eq!(timers.disk_bytes(), 0);
 }

@@ -4,7 +4,7 @@
 //! A timer is never removed. If its key has been loaded or spilled again since, it only brings back a key that
 //! had no need to come.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use freshet_core::Result;
@@ -18,12 +18,14 @@ use super::{Disk, RunToOpen, StoredRun};
 use crate::{KeyGroup, KeyHash};
 
 const KEYS_PER_RECORD: usize = 256;
+const NO_TIMES: RangeInclusive<u64> = RangeInclusive::new(1, 0);
 
 pub struct ColdTimers {
     /// Only the timers that have not been taken are visible in them.
     runs: Runs,
     /// The timers that are due and have not been returned yet.
     due: Option<Scan>,
+    has_spent_files: bool,
 }
 
 fn sortable(millis: i64) -> u64 {
@@ -31,11 +33,8 @@ fn sortable(millis: i64) -> u64 {
 }
 
 impl ColdTimers {
-    /// The name under which a checkpoint files their runs. No family has it.
-    pub const NAME: &str = "$timers";
-
     pub fn new(disk: Arc<dyn Disk>, groups: Range<KeyGroup>) -> Self {
-        Self { runs: Runs::new(disk, groups), due: None }
+        Self { runs: Runs::new(disk, groups), due: None, has_spent_files: false }
     }
 
     pub fn add(&mut self, mut timers: Vec<(i64, KeyHash)>) -> Result<()> {
@@ -48,7 +47,7 @@ impl ColdTimers {
             let hash = sortable(timers[0].0);
             writer.add(&Record { hash, replaces: false, written_millis: UNSTAMPED, entries })?;
         }
-        let run = writer.finish(&self.runs.groups)?;
+        let run = Run::of(writer.finish()?, &self.runs.groups);
         self.runs.change(|list| list.extend(run));
         Ok(())
     }
@@ -74,7 +73,8 @@ impl ColdTimers {
     /// Moves the timers through `last` from the runs to `due`, and returns whether there may be any.
     fn start_taking(&mut self, last: u64) -> Result<bool> {
         let is_due = |run: &Run| {
-            run.files.first().is_some_and(|file| *run.visible.start().max(file.hashes().start()) <= last)
+            let first = run.files.first().filter(|_| !run.visible.is_empty());
+            first.is_some_and(|file| *run.visible.start().max(file.hashes().start()) <= last)
         };
         if !self.runs.list.iter().any(is_due) {
             return Ok(false);
@@ -82,21 +82,27 @@ impl ColdTimers {
         let due = self.runs.list.iter().filter(|run| is_due(run));
         self.due =
             Some(Scan::new(due.map(|run| Run { visible: *run.visible.start()..=last, ..run.clone() }))?);
-        // A running merge knows its runs by their positions, so the empty ones stay until it is done.
-        let keeps_empty = self.runs.is_merging();
+        let rest = last.checked_add(1).map_or(NO_TIMES, |next| next..=u64::MAX);
         self.runs.change(|list| {
-            for run in list.iter_mut().filter(|run| is_due(run)) {
-                run.files.retain(|file| *file.hashes().end() > last);
-                run.visible = last.saturating_add(1)..=u64::MAX;
-            }
-            list.retain(|run| keeps_empty || !run.files.is_empty());
+            list.iter_mut().filter(|run| is_due(run)).for_each(|run| run.visible = rest.clone())
         });
+        self.has_spent_files = true;
         Ok(true)
     }
 
-    /// Finishes and starts merges.
+    /// Finishes and starts merges, and drops the files whose timers have all been taken.
     pub fn maintain(&mut self) -> Result<()> {
-        self.runs.maintain(None, Vec::new).map(drop)
+        self.runs.maintain(None, Vec::new)?;
+        // A running merge may still have to fetch them, so they must stay in the checkpoints until it is done.
+        if !self.runs.is_merging() && std::mem::take(&mut self.has_spent_files) {
+            self.runs.change(|list| {
+                for Run { files, visible, .. } in list.iter_mut() {
+                    files.retain(|file| visible.contains(file.hashes().end()));
+                }
+                list.retain(|run| !run.files.is_empty());
+            });
+        }
+        Ok(())
     }
 
     pub fn clear(&mut self) {
@@ -105,8 +111,7 @@ impl ColdTimers {
     }
 
     pub fn stored_runs(&self) -> Vec<StoredRun> {
-        let runs = self.runs.list.iter().filter(|run| !run.files.is_empty());
-        runs.map(|run| run.to_stored(|_| run.groups.clone())).collect()
+        self.runs.list.iter().map(|run| run.to_stored(|_| run.groups.clone())).collect()
     }
 
     pub fn open(&mut self, stored: RunToOpen) -> Result<()> {

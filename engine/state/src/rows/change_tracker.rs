@@ -51,9 +51,10 @@ impl RowHandle {
         self.0 & (LIVE | CHANGED) == LIVE | CHANGED
     }
 
+    /// Whether the scope takes the row, provided that it takes its key group.
     #[inline]
     pub fn is_in(self, scope: Scope) -> bool {
-        self.is_changed() || scope == Scope::All && self.0 & (LIVE | STORED) == LIVE | STORED
+        self.is_changed() || scope != Scope::Changed && self.0 & (LIVE | STORED) == LIVE | STORED
     }
 
     #[inline]
@@ -128,7 +129,7 @@ impl ChangeTracker {
 
     /// Returns the removals since the last call, followed by `upserts`.
     pub fn take_changes(&mut self, scope: Scope, upserts: Vec<Delta>) -> Result<Changes> {
-        let removed = if scope == Scope::All { Vec::new() } else { std::mem::take(&mut self.removed) };
+        let removed = if scope != Scope::Changed { Vec::new() } else { std::mem::take(&mut self.removed) };
         let removals = |names: &[StoredRowKey]| Delta::removals(StoredRowKey::all(names.iter().copied()));
         let deltas = removed.chunks(Delta::MAX_ROWS).map(removals).chain(upserts.into_iter().map(Ok));
         Ok(Changes { deltas: deltas.collect::<Result<_>>()?, entries: self.rows })

@@ -58,6 +58,7 @@ impl RowStore {
         let (mut deltas, mut scattered) = (Vec::new(), Vec::new());
         for segment in self.segments.take_touched(scope) {
             let ids = self.segments.ids(segment).filter(|&id| self.handles[id].is_in(scope));
+            let ids = ids.filter(|&id| scope.takes(true, || index.group(self.slot(id))));
             let ids: Vec<_> = ids.collect();
             if self.segments.whole(&ids).is_some() {
                 deltas.push(self.save(scope, index, &ids)?);

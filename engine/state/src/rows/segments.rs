@@ -199,7 +199,9 @@ impl Segments {
     /// touched since the last call.
     pub fn take_touched(&mut self, scope: Scope) -> Vec<usize> {
         (0..self.segments.len())
-            .filter(|&number| std::mem::take(&mut self.segments[number].is_touched) || scope == Scope::All)
+            .filter(|&number| {
+                std::mem::take(&mut self.segments[number].is_touched) || scope != Scope::Changed
+            })
             .collect()
     }
 

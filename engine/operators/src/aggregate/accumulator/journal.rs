@@ -120,8 +120,9 @@ impl Journals {
     ) -> Result<Changes> {
         let journals =
             (0..).zip(&self.by_cell).filter_map(|(cell, journal)| Some((cell, journal.as_deref()?)));
+        let journals = journals.filter(|&(cell, _)| scope.takes(true, || index.group(cell_key(cell).0)));
         let mut entries = journals.flat_map(|(cell, journal)| {
-            let is_whole = scope == Scope::All || journal.pieces.is_empty();
+            let is_whole = scope != Scope::Changed || journal.pieces.is_empty();
             let whole =
                 is_whole.then(|| list(cell)).into_iter().flatten().map(|(value, count)| (value, count));
             let unsaved =

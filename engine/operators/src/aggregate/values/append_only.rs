@@ -212,7 +212,9 @@ impl<V: Value> StoredValues for AppendOnlySets<V> {
         index: &KeyIndex,
         cell_key: &dyn Fn(KeySlot) -> CellKey,
     ) -> Result<Changes> {
-        let changed = (0..).zip(&self.sets).filter(|(_, set)| set.has_unsaved || scope == Scope::All);
+        let changed = (0..).zip(&self.sets).filter(|&(cell, set)| {
+            !set.entries.is_empty() && scope.takes(set.has_unsaved, || index.group(cell_key(cell).0))
+        });
         let mut unsaved =
             changed.flat_map(|(cell, set)| set.entries_in(scope).map(move |entry| (cell, entry)));
         let mut stored = Vec::new();

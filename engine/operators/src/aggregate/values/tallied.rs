@@ -145,7 +145,9 @@ impl<V: Value> StoredValues for TalliedSets<V> {
     ) -> Result<Changes> {
         let mut unsaved = (0..)
             .zip(&mut self.sets)
-            .filter(|(_, set)| set.has_unsaved || scope == Scope::All)
+            .filter(|(cell, set)| {
+                !set.entries.is_empty() && scope.takes(set.has_unsaved, || index.group(cell_key(*cell).0))
+            })
             .flat_map(|(cell, set)| {
                 set.has_unsaved = false;
                 let cell_key = cell_key(cell);
