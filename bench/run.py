@@ -13,7 +13,19 @@ from pathlib import Path
 from harness import pages
 from harness.options import Options
 from harness.report import WrongResult
-from suites import batch, bounded_state, checkpoints, connectors, latency, memory, nexmark, queries, recovery, scaling
+from suites import (
+    batch,
+    bounded_state,
+    checkpoints,
+    cold_state,
+    connectors,
+    latency,
+    memory,
+    nexmark,
+    queries,
+    recovery,
+    scaling,
+)
 
 SUITES: dict[str, Callable[[Options], None]] = {
     "verify": nexmark.verify,
@@ -36,6 +48,7 @@ SUITES: dict[str, Callable[[Options], None]] = {
     "latency": latency.latency,
     "idle": latency.idle,
     "recovery": recovery.run,
+    "cold-state": cold_state.run,
 }
 
 

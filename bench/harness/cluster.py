@@ -106,8 +106,8 @@ def free_address() -> str:
         return f"127.0.0.1:{server.getsockname()[1]}"
 
 
-def wait_until(test: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + 300
+def wait_until(test: Callable[[], bool], seconds: int = 300) -> None:
+    deadline = time.monotonic() + seconds
     while not test():
         if time.monotonic() > deadline:
             raise TimeoutError

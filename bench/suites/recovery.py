@@ -28,11 +28,11 @@ CREATE TABLE numbers (n BIGINT) WITH ('connector' = 'datagen', 'rows-per-second'
 CREATE TABLE copied (n BIGINT) WITH ('connector' = 'filesystem', 'path' = '{folder}/copy', 'format' = 'parquet');
 CREATE TABLE sums (k BIGINT, total BIGINT)
   WITH ('connector' = 'filesystem', 'path' = '{folder}/sums', 'format' = 'debezium-json');
-CREATE TABLE ballast (k BIGINT, n BIGINT, total BIGINT) WITH ('connector' = 'blackhole');
+CREATE TABLE ballast (n BIGINT, total BIGINT) WITH ('connector' = 'blackhole');
 EXECUTE STATEMENT SET BEGIN
   INSERT INTO copied SELECT n FROM numbers;
   INSERT INTO sums SELECT MOD(n, 100), SUM(n) FROM numbers GROUP BY MOD(n, 100);
-  INSERT INTO ballast SELECT MOD(n, {keys}), COUNT(*), SUM(n) FROM numbers GROUP BY MOD(n, {keys});
+  INSERT INTO ballast SELECT COUNT(*), SUM(n) FROM numbers GROUP BY {key};
 END;
 """
 
@@ -46,7 +46,8 @@ class Trial(Cluster):
 
     def begin(self, parallelism: int, rows: int = 1_000_000, keys: int = 1000, rate: int = 10_000) -> None:
         self.rows = rows
-        self.submit(JOB.format(parallelism=parallelism, rows=rows, keys=keys, folder=self.folder), {"rate": str(rate)})
+        job = JOB.format(parallelism=parallelism, rows=rows, key=f"MOD(n, {keys})", folder=self.folder)
+        self.submit(job, {"rate": str(rate)})
         wait_until(lambda: self.files() > 0)
 
     def set_rate(self, rate: int) -> None:
