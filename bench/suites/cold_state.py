@@ -19,7 +19,7 @@ BUDGET = "512mb"
 
 def script(rows: int, keys: int, folder: str, oss: str) -> str:
     """The first `keys` rows each bring a new key. Every later row changes an old one, in no order."""
-    store = {
+    store: dict[str, object] = {
         "execution.checkpointing.dir": "oss://bench/checkpoints",
         "fs.oss.endpoint": f"http://{oss}",
         "fs.oss.region": "cn-hangzhou",

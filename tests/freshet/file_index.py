@@ -26,5 +26,7 @@ if sys.argv[1] == "fill":
 else:
     curated = bucket("curated")
     files = [curated.get_object(found.key).read() for found in oss2.ObjectIterator(curated, "index/")]
-    rows = [(row["name"], row["path"]) for file in files for row in pq.read_table(io.BytesIO(file)).to_pylist()]
+    # Arrow's threads can abort the interpreter as it exits, if they still hold one of its objects.
+    tables = [pq.ParquetFile(pa.BufferReader(file), pre_buffer=False).read(use_threads=False) for file in files]
+    rows = [(row["name"], row["path"]) for table in tables for row in table.to_pylist()]
     assert sorted(rows) == sorted(2 * [(key.rsplit("/", 1)[1], "/" + key) for key in keys]), rows[:3]

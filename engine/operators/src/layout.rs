@@ -5,6 +5,10 @@ use arrow_array::ArrayRef;
 use freshet_core::TypeKind;
 use freshet_state::RowStore;
 
+/// The role of the table to which a call moves its lists once they are long. State without it has them all in the call's
+/// own columns, and so is complete.
+pub const LONG_LISTS: &str = "long lists";
+
 pub struct StoredTable {
     /// The name under which [`Stateful::take_changes`](crate::Stateful::take_changes) returns the table.
     pub name: String,

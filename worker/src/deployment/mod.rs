@@ -132,7 +132,9 @@ impl Shared {
         let (events, mut reported) = mpsc::unbounded_channel();
         let memory = self.worker.budget.open();
         let state_folder = self.worker.config.state_folder.clone();
-        let disk = Arc::new(AttemptDisk::new(state_folder, folder.clone(), self.attempt, self.stop.clone()));
+        let ended = self.stop.child_token();
+        let _ends_with_this_future = ended.clone().drop_guard();
+        let disk = Arc::new(AttemptDisk::new(state_folder, folder.clone(), self.attempt, ended));
         let context = Context {
             attempt: self.attempt,
             restored: CheckpointId(deploy.checkpoint),

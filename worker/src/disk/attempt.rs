@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use freshet_core::{Attempt, Error, Result};
 use freshet_job::Folder;
@@ -16,12 +17,13 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
-use super::StateFolder;
 use super::file::CachedFile;
+use super::folder::{DOWNLOADS_AT_ONCE, LocalFile, StateFolder};
 
-/// Each of these holds a whole file in memory.
+/// Each holds a whole file in memory.
 const UPLOADS_AT_ONCE: usize = 2;
-const DOWNLOADS_AT_ONCE: usize = 2;
+/// How long the files of an attempt that has ended are kept for the next one.
+const LEFT_OVER_TIME: Duration = Duration::from_secs(30);
 /// For footers, and for the chunks that a batch is waiting for.
 const SMALL_READS_AT_ONCE: usize = 64;
 /// A spill of this much takes about a second.
@@ -39,6 +41,7 @@ pub struct AttemptDisk {
 pub struct CheckpointStore {
     pub folder: Folder,
     pub attempt: Attempt,
+    /// Cancelled when the attempt ends, for whatever reason.
     stop: CancellationToken,
     runtime: Handle,
 }
@@ -53,6 +56,21 @@ impl CheckpointStore {
         let wait = || block_in_place(|| self.runtime.block_on(self.stop.run_until_cancelled(work)));
         let outcome = self.can_block().then(wait).flatten();
         outcome.unwrap_or_else(|| Err(Error::transient("cold state can no longer be fetched")))
+    }
+
+    /// Does nothing while the attempt runs, since a file is then dropped only when it is no longer needed.
+    pub fn leave_for_next_attempt(&self, stored_name: String, file: Arc<LocalFile>) {
+        if !self.stop.is_cancelled() || !self.can_block() {
+            return;
+        }
+        let folder = file.folder.clone();
+        folder.left_over.lock().insert(stored_name.clone(), file);
+        self.runtime.spawn(async move {
+            tokio::time::sleep(LEFT_OVER_TIME).await;
+            let file = folder.left_over.lock().remove(&stored_name);
+            // Freeing a large file's space takes a while.
+            tokio::task::spawn_blocking(move || drop(file));
+        });
     }
 
     /// If that fails, the file stays until the next attempt sweeps the folder.
@@ -104,7 +122,7 @@ impl AttemptDisk {
         let stored = cold.file.clone().unwrap_or_default();
         let footer_span = stored.bytes.saturating_sub(cold.footer_bytes)..stored.bytes;
         let footer = self.store.folder.read_range(&stored, footer_span).await?.into();
-        let content = CachedFile::of_stored(self.local.create()?, self.store.clone(), stored)?;
+        let content = CachedFile::of_stored(&self.local, self.store.clone(), stored)?;
         if !self.store.can_block() {
             content.complete().await?;
         }
@@ -114,7 +132,9 @@ impl AttemptDisk {
     /// Fetches the rest of some opened files, unless a merge has replaced them by then.
     pub fn download(self: Arc<Self>, files: Vec<Weak<dyn DiskFile>>) -> BoxFuture<'static, Result<()>> {
         let download = |file: Weak<dyn DiskFile>| {
+            let folder = self.local.clone();
             async move {
+                let _permit = folder.download_permits.acquire().await;
                 let Some(file) = file.upgrade() else { return Ok(()) };
                 let outcome = CachedFile::of(&*file).complete().await;
                 // A file that was replaced meanwhile may have been deleted from the store.
@@ -139,7 +159,7 @@ impl AttemptDisk {
 
 impl Disk for AttemptDisk {
     fn create(&self) -> Result<Arc<dyn DiskFile>> {
-        Ok(Arc::new(CachedFile::new(self.local.create()?, self.store.clone())))
+        Ok(Arc::new(CachedFile::new(Arc::new(self.local.create()?), self.store.clone())))
     }
 
     fn free_bytes(&self) -> u64 {

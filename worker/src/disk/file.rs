@@ -12,13 +12,13 @@ use freshet_state::cold::{COLD, DiskFile};
 use parking_lot::Mutex;
 
 use super::attempt::CheckpointStore;
-use super::folder::LocalFile;
+use super::folder::{LocalFile, StateFolder};
 
 /// The unit in which a file is fetched on demand.
 const CHUNK_BYTES: u64 = 4 << 10;
 
 pub struct CachedFile {
-    pub local: LocalFile,
+    pub local: Arc<LocalFile>,
     store: CheckpointStore,
     /// Of all that has been appended. It keeps a file that was damaged here from getting into a checkpoint.
     checksum: Mutex<crc32fast::Hasher>,
@@ -32,20 +32,28 @@ pub struct CachedFile {
 }
 
 impl CachedFile {
-    pub fn new(local: LocalFile, store: CheckpointStore) -> Self {
+    pub fn new(local: Arc<LocalFile>, store: CheckpointStore) -> Self {
         let (checksum, stored, is_shared, is_in_manifest, missing) = Default::default();
         Self { local, store, checksum, stored, is_shared, is_in_manifest, missing }
     }
 
-    /// A file of a checkpoint, of which nothing has been fetched yet.
-    pub fn of_stored(mut local: LocalFile, store: CheckpointStore, stored: StoredFile) -> Result<Self> {
-        local.grow(stored.bytes)?;
-        let is_shared = store.folder.local_path(&stored).is_some_and(|path| local.share(&path));
-        let file = Self::new(local, store);
-        file.is_shared.store(is_shared, Ordering::Relaxed);
-        if !is_shared {
-            *file.missing.lock() = vec![true; stored.bytes.div_ceil(CHUNK_BYTES) as usize];
-        }
+    /// A file of a checkpoint. Nothing of it is fetched yet.
+    pub fn of_stored(folder: &Arc<StateFolder>, store: CheckpointStore, stored: StoredFile) -> Result<Self> {
+        let left_over = folder.left_over.lock().get(&stored.path).cloned();
+        let file = match left_over {
+            Some(local) => Self::new(local, store),
+            None => {
+                let mut local = folder.create()?;
+                local.grow(stored.bytes)?;
+                let is_shared = store.folder.local_path(&stored).is_some_and(|path| local.share(&path));
+                let file = Self::new(Arc::new(local), store);
+                file.is_shared.store(is_shared, Ordering::Relaxed);
+                if !is_shared {
+                    *file.missing.lock() = vec![true; stored.bytes.div_ceil(CHUNK_BYTES) as usize];
+                }
+                file
+            }
+        };
         file.is_in_manifest.store(true, Ordering::Relaxed);
         _ = file.stored.set(stored);
         Ok(file)
@@ -149,8 +157,11 @@ impl DiskFile for CachedFile {
 
 impl Drop for CachedFile {
     fn drop(&mut self) {
-        if let Some(stored) = self.stored.take().filter(|_| !*self.is_in_manifest.get_mut()) {
-            self.store.delete_later(stored);
+        let is_own_copy = !*self.is_shared.get_mut() && !self.missing.get_mut().contains(&true);
+        match self.stored.take() {
+            Some(stored) if !*self.is_in_manifest.get_mut() => self.store.delete_later(stored),
+            Some(stored) if is_own_copy => self.store.leave_for_next_attempt(stored.path, self.local.clone()),
+            _ => {}
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Its files have no names. The system frees them when the process ends, however it ends, so there is never anything
 //! to clean up, and workers can share a folder.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -11,11 +12,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use freshet_core::{ByteSize, Error, Result};
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 /// The default limit, as a share of the space that is free when state first spills. The rest is for checkpoints and
 /// sinks that use the same disk.
 const FREE_SPACE_PERCENT: u64 = 80;
+/// Each holds a whole file in memory.
+pub(super) const DOWNLOADS_AT_ONCE: usize = 2;
 
 pub struct StateFolder {
     path: PathBuf,
@@ -24,11 +28,16 @@ pub struct StateFolder {
     /// A task needs one to run an operator that may have to wait for the checkpoint store. It takes a thread of the
     /// runtime's limited pool meanwhile, and the store's own work needs those threads too.
     pub(super) waiting_permits: Arc<Semaphore>,
+    /// For downloads in the background, which must leave the cores and the network to the rows.
+    pub(super) download_permits: Semaphore,
+    /// The files of attempts that have just ended, by their stored names. The next attempt on this worker need not fetch
+    /// them again, as with Flink's task-local recovery.
+    pub(super) left_over: Mutex<HashMap<String, Arc<LocalFile>>>,
 }
 
 /// It counts against the folder's limit until it is dropped.
 pub struct LocalFile {
-    folder: Arc<StateFolder>,
+    pub folder: Arc<StateFolder>,
     pub file: File,
     bytes: AtomicU64,
 }
@@ -39,7 +48,15 @@ impl StateFolder {
         let limit = limit.map(OnceLock::from).unwrap_or_default();
         let waiting_permits =
             Arc::new(Semaphore::new(2 * std::thread::available_parallelism().map_or(1, usize::from)));
-        Arc::new(Self { path, limit, used_bytes: AtomicU64::new(0), waiting_permits })
+        let (download_permits, left_over) = (Semaphore::new(DOWNLOADS_AT_ONCE), Mutex::default());
+        Arc::new(Self {
+            path,
+            limit,
+            used_bytes: AtomicU64::new(0),
+            waiting_permits,
+            download_permits,
+            left_over,
+        })
     }
 
     pub fn create(self: &Arc<Self>) -> Result<LocalFile> {
@@ -96,7 +113,10 @@ impl LocalFile {
     pub fn grow(&self, bytes: u64) -> Result<u64> {
         let StateFolder { path, used_bytes, .. } = &*self.folder;
         let (offset, limit) = (self.bytes.fetch_add(bytes, Ordering::Relaxed), self.folder.limit());
-        if used_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes <= limit.0 {
+        if used_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > limit.0 {
+            self.folder.left_over.lock().clear();
+        }
+        if used_bytes.load(Ordering::Relaxed) <= limit.0 {
             return Ok(offset);
         }
         Err(Error::user(format!("state has outgrown the limit of {limit} on the state folder {}", path.display()))

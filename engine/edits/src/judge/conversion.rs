@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use freshet_operators::layout::LONG_LISTS;
+
 use super::fit::Fit;
 use crate::description::{Column, Holds, Step, Table, Term};
 use crate::equivalence::shares_arrays;
@@ -43,6 +45,9 @@ impl Conversion {
         let (mut tables, mut new_inputs, mut new_outputs) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for (position, table) in step.tables.iter().enumerate() {
             let converted = TableConversion::new(position, table, old, fit);
+            if converted.is_none() && table.role == LONG_LISTS {
+                continue;
+            }
             for (at, &output) in table.outputs.iter().enumerate() {
                 if converted.as_ref().is_none_or(|converted| converted.readers[at].is_none()) {
                     fit.outputs[output].is_empty().then_some(())?;

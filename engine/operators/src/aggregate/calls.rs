@@ -11,7 +11,7 @@ use super::accumulator::{Accumulator, Count, Rows};
 use super::call::{Call, CallInput, Form};
 use super::distinct::DistinctView;
 use super::values::{CellKey, StoredValues};
-use crate::layout::{StoredColumn, StoredTable};
+use crate::layout::{LONG_LISTS, StoredColumn, StoredTable};
 use crate::{AggregatePhase, AggregateSpec};
 
 pub struct Calls {
@@ -181,11 +181,9 @@ impl Calls {
             let Some(name) = call.table.clone() else { continue };
             match tables.iter_mut().find(|table| table.name == name) {
                 Some(shared) => shared.calls.push(position),
-                None => tables.push(StoredTable {
-                    name,
-                    calls: vec![position],
-                    ..StoredTable::plain("long lists")
-                }),
+                None => {
+                    tables.push(StoredTable { name, calls: vec![position], ..StoredTable::plain(LONG_LISTS) })
+                }
             }
         }
         tables

@@ -299,8 +299,7 @@ impl<C: Contents, Results> StoredValues for Collection<C, Results> {
         index: &KeyIndex,
         cell_key: &dyn Fn(KeySlot) -> CellKey,
     ) -> Result<Changes> {
-        let cells = &self.contents.cells.0;
-        self.journals.take_changes(scope, index, cell_key, |cell| Box::new(cells[cell as usize].entries()))
+        self.journals.take_changes(scope, index, cell_key, &self.contents.cells.0)
     }
 
     fn restore(&mut self, delta: &Delta) -> Result<()> {

@@ -13,7 +13,7 @@ use arrow_schema::DataType;
 use freshet_core::Result;
 use freshet_state::{Changes, Delta, Key, KeyIndex, KeySlot, RowCheckpointer, RowHandle, Scope};
 
-use super::collection::as_partials;
+use super::collection::{Contents, as_partials};
 use crate::aggregate::values::CellKey;
 
 /// A list gets a journal once it has more entries than this.
@@ -110,21 +110,20 @@ impl Journals {
         }
     }
 
-    /// `list` gives all the entries of a cell.
-    pub fn take_changes<'a>(
+    /// `lists` are indexed by cell.
+    pub fn take_changes(
         &mut self,
         scope: Scope,
         index: &KeyIndex,
         cell_key: &dyn Fn(KeySlot) -> CellKey,
-        list: impl Fn(KeySlot) -> Box<dyn Iterator<Item = (&'a [u8], i64)> + 'a>,
+        lists: &[impl Contents],
     ) -> Result<Changes> {
         let journals =
             (0..).zip(&self.by_cell).filter_map(|(cell, journal)| Some((cell, journal.as_deref()?)));
         let journals = journals.filter(|&(cell, _)| scope.takes(true, || index.group(cell_key(cell).0)));
         let mut entries = journals.flat_map(|(cell, journal)| {
             let is_whole = scope != Scope::Changed || journal.pieces.is_empty();
-            let whole =
-                is_whole.then(|| list(cell)).into_iter().flatten().map(|(value, count)| (value, count));
+            let whole = is_whole.then(|| lists[cell as usize].entries()).into_iter().flatten();
             let unsaved =
                 journal.unsaved.iter().filter(move |_| !is_whole).map(|(value, count)| (&**value, *count));
             whole.chain(unsaved).map(move |entry| (cell, entry))
